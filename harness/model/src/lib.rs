@@ -1,0 +1,1 @@
+//! Scenarios, histories, invariants and verdicts.
