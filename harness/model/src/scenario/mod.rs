@@ -1,0 +1,61 @@
+//! Scenarios: what to run, resolved into types that cannot be wrong.
+
+mod fault;
+mod gate;
+mod load;
+mod lock;
+mod redis;
+
+use std::time::Duration;
+
+pub use fault::{CommandAction, Direction, Fault, FaultKind, Operation, Target};
+pub use gate::{Comparison, Figure, Gate, Quantile, Threshold, Timing};
+pub use load::{Arrivals, KeyChoice, Load, Pace, Resource, ResourceKind, Spread, Work};
+pub use lock::{Acquire, Driver, Expiry, Lock, OnLoss};
+pub use redis::{Redis, Topology};
+
+/// One question about a lock, as a list of variants to run and compare.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scenario {
+    pub name: String,
+    pub description: String,
+    /// Every `[[variant]]` times every combination of the matrix. Never empty; names are unique.
+    pub variants: Vec<Variant>,
+}
+
+/// One run's complete settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub name: String,
+    /// No attempt starts after this. Faults count their `at` from its start.
+    pub duration: Duration,
+    /// Load before `duration`: checked for safety, left out of the figures.
+    pub warmup: Duration,
+    /// How long holds may run on after `duration`.
+    pub drain: Duration,
+    pub seed: u64,
+    pub redis: Redis,
+    pub lock: Lock,
+    pub load: Load,
+    pub resource: Resource,
+    pub faults: Vec<Fault>,
+    pub gate: Gate,
+}
+
+impl Default for Variant {
+    fn default() -> Self {
+        Self {
+            name: "default".into(),
+            duration: Duration::from_secs(3),
+            warmup: Duration::ZERO,
+            drain: Duration::from_secs(30),
+            seed: 1,
+            redis: Redis::default(),
+            lock: Lock::default(),
+            load: Load::default(),
+            resource: Resource::default(),
+            faults: Vec::new(),
+            gate: Gate::default(),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The `[redis]` table: which servers a variant runs against.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Redis {
+    pub topology: Topology,
+    /// Directives for every private data node, as in `redis.conf`.
+    pub config: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Topology {
+    #[default]
+    Single,
+    /// A primary with replicas, and nothing to promote one.
+    Replicated { replicas: usize },
+    /// The same, watched by three Sentinels.
+    Sentinel { replicas: usize },
+    /// `replicas` is for each primary.
+    Cluster { primaries: usize, replicas: usize },
+    /// Independent primaries, for Redlock.
+    Quorum { nodes: usize },
+}
+
+impl Topology {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Single => "single",
+            Self::Replicated { .. } => "replicated",
+            Self::Sentinel { .. } => "sentinel",
+            Self::Cluster { .. } => "cluster",
+            Self::Quorum { .. } => "quorum",
+        }
+    }
+
+    /// How many data nodes it has. They are numbered from 0, primaries first.
+    pub fn nodes(self) -> usize {
+        match self {
+            Self::Single => 1,
+            Self::Replicated { replicas } | Self::Sentinel { replicas } => 1 + replicas,
+            Self::Cluster { primaries, replicas } => primaries * (1 + replicas),
+            Self::Quorum { nodes } => nodes,
+        }
+    }
+}
