@@ -1,1 +1,3 @@
 //! The lockstorm harness.
+
+pub mod clock;

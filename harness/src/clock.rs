@@ -1,0 +1,225 @@
+//! The machine's monotonic clock, and sleeps that are good to tens of microseconds.
+//!
+//! tokio's timer rounds up to whole milliseconds, which would turn a hold of 200 µs into one of 1 ms.
+//! Here the sleepers of a runtime share one `timerfd`, which is set for the earliest of them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use rustix::time::{
+    ClockId, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, clock_gettime,
+    timerfd_create, timerfd_settime,
+};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::runtime::{Handle, Id};
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// Nanoseconds of `CLOCK_MONOTONIC`, which every process on the machine shares.
+pub fn now() -> u64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as u64 * NANOS_PER_SECOND + time.tv_nsec as u64
+}
+
+/// A duration in the clock's unit. One too long to count becomes "never".
+pub fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// Sleeps for `duration`, counted from the first poll.
+pub async fn sleep(duration: Duration) {
+    sleep_until(now().saturating_add(nanos(duration))).await;
+}
+
+/// Sleeps until [`now`] reads `deadline_ns`. If it already does, this does not yield. Cancel-safe.
+///
+/// # Panics
+/// Outside a tokio runtime with I/O enabled, or when the runtime's first sleep finds no free file descriptor.
+pub async fn sleep_until(deadline_ns: u64) {
+    let mut sleeper: Option<Sleeper> = None;
+    poll_fn(|context| {
+        if now() >= deadline_ns {
+            return Poll::Ready(());
+        }
+        sleeper.get_or_insert_with(|| Sleeper::new(deadline_ns)).wait(context.waker());
+        Poll::Pending
+    })
+    .await;
+}
+
+/// A deadline, and a serial number that tells equal deadlines apart.
+type Place = (u64, u64);
+
+/// One sleep's place in the queue, given up on drop.
+struct Sleeper {
+    timer: Arc<Timer>,
+    place: Place,
+}
+
+impl Sleeper {
+    fn new(deadline_ns: u64) -> Self {
+        let timer = Timer::current();
+        let mut queue = timer.queue();
+        queue.serial += 1;
+        let place = (deadline_ns, queue.serial);
+        drop(queue);
+        Self { timer, place }
+    }
+
+    fn wait(&self, waker: &Waker) {
+        let mut queue = self.timer.queue();
+        queue.sleepers.insert(self.place, waker.clone());
+        self.timer.ring_by(&mut queue, self.place.0);
+    }
+}
+
+impl Drop for Sleeper {
+    fn drop(&mut self) {
+        // The alarm stays set: ringing once for nobody is cheaper than a system call for each cancel.
+        self.timer.queue().sleepers.remove(&self.place);
+    }
+}
+
+struct Timer {
+    alarm: AsyncFd<OwnedFd>,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    sleepers: BTreeMap<Place, Waker>,
+    serial: u64,
+    alarm_ns: Option<u64>,
+}
+
+thread_local! {
+    /// Weak, because a timer belongs to its runtime's task and must end with it.
+    static TIMER: RefCell<Option<(Id, Weak<Timer>)>> = const { RefCell::new(None) };
+}
+
+impl Timer {
+    fn current() -> Arc<Self> {
+        let runtime = Handle::current().id();
+        TIMER.with_borrow_mut(|slot| {
+            let known = slot.as_ref().filter(|(owner, _)| *owner == runtime);
+            known.and_then(|(_, timer)| timer.upgrade()).unwrap_or_else(|| {
+                let timer =
+                    Arc::new(Self::new().expect("cannot create a timer: raise `ulimit -n`"));
+                *slot = Some((runtime, Arc::downgrade(&timer)));
+                tokio::spawn(Arc::clone(&timer).run());
+                timer
+            })
+        })
+    }
+
+    fn new() -> std::io::Result<Self> {
+        let flags = TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC;
+        let alarm = timerfd_create(TimerfdClockId::Monotonic, flags)?;
+        #[allow(unsafe_code)]
+        // SAFETY: the `AsyncFd` owns the descriptor, and nothing replaces or closes it.
+        let alarm = unsafe { AsyncFd::register_with_interest(alarm, Interest::READABLE) }?;
+        Ok(Self { alarm, queue: Mutex::default() })
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn run(self: Arc<Self>) {
+        // Readiness is edge-triggered and every expiry is an edge, so the descriptor is never read.
+        while let Ok(mut rang) = self.alarm.readable().await {
+            rang.clear_ready();
+            self.wake_those_due();
+        }
+    }
+
+    fn wake_those_due(&self) {
+        let mut queue = self.queue();
+        queue.alarm_ns = None;
+        let now_ns = now();
+        while let Some(first) = queue.sleepers.first_entry() {
+            let (deadline_ns, _) = *first.key();
+            if deadline_ns > now_ns {
+                return self.ring_by(&mut queue, deadline_ns);
+            }
+            first.remove().wake();
+        }
+    }
+
+    fn ring_by(&self, queue: &mut Queue, deadline_ns: u64) {
+        if queue.alarm_ns.is_some_and(|alarm_ns| alarm_ns <= deadline_ns) {
+            return;
+        }
+        queue.alarm_ns = Some(deadline_ns);
+        let once = Itimerspec {
+            it_interval: Timespec::default(),
+            it_value: Timespec {
+                tv_sec: (deadline_ns / NANOS_PER_SECOND) as _,
+                tv_nsec: (deadline_ns % NANOS_PER_SECOND) as _,
+            },
+        };
+        timerfd_settime(self.alarm.get_ref(), TimerfdTimerFlags::ABSTIME, &once)
+            .expect("the descriptor is a timer and the time is in range");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    fn runtime() -> tokio::runtime::Runtime {
+        tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap()
+    }
+
+    #[test]
+    fn a_deadline_that_has_passed_needs_no_runtime() {
+        assert!(sleep_until(now()).now_or_never().is_some());
+    }
+
+    #[tokio::test]
+    async fn ten_thousand_sleepers_all_wake_and_none_early() {
+        let start_ns = now();
+        let sleepers: Vec<_> = (0..10_000)
+            .map(|index| start_ns + index * 7_919 % 5_000 * 20_000)
+            .map(|deadline_ns| {
+                tokio::spawn(sleep_until(deadline_ns).map(move |()| now() >= deadline_ns))
+            })
+            .collect();
+        for sleeper in sleepers {
+            assert!(sleeper.await.unwrap());
+        }
+    }
+
+    #[tokio::test]
+    async fn an_earlier_sleep_overtakes_a_later_one_and_a_cancelled_one_leaves_nothing() {
+        tokio::select! {
+            biased;
+            () = sleep(Duration::MAX) => panic!("woke early"),
+            () = sleep(Duration::from_millis(20)) => {}
+        }
+        assert!(Timer::current().queue().sleepers.is_empty());
+    }
+
+    #[tokio::test]
+    async fn cancelling_the_earliest_sleep_does_not_strand_the_next() {
+        let _ = sleep(Duration::from_millis(10)).now_or_never();
+        sleep(Duration::from_millis(30)).await;
+    }
+
+    #[test]
+    fn a_thread_can_sleep_in_one_runtime_after_another() {
+        let nap = || sleep(Duration::from_millis(5));
+        let first = runtime();
+        first.block_on(nap());
+        runtime().block_on(nap());
+        first.block_on(nap());
+    }
+}
