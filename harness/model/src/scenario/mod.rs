@@ -1,18 +1,31 @@
 //! Scenarios: what to run, resolved into types that cannot be wrong.
 
+mod duration;
 mod fault;
 mod gate;
+mod keys;
+pub mod limits;
 mod load;
 mod lock;
+mod names;
+mod read;
 mod redis;
+mod schema;
+mod write;
 
 use std::time::Duration;
 
+pub use duration::{format_duration, parse_duration};
 pub use fault::{CommandAction, Direction, Fault, FaultKind, Operation, Target};
 pub use gate::{Comparison, Figure, Gate, Quantile, Threshold, Timing};
 pub use load::{Arrivals, KeyChoice, Load, Pace, Resource, ResourceKind, Spread, Work};
 pub use lock::{Acquire, Driver, Expiry, Lock, OnLoss};
+pub use read::{Override, ScenarioError, Source};
 pub use redis::{Redis, Topology};
+pub use schema::json_schema;
+
+/// A commented scenario to start from, which passes with the native lock.
+pub const STARTER: &str = include_str!("starter.toml");
 
 /// One question about a lock, as a list of variants to run and compare.
 #[derive(Clone, Debug, PartialEq)]
