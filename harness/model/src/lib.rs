@@ -1,4 +1,20 @@
 //! The pure half of lockstorm: nothing here has a clock, a socket or a runtime.
+//!
+//! - [`scenario`] reads what to run, and [`schedule`] draws its jobs from a seed.
+//! - [`history`] is what happened: the only thing that running and judging share.
+//! - [`attempt`] follows each client through a history.
+//! - [`check`] and [`stats`] fold attempts into violations and figures.
+//! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 
+pub mod attempt;
+pub mod check;
+pub mod gate;
+pub mod history;
 pub mod invariant;
+pub mod judge;
+pub mod log;
+pub mod result;
 pub mod scenario;
+pub mod schedule;
+pub mod stats;
+pub mod time;

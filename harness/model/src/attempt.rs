@@ -1,0 +1,254 @@
+//! Follows each client through its attempts: ask, answer, hold, release.
+//!
+//! Only the order within a worker matters here, so this also serves events as they arrive.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::history::{Client, Event, Key, Note, Step};
+use crate::scenario::Load;
+use crate::time::{Nanos, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Acquired,
+    Refused,
+    Cancelled,
+    Error,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 4] = [Self::Acquired, Self::Refused, Self::Cancelled, Self::Error];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Acquired => "acquired",
+            Self::Refused => "refused",
+            Self::Cancelled => "cancelled",
+            Self::Error => "error",
+        }
+    }
+}
+
+/// How a hold ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The only ending that writes to the resource.
+    Finished,
+    Failed,
+    Aborted,
+    /// Its worker was killed, or the history ends first.
+    Cut,
+}
+
+/// What came of a hold's release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    Clean,
+    NotOwner,
+    Error,
+    /// It was never called.
+    Kept,
+    /// Its worker was killed, or the history ends first.
+    Cut,
+}
+
+/// One step forward of an attempt. Each attempt has `Asked` and `Answered`; an acquired one goes
+/// on to `Exited` and `Released`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Asked,
+    Answered(Outcome),
+    Renewed { margin: Nanos },
+    Lost,
+    Exited(Ending),
+    Released(Release),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Idle,
+    Waiting,
+    Holding,
+    Releasing,
+}
+
+/// A stamp that an attempt has not reached.
+pub const NOT_YET: Nanos = Nanos::MAX;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attempt {
+    pub client: Client,
+    pub worker: usize,
+    pub key: Key,
+    pub stage: Stage,
+    /// When it arrived, in an open loop. Otherwise the same as `asked`.
+    pub due: Nanos,
+    pub asked: Nanos,
+    /// When acquire returned. For an acquired attempt, the start of its hold.
+    pub answered: Nanos,
+    /// When the library said that the lock was lost.
+    pub lost: Nanos,
+    pub exit: Nanos,
+    /// Its place among all entries, which names its hold.
+    pub entry: u64,
+    pub token: Option<u64>,
+}
+
+impl Attempt {
+    /// Its wait as the figures count it, or nothing if it was over before the warm-up was.
+    /// One that the end of the run cancelled counts as far as that end.
+    pub fn wait(&self, outcome: Outcome, window: Window) -> Option<Nanos> {
+        let until = match outcome {
+            Outcome::Cancelled => self.answered.min(window.until),
+            _ => self.answered,
+        };
+        self.is_measured(window).then(|| until.saturating_sub(self.due))
+    }
+
+    /// The length of its ended hold, or nothing if it began in the warm-up.
+    pub fn hold(&self, window: Window) -> Option<Nanos> {
+        self.is_measured(window).then(|| self.exit - self.answered)
+    }
+
+    pub fn is_measured(&self, window: Window) -> bool {
+        self.answered >= window.from
+    }
+}
+
+/// The latest attempt of every client.
+pub struct Attempts {
+    latest: Vec<Attempt>,
+    clients_per_worker: usize,
+    entries: u64,
+}
+
+impl Attempts {
+    pub fn new(load: &Load) -> Self {
+        let idle = |client: usize| Attempt {
+            client: client as Client,
+            worker: client / load.clients,
+            ..Attempt::default()
+        };
+        let latest = (0..load.total_clients()).map(idle).collect();
+        Self { latest, clients_per_worker: load.clients, entries: 0 }
+    }
+
+    pub fn all(&self) -> &[Attempt] {
+        &self.latest
+    }
+
+    pub fn of_worker(&self, worker: usize) -> &[Attempt] {
+        self.latest.get(self.clients_of(worker)).unwrap_or_default()
+    }
+
+    /// Applies an event and reports each change. Fails if its client could not have done that.
+    pub fn apply(
+        &mut self,
+        event: &Event,
+        mut report: impl FnMut(Nanos, Change, &Attempt),
+    ) -> Result<(), String> {
+        match *event {
+            Event::Step { at, client, step } => {
+                if let Some(change) = self.step(at, client, step)? {
+                    report(at, change, &self.latest[client as usize]);
+                }
+            }
+            Event::Note { at, ref note } => match **note {
+                Note::Killed { worker } => self.cut(at, self.clients_of(worker), report),
+                Note::Ended => self.cut(at, 0..self.latest.len(), report),
+                _ => {}
+            },
+        }
+        Ok(())
+    }
+
+    fn clients_of(&self, worker: usize) -> Range<usize> {
+        let first = worker.saturating_mul(self.clients_per_worker);
+        first..first.saturating_add(self.clients_per_worker)
+    }
+
+    fn step(&mut self, at: Nanos, client: Client, step: Step) -> Result<Option<Change>, String> {
+        let Some(attempt) = self.latest.get_mut(client as usize) else {
+            return Err(format!("there is no client {client}"));
+        };
+        let change = match (attempt.stage, step) {
+            (Stage::Idle, Step::Ask { key, due }) => {
+                attempt.key = key;
+                attempt.due = due.unwrap_or(at).min(at);
+                attempt.token = None;
+                Change::Asked
+            }
+            (Stage::Waiting, Step::Enter { token }) => {
+                self.entries += 1;
+                attempt.entry = self.entries;
+                attempt.token = token;
+                Change::Answered(Outcome::Acquired)
+            }
+            (Stage::Waiting, Step::Refused) => Change::Answered(Outcome::Refused),
+            (Stage::Waiting, Step::Cancelled) => Change::Answered(Outcome::Cancelled),
+            (Stage::Waiting, Step::Error) => Change::Answered(Outcome::Error),
+            (Stage::Holding, Step::Renewed { margin }) => Change::Renewed { margin },
+            (Stage::Holding, Step::Lost) if attempt.lost == NOT_YET => Change::Lost,
+            // A library reports these from its own threads, which race with the end of the hold.
+            (_, Step::Renewed { .. } | Step::Lost) => return Ok(None),
+            (Stage::Holding, Step::Exit) => Change::Exited(Ending::Finished),
+            (Stage::Holding, Step::Fail) => Change::Exited(Ending::Failed),
+            (Stage::Holding, Step::Abort) => Change::Exited(Ending::Aborted),
+            (Stage::Releasing, Step::Released) => Change::Released(Release::Clean),
+            (Stage::Releasing, Step::NotOwner) => Change::Released(Release::NotOwner),
+            (Stage::Releasing, Step::ReleaseError) => Change::Released(Release::Error),
+            (Stage::Releasing, Step::Kept) => Change::Released(Release::Kept),
+            (stage, step) => {
+                return Err(format!("client {client} reported {step:?} while it was {stage:?}"));
+            }
+        };
+        advance(attempt, at, change);
+        Ok(Some(change))
+    }
+
+    fn cut(
+        &mut self,
+        at: Nanos,
+        clients: Range<usize>,
+        mut report: impl FnMut(Nanos, Change, &Attempt),
+    ) {
+        for attempt in self.latest.get_mut(clients).unwrap_or_default() {
+            let changes: &[Change] = match attempt.stage {
+                Stage::Idle => &[],
+                Stage::Waiting => &[Change::Answered(Outcome::Cancelled)],
+                Stage::Holding => &[Change::Exited(Ending::Cut), Change::Released(Release::Cut)],
+                Stage::Releasing => &[Change::Released(Release::Cut)],
+            };
+            for &change in changes {
+                advance(attempt, at, change);
+                report(at, change, attempt);
+            }
+        }
+    }
+}
+
+fn advance(attempt: &mut Attempt, at: Nanos, change: Change) {
+    match change {
+        Change::Asked => {
+            attempt.stage = Stage::Waiting;
+            attempt.asked = at;
+            (attempt.answered, attempt.lost, attempt.exit) = (NOT_YET, NOT_YET, NOT_YET);
+        }
+        Change::Answered(outcome) => {
+            attempt.stage = if outcome == Outcome::Acquired { Stage::Holding } else { Stage::Idle };
+            attempt.answered = at;
+        }
+        Change::Renewed { .. } => {}
+        Change::Lost => attempt.lost = at,
+        Change::Exited(_) => {
+            attempt.stage = Stage::Releasing;
+            attempt.exit = at;
+        }
+        Change::Released(_) => attempt.stage = Stage::Idle,
+    }
+}

@@ -1,0 +1,122 @@
+//! The checker: one fold for each invariant, over attempts in the order of their stamps.
+
+mod bounded_wait;
+mod cause;
+mod evidence;
+mod findings;
+mod loss_reported;
+mod mutual_exclusion;
+mod no_leak;
+mod no_lost_update;
+mod rising_tokens;
+mod scene;
+
+pub use cause::Cause;
+pub use evidence::{Names, describe};
+pub use findings::{Finding, Findings, Sighting};
+use scene::Scene;
+
+use crate::attempt::{Attempt, Change};
+use crate::history::Note;
+use crate::invariant::Invariant;
+use crate::scenario::{Acquire, Variant};
+use crate::time::{Nanos, nanos};
+
+/// Watches for violations of one invariant.
+trait Check: Send {
+    fn invariant(&self) -> Invariant;
+
+    fn change(
+        &mut self,
+        at: Nanos,
+        change: Change,
+        attempt: &Attempt,
+        scene: &Scene,
+    ) -> Option<Finding>;
+
+    fn note(&mut self, _at: Nanos, _note: &Note, _scene: &Scene) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Violations beyond the one that `change` just returned, which the same change settled.
+    fn also(&mut self) -> Option<Finding> {
+        None
+    }
+
+    /// Whether it saw what it needs to tell. One that did not is never reported as held.
+    fn had_evidence(&self) -> bool {
+        true
+    }
+}
+
+pub struct Checker {
+    scene: Scene,
+    checks: Vec<Box<dyn Check>>,
+    findings: Findings,
+}
+
+impl Checker {
+    pub fn for_run(variant: &Variant) -> Self {
+        let mut checks: Vec<Box<dyn Check>> = vec![
+            Box::new(mutual_exclusion::MutualExclusion),
+            Box::new(no_lost_update::NoLostUpdate::new(variant.resource)),
+            Box::<rising_tokens::RisingTokens>::default(),
+            Box::<loss_reported::LossReported>::default(),
+            Box::<no_leak::NoLeak>::default(),
+        ];
+        if let Acquire::TryLock { wait } = variant.lock.acquire {
+            let limit = nanos(wait + variant.gate.wait_tolerance);
+            checks.push(Box::new(bounded_wait::BoundedWait { limit }));
+        }
+        Self { scene: Scene::of_run(variant), checks, findings: Findings::default() }
+    }
+
+    /// For bare holds, whose stamps may differ from each other's by up to `skew`.
+    /// Each must have its `exit` already when it enters.
+    pub fn for_log(skew: Nanos) -> Self {
+        let checks: Vec<Box<dyn Check>> = vec![
+            Box::new(mutual_exclusion::MutualExclusion),
+            Box::<rising_tokens::RisingTokens>::default(),
+        ];
+        Self { scene: Scene::of_log(skew), checks, findings: Findings::default() }
+    }
+
+    pub fn change(
+        &mut self,
+        at: Nanos,
+        change: Change,
+        attempt: &Attempt,
+        mut found: impl FnMut(&Finding),
+    ) {
+        self.scene.before_checks(change, attempt);
+        for check in &mut self.checks {
+            let mut next = check.change(at, change, attempt, &self.scene);
+            while let Some(finding) = next {
+                found(&finding);
+                self.findings.add(finding);
+                next = check.also();
+            }
+        }
+        self.findings.follow(change, attempt);
+        self.scene.after_checks(at, change, attempt);
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note, mut found: impl FnMut(&Finding)) {
+        self.scene.note(at, note);
+        for check in &mut self.checks {
+            for finding in check.note(at, note, &self.scene) {
+                found(&finding);
+                self.findings.add(finding);
+            }
+        }
+    }
+
+    pub fn findings(&self) -> &Findings {
+        &self.findings
+    }
+
+    /// Whether this history can show the invariant at all.
+    pub fn applies(&self, invariant: Invariant) -> bool {
+        self.checks.iter().any(|check| check.invariant() == invariant && check.had_evidence())
+    }
+}

@@ -1,0 +1,110 @@
+//! `no_lost_update`: the protected resource accepts no write made from a stale read.
+//!
+//! The resource is modelled: each hold reads it at `enter` and writes it at `exit`.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Cause, Check, Finding, Scene, Sighting};
+use crate::attempt::{Attempt, Change, Ending, Outcome};
+use crate::history::{Client, Key};
+use crate::invariant::Invariant;
+use crate::scenario::{Resource, ResourceKind};
+use crate::time::Nanos;
+
+pub struct NoLostUpdate {
+    resource: Resource,
+    /// The keys that have holds which mean to write.
+    open: FxHashMap<Key, Open>,
+    /// The version that each of those holds read.
+    reads: FxHashMap<Client, u64>,
+    /// The newest token that a fenced resource has seen.
+    fences: FxHashMap<Key, u64>,
+    /// The keys of a `once` resource whose work is done.
+    done: FxHashSet<Key>,
+}
+
+#[derive(Default)]
+struct Open {
+    readers: usize,
+    version: u64,
+    last_writer: Option<Box<Attempt>>,
+}
+
+impl NoLostUpdate {
+    pub fn new(resource: Resource) -> Self {
+        Self {
+            resource,
+            open: FxHashMap::default(),
+            reads: FxHashMap::default(),
+            fences: FxHashMap::default(),
+            done: FxHashSet::default(),
+        }
+    }
+
+    /// Shows the hold's token to the resource, and says whether that lets it through.
+    fn passes_fence(&mut self, hold: &Attempt) -> bool {
+        let Some(token) = hold.token.filter(|_| self.resource.fenced) else { return true };
+        let newest = self.fences.entry(hold.key).or_default();
+        *newest = token.max(*newest);
+        token == *newest
+    }
+
+    fn read(&mut self, hold: &Attempt) {
+        if self.passes_fence(hold) && !self.done.contains(&hold.key) {
+            let open = self.open.entry(hold.key).or_default();
+            open.readers += 1;
+            self.reads.insert(hold.client, open.version);
+        }
+    }
+
+    /// Returns the hold whose write this one overwrote without having read it.
+    fn write(&mut self, hold: &Attempt, ending: Ending) -> Option<Attempt> {
+        let read = self.reads.remove(&hold.client)?;
+        let accepted = ending == Ending::Finished && self.passes_fence(hold);
+        if accepted && self.resource.kind == ResourceKind::Once {
+            self.done.insert(hold.key);
+        }
+        let Entry::Occupied(mut entry) = self.open.entry(hold.key) else { return None };
+        let open = entry.get_mut();
+        let overwritten =
+            open.last_writer.as_deref().copied().filter(|_| accepted && read != open.version);
+        open.readers -= 1;
+        if open.readers == 0 {
+            entry.remove();
+        } else if accepted {
+            open.version += 1;
+            open.last_writer = Some(Box::new(*hold));
+        }
+        overwritten
+    }
+}
+
+impl Check for NoLostUpdate {
+    fn invariant(&self) -> Invariant {
+        Invariant::NoLostUpdate
+    }
+
+    fn change(
+        &mut self,
+        at: Nanos,
+        change: Change,
+        attempt: &Attempt,
+        scene: &Scene,
+    ) -> Option<Finding> {
+        match change {
+            Change::Answered(Outcome::Acquired) => {
+                self.read(attempt);
+                None
+            }
+            Change::Exited(ending) => {
+                let overwritten = self.write(attempt, ending)?;
+                let cause = scene.overlap_of(attempt).unwrap_or(Cause::Unknown);
+                let sighting = Sighting::StaleWrite { overwritten, writer: *attempt };
+                Some(Finding { at, key: attempt.key, cause, sighting })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `rising_tokens`: a key's token never repeats, or falls below that of a hold which certainly
+//! came first.
+//!
+//! Entry order alone does not say which grant came first: A is granted 5, its reply is slow, its
+//! lease runs out, B is granted 6 and enters, then A enters. So a hold counts as earlier only if it
+//! was released cleanly before this one entered, or had ended before this one was asked for.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Check, Finding, Scene, Sighting};
+use crate::attempt::{Attempt, Change, NOT_YET, Outcome, Release};
+use crate::history::Key;
+use crate::invariant::Invariant;
+use crate::time::Nanos;
+
+#[derive(Default)]
+pub struct RisingTokens {
+    /// Each key's highest token among the holds that were released cleanly.
+    floors: FxHashMap<Key, u64>,
+    /// Tokens above the floor, each with the earliest end of a hold that had it.
+    above: BTreeMap<(Key, u64), Nanos>,
+    saw_token: bool,
+}
+
+impl RisingTokens {
+    /// Returns the earlier token that this one repeats or falls below.
+    fn enter(&mut self, hold: &Attempt, token: u64) -> Option<u64> {
+        self.saw_token = true;
+        if let Some(&floor) = self.floors.get(&hold.key).filter(|&&floor| token <= floor) {
+            return Some(floor);
+        }
+        let mut not_lower = self.above.range((hold.key, token)..=(hold.key, u64::MAX));
+        let earlier = not_lower.find(|&(&(_, other), &ended)| other == token || ended < hold.asked);
+        let earlier = earlier.map(|(&(_, other), _)| other);
+        self.above.entry((hold.key, token)).or_insert(NOT_YET);
+        earlier
+    }
+
+    fn raise_floor(&mut self, key: Key, token: u64) {
+        let floor = self.floors.entry(key).or_default();
+        *floor = token.max(*floor);
+        while let Some((&below, _)) = self.above.range((key, 0)..=(key, token)).next() {
+            self.above.remove(&below);
+        }
+    }
+}
+
+impl Check for RisingTokens {
+    fn invariant(&self) -> Invariant {
+        Invariant::RisingTokens
+    }
+
+    fn change(
+        &mut self,
+        at: Nanos,
+        change: Change,
+        attempt: &Attempt,
+        scene: &Scene,
+    ) -> Option<Finding> {
+        let token = attempt.token?;
+        match change {
+            Change::Answered(Outcome::Acquired) => {
+                let sighting =
+                    Sighting::Token { entrant: *attempt, earlier: self.enter(attempt, token)? };
+                let cause = scene.circumstances.of_token(attempt);
+                return Some(Finding { at, key: attempt.key, cause, sighting });
+            }
+            Change::Released(Release::Clean) => self.raise_floor(attempt.key, token),
+            Change::Exited(_) => {
+                if let Some(ended) = self.above.get_mut(&(attempt.key, token)) {
+                    *ended = attempt.exit.min(*ended);
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn had_evidence(&self) -> bool {
+        self.saw_token
+    }
+}

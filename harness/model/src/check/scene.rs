@@ -1,0 +1,88 @@
+//! What every check needs to know: who holds each key, who overlaps, and what else was going on.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::cause::{Cause, Circumstances};
+use crate::attempt::{Attempt, Change, Outcome};
+use crate::history::{Key, Note};
+use crate::scenario::Variant;
+use crate::time::Nanos;
+
+pub struct Scene {
+    /// Open holds, by key and then in the order that they entered.
+    holders: BTreeMap<(Key, u64), Attempt>,
+    /// The unreleased holds that overlapped another, by their entry.
+    overlapped: FxHashMap<u64, Cause>,
+    /// The hold that the latest entry came upon, if any.
+    rival: Option<Attempt>,
+    skew: Nanos,
+    pub circumstances: Circumstances,
+}
+
+impl Scene {
+    pub fn of_run(variant: &Variant) -> Self {
+        Self { circumstances: Circumstances::of(variant), ..Self::of_log(0) }
+    }
+
+    pub fn of_log(skew: Nanos) -> Self {
+        Self {
+            holders: BTreeMap::new(),
+            overlapped: FxHashMap::default(),
+            rival: None,
+            skew,
+            circumstances: Circumstances::default(),
+        }
+    }
+
+    /// The hold that the attempt which is entering now comes upon.
+    pub fn rival(&self) -> Option<Attempt> {
+        self.rival
+    }
+
+    /// Why this unreleased hold overlapped another, if it has.
+    pub fn overlap_of(&self, hold: &Attempt) -> Option<Cause> {
+        self.overlapped.get(&hold.entry).copied()
+    }
+
+    pub fn before_checks(&mut self, change: Change, attempt: &Attempt) {
+        match change {
+            Change::Answered(Outcome::Acquired) => self.enter(attempt),
+            Change::Exited(_) => drop(self.holders.remove(&(attempt.key, attempt.entry))),
+            _ => {}
+        }
+    }
+
+    pub fn after_checks(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
+        self.circumstances.change(at, change, attempt);
+        if let Change::Released(_) = change {
+            self.overlapped.remove(&attempt.entry);
+        }
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note) {
+        self.circumstances.note(at, note);
+    }
+
+    fn enter(&mut self, entrant: &Attempt) {
+        let open = self.holders.range((entrant.key, 0)..(entrant.key, entrant.entry));
+        let open = open.map(|(_, holder)| holder);
+        // The latest holder is the one whose lock went. Only skew can clear it and not an older one.
+        self.rival = (open.clone().next_back().into_iter().chain(open))
+            .find(|holder| self.overlap(holder, entrant))
+            .copied();
+        if let Some(holder) = &self.rival {
+            // Any older holder was marked when the next one entered upon it.
+            let cause = self.circumstances.of_overlap(holder, entrant);
+            self.overlapped.insert(holder.entry, cause);
+            self.overlapped.insert(entrant.entry, cause);
+        }
+        self.holders.insert((entrant.key, entrant.entry), *entrant);
+    }
+
+    fn overlap(&self, first: &Attempt, second: &Attempt) -> bool {
+        first.answered.saturating_add(self.skew) < second.exit
+            && second.answered.saturating_add(self.skew) < first.exit
+    }
+}

@@ -1,0 +1,110 @@
+//! The gate: from violations, figures and doubts to a verdict.
+//!
+//! An unexpected violation fails a run whatever else went wrong. Short of that, any doubt about the
+//! evidence makes it inconclusive, and only a run without one is held to the rest of its gate.
+
+use crate::check::{Cause, Checker};
+use crate::invariant::Invariant;
+use crate::result::{
+    Figures, InvariantResult, Stance, Status, ThresholdResult, VariantResult, Verdict,
+};
+use crate::scenario::{Gate, Threshold};
+use crate::time::show_millis;
+
+/// Judges what was found. The caller adds the evidence and the setting.
+pub fn decide(
+    name: String,
+    gate: &Gate,
+    checker: &Checker,
+    figures: Figures,
+    mut doubts: Vec<String>,
+) -> VariantResult {
+    let invariants = Invariant::ALL.map(|invariant| invariant_result(invariant, gate, checker));
+    let (mut unexpected, mut unmet) = (Vec::new(), Vec::new());
+    if figures.acquired == 0 {
+        doubts.push("Nothing was acquired, so nothing was shown.".into());
+    }
+    for InvariantResult { name, status, stance, count, causes } in &invariants {
+        let times = if *count == 1 { "once".into() } else { format!("{count} times") };
+        match (stance, status) {
+            (Stance::Required, Status::Violated) if causes.keys().eq([&Cause::MachineStalled]) => {
+                doubts.push(format!(
+                    "{name} was violated {times}, but only while the whole machine stalled. \
+                     Run it again on a quieter machine."
+                ));
+            }
+            (Stance::Required, Status::Violated) => {
+                unexpected.push(format!("{name} was violated {times}."))
+            }
+            (Stance::ExpectViolated, Status::Held) => {
+                unmet.push(format!("{name} held, but the gate expects it to be violated."));
+            }
+            (Stance::ExpectViolated, Status::NotApplicable) => doubts.push(format!(
+                "The gate expects {name} to be violated, but this run cannot show that invariant."
+            )),
+            _ => {}
+        }
+    }
+    let mut thresholds = Vec::new();
+    for threshold in &gate.thresholds {
+        let Threshold { figure, comparison, limit, text } = threshold;
+        let value = figures.get(*figure);
+        let met = value.map(|value| comparison.holds(value, *limit));
+        match value {
+            None => doubts.push(format!("The threshold `{text}` has no samples.")),
+            Some(value) if met == Some(false) => {
+                unmet.push(format!(
+                    "The threshold `{text}` was missed: {}.",
+                    show(threshold, value)
+                ));
+            }
+            Some(_) => {}
+        }
+        thresholds.push(ThresholdResult { threshold: text.clone(), value, met });
+    }
+
+    let verdict = match (unexpected.is_empty(), doubts.is_empty(), unmet.is_empty()) {
+        (false, _, _) | (_, true, false) => Verdict::Fail,
+        (true, false, _) => Verdict::Inconclusive,
+        (true, true, true) => Verdict::Pass,
+    };
+    let applies = |result: &&InvariantResult| result.status != Status::NotApplicable;
+    VariantResult {
+        verdict,
+        reasons: [unexpected, doubts, unmet].concat(),
+        figures,
+        violations: invariants
+            .iter()
+            .filter(applies)
+            .map(|result| (result.name, result.count))
+            .collect(),
+        invariants: invariants.into(),
+        thresholds,
+        ..VariantResult::unjudged(name, String::new())
+    }
+}
+
+fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> InvariantResult {
+    let count = checker.findings().count(name);
+    let status = match count {
+        1.. => Status::Violated,
+        0 if checker.applies(name) => Status::Held,
+        0 => Status::NotApplicable,
+    };
+    let stance = if gate.expect_violated.contains(&name) {
+        Stance::ExpectViolated
+    } else if gate.tolerate.contains(&name) {
+        Stance::Tolerated
+    } else {
+        Stance::Required
+    };
+    InvariantResult { name, status, stance, count, causes: checker.findings().causes(name) }
+}
+
+fn show(threshold: &Threshold, value: f64) -> String {
+    if threshold.figure.is_duration() {
+        format!("it was {}", show_millis(value))
+    } else {
+        format!("it was {}", (value * 1e4).round() / 1e4)
+    }
+}

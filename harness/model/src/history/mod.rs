@@ -1,0 +1,147 @@
+//! The history of one variant's run: a header, then events in the order of their stamps.
+
+mod file;
+mod merge;
+mod row;
+
+use serde::{Deserialize, Serialize};
+
+pub use file::{Reader, Writer};
+pub use merge::Merge;
+
+use crate::time::Nanos;
+
+/// The version of saved histories and results.
+pub const FORMAT: u32 = 1;
+
+/// Numbered across the run: worker `w` has the clients from `w * load.clients` on.
+pub type Client = u32;
+pub type Key = u64;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HistoryError {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("line {line}: {message}")]
+    Line { line: u64, message: String },
+    #[error("it has format {0}, and this lockstorm reads format {FORMAT}. Upgrade lockstorm")]
+    Format(u32),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    /// The release of lockstorm that ran it.
+    pub lockstorm: String,
+    pub scenario: String,
+    pub description: String,
+    /// The variant as a scenario file, with every default written out.
+    pub variant: String,
+    /// The wall clock at stamp 0.
+    pub started_unix_ms: i64,
+    /// Such as `redis 7.0.15`.
+    pub server: String,
+    /// One for each worker.
+    pub drivers: Vec<DriverInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DriverInfo {
+    pub name: String,
+    pub version: String,
+    pub tokens: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Step { at: Nanos, client: Client, step: Step },
+    Note { at: Nanos, note: Box<Note> },
+}
+
+impl Event {
+    pub fn note(at: Nanos, note: Note) -> Self {
+        Self::Note { at, note: Box::new(note) }
+    }
+
+    pub fn at(&self) -> Nanos {
+        match self {
+            Self::Step { at, .. } | Self::Note { at, .. } => *at,
+        }
+    }
+}
+
+/// What a client did, stamped in its worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// `due` is when an open-loop attempt arrived.
+    Ask {
+        key: Key,
+        due: Option<Nanos>,
+    },
+    Refused,
+    Cancelled,
+    Error,
+    Enter {
+        token: Option<u64>,
+    },
+    /// `margin` is how long the lease had left.
+    Renewed {
+        margin: Nanos,
+    },
+    Lost,
+    Exit,
+    /// The work ended in an error, and wrote nothing.
+    Fail,
+    /// The work stopped at the loss signal, and wrote nothing.
+    Abort,
+    Released,
+    NotOwner,
+    ReleaseError,
+    Kept,
+}
+
+/// What the harness did or saw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "note", rename_all = "snake_case")]
+pub enum Note {
+    /// The load starts, warm-up first.
+    Started,
+    /// No new attempt starts.
+    Stopped,
+    /// The last event of a whole history.
+    Ended,
+    /// `fault` counts the variant's faults from 0. Both lists say whom it struck.
+    FaultStarted { fault: usize, workers: Vec<usize>, nodes: Vec<usize> },
+    /// A fault that waits for a command has met one.
+    FaultStruck { fault: usize },
+    /// `touched` counts what it acted on: chunks, commands, connections, processes or keys.
+    FaultHealed { fault: usize, touched: u64 },
+    /// Stamped before the signal, so the worker was paused for no longer than the notes say.
+    Paused { worker: usize },
+    /// Stamped after the signal.
+    Resumed { worker: usize },
+    /// Ends the worker's attempts. It may come back later.
+    Killed { worker: usize },
+    /// Open-loop arrivals that found the queue full.
+    Dropped { count: u64 },
+    /// An open-loop arrival that no client ever took up.
+    Unserved { due: Nanos },
+    /// The text of a client's error. Only the first of each kind are kept.
+    Message { text: String },
+    /// What was spent since the last such note. A figure that cannot be had is absent.
+    Usage { commands: Option<u64>, server_cpu_ns: Option<Nanos> },
+    /// The harness itself did not get to run from this stamp on.
+    Stalled { until: Nanos },
+    /// What the servers still had after the last release.
+    Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: u64 },
+    /// Something that makes the run's evidence incomplete.
+    Doubt { text: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftLock {
+    pub key: Key,
+    pub expires: bool,
+}

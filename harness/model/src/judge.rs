@@ -1,0 +1,218 @@
+//! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
+
+use std::io::Read;
+
+use crate::attempt::{Attempt, Attempts, Change};
+use crate::check::{Checker, Finding, Findings, Names, describe};
+use crate::gate;
+use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
+use crate::invariant::Invariant;
+use crate::result::{FaultResult, Setting, VariantResult};
+use crate::scenario::{ResourceKind, Scenario, Source, Variant};
+use crate::stats::Stats;
+use crate::time::{Nanos, nanos, seconds, show};
+
+/// Looks on as a history is judged, in the order of its stamps. `()` ignores everything.
+pub trait Observer {
+    fn change(&mut self, _at: Nanos, _change: Change, _attempt: &Attempt) {}
+    fn note(&mut self, _at: Nanos, _note: &Note) {}
+    /// A hand-off that the figures count.
+    fn handoff(&mut self, _at: Nanos, _length: Nanos) {}
+    fn violation(&mut self, _finding: &Finding) {}
+}
+
+impl Observer for () {}
+
+pub struct Judge {
+    header: Header,
+    variant: Variant,
+    attempts: Attempts,
+    checker: Checker,
+    stats: Stats,
+    doubts: Vec<String>,
+    messages: Vec<String>,
+    longest_stall: Nanos,
+    latest: Nanos,
+    ended: bool,
+}
+
+impl Judge {
+    pub fn new(header: Header) -> Result<Self, HistoryError> {
+        let source = Source {
+            label: "its scenario".into(),
+            default_name: header.scenario.clone(),
+            text: header.variant.clone(),
+        };
+        let scenario = Scenario::parse(&source, &[])
+            .map_err(|error| HistoryError::Invalid(error.to_string()))?;
+        let variant = scenario.variants.into_iter().next().unwrap_or_default();
+        Ok(Self {
+            attempts: Attempts::new(&variant.load),
+            checker: Checker::for_run(&variant),
+            stats: Stats::new(&variant),
+            header,
+            variant,
+            doubts: Vec::new(),
+            messages: Vec::new(),
+            longest_stall: 0,
+            latest: 0,
+            ended: false,
+        })
+    }
+
+    /// Judges a saved history as far as it goes. `observer` makes what looks on.
+    pub fn replay<O: Observer>(
+        source: impl Read,
+        observer: impl FnOnce(&Variant) -> O,
+    ) -> Result<(Self, O), HistoryError> {
+        let (header, mut events) = Reader::open(source)?;
+        let mut judge = Self::new(header)?;
+        let mut observer = observer(&judge.variant);
+        while let Some(event) = events.next() {
+            judge.observe(&event?, &mut observer).map_err(|message| events.error(message))?;
+        }
+        if !judge.ended {
+            let text = "The history was cut short, so it is judged only as far as it goes.".into();
+            for note in [Note::Doubt { text }, Note::Ended] {
+                judge
+                    .observe(&Event::note(judge.latest, note), &mut observer)
+                    .map_err(HistoryError::Invalid)?;
+            }
+        }
+        Ok((judge, observer))
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn variant(&self) -> &Variant {
+        &self.variant
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    pub fn findings(&self) -> &Findings {
+        self.checker.findings()
+    }
+
+    /// Takes the next event. Fails if no run could have produced it.
+    pub fn observe(&mut self, event: &Event, observer: &mut impl Observer) -> Result<(), String> {
+        self.admit(event)?;
+        self.attempts.apply(event, |at, change, attempt| {
+            observer.change(at, change, attempt);
+            self.checker.change(at, change, attempt, |finding| observer.violation(finding));
+            if let Some(length) = self.stats.change(at, change, attempt) {
+                observer.handoff(at, length);
+            }
+        })?;
+        let Event::Note { at, ref note } = *event else { return Ok(()) };
+        observer.note(at, note);
+        self.checker.note(at, note, |finding| observer.violation(finding));
+        self.stats.note(at, note, self.attempts.all());
+        match &**note {
+            Note::Doubt { text } => self.doubts.push(text.clone()),
+            Note::Message { text } => self.messages.push(text.clone()),
+            Note::Stalled { until } => {
+                self.longest_stall = self.longest_stall.max(until.saturating_sub(at))
+            }
+            Note::Ended => self.ended = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The result, once `Note::Ended` has been observed.
+    pub fn result(&self) -> VariantResult {
+        let faults = self.stats.faults();
+        let mut figures = self.stats.figures();
+        if self.variant.resource.kind == ResourceKind::Once {
+            figures.duplicates = Some(self.findings().count(Invariant::NoLostUpdate));
+        }
+        let mut drivers = Vec::new();
+        for driver in &self.header.drivers {
+            if !drivers.contains(driver) {
+                drivers.push(driver.clone());
+            }
+        }
+        let name = self.variant.name.clone();
+        let decided =
+            gate::decide(name, &self.variant.gate, &self.checker, figures, self.doubts(&faults));
+        VariantResult {
+            faults,
+            evidence: describe(self.findings(), self),
+            messages: self.messages.clone(),
+            setting: Some(Setting {
+                seed: self.variant.seed,
+                server: self.header.server.clone(),
+                drivers,
+                started_unix_ms: self.header.started_unix_ms,
+                measured_from_ns: self.stats.window().from.min(self.latest),
+            }),
+            ..decided
+        }
+    }
+
+    fn admit(&mut self, event: &Event) -> Result<(), String> {
+        if self.ended || event.at() < self.latest {
+            return Err("an event is out of order".into());
+        }
+        self.latest = event.at();
+        let Event::Note { note, .. } = event else { return Ok(()) };
+        match **note {
+            Note::FaultStarted { fault, .. }
+            | Note::FaultStruck { fault }
+            | Note::FaultHealed { fault, .. }
+                if fault >= self.variant.faults.len() =>
+            {
+                Err(format!("there is no fault {fault}"))
+            }
+            Note::Paused { worker } | Note::Resumed { worker } | Note::Killed { worker }
+                if worker >= self.variant.load.workers =>
+            {
+                Err(format!("there is no worker {worker}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn doubts(&self, faults: &[FaultResult]) -> Vec<String> {
+        let mut doubts = self.doubts.clone();
+        if self.longest_stall >= nanos(self.variant.lock.expiry.ttl()) {
+            doubts.push(format!(
+                "The whole machine stalled for {}, which is longer than a lease. \
+                 Run it again on a quieter machine, or raise `ttl`.",
+                show(self.longest_stall)
+            ));
+        }
+        for FaultResult { description, occurrences, .. } in faults {
+            if occurrences.is_empty() {
+                doubts.push(format!("The fault `{description}` never fired."));
+            } else if occurrences.iter().all(|occurrence| occurrence.touched == 0) {
+                doubts.push(format!("The fault `{description}` touched nothing."));
+            }
+        }
+        doubts
+    }
+}
+
+impl Names for Judge {
+    fn owner(&self, attempt: &Attempt) -> String {
+        format!(
+            "Worker {} client {}",
+            attempt.worker,
+            attempt.client as usize % self.variant.load.clients
+        )
+    }
+
+    fn key(&self, key: Key) -> String {
+        key.to_string()
+    }
+
+    /// On the scale of a fault's `at`, so the warm-up is below zero.
+    fn moment(&self, at: Nanos) -> String {
+        format!("{:.3} s", seconds(at) - seconds(self.stats.window().from.min(self.latest)))
+    }
+}

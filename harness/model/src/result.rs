@@ -1,0 +1,285 @@
+//! The results of a run, as `result.json` has them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::Cause;
+use crate::history::{DriverInfo, FORMAT};
+use crate::invariant::Invariant;
+use crate::scenario::{Figure, Quantile, Timing};
+use crate::time::Nanos;
+
+/// Ordered from best to worst: the worst of several is their verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Inconclusive,
+    Fail,
+}
+
+impl Verdict {
+    /// With nothing to judge there is no evidence, and so no pass.
+    pub fn worst(verdicts: impl IntoIterator<Item = Self>) -> Self {
+        verdicts.into_iter().max().unwrap_or(Self::Inconclusive)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "fail",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub scenarios: Vec<ScenarioResult>,
+}
+
+impl RunResult {
+    pub fn new(scenarios: Vec<ScenarioResult>) -> Self {
+        let verdict = Verdict::worst(scenarios.iter().map(|scenario| scenario.verdict));
+        Self { format: FORMAT, verdict, scenarios }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScenarioResult {
+    pub name: String,
+    pub description: String,
+    pub verdict: Verdict,
+    pub variants: Vec<VariantResult>,
+}
+
+impl ScenarioResult {
+    pub fn new(name: String, description: String, variants: Vec<VariantResult>) -> Self {
+        let verdict = Verdict::worst(variants.iter().map(|variant| variant.verdict));
+        Self { name, description, verdict, variants }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VariantResult {
+    pub name: String,
+    pub verdict: Verdict,
+    /// Why it did not pass, a sentence each.
+    pub reasons: Vec<String>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// Counts for the invariants that apply. Those that do not are absent.
+    pub violations: BTreeMap<Invariant, u64>,
+    pub invariants: Vec<InvariantResult>,
+    pub thresholds: Vec<ThresholdResult>,
+    pub faults: Vec<FaultResult>,
+    /// The first violations of each invariant, in the order that they were found.
+    pub evidence: Vec<Violation>,
+    /// The first distinct errors that clients met.
+    pub messages: Vec<String>,
+    /// How it was run. A bare log has none.
+    pub setting: Option<Setting>,
+}
+
+impl VariantResult {
+    /// The result of a variant that left no evidence at all.
+    pub fn unjudged(name: String, reason: String) -> Self {
+        Self {
+            name,
+            verdict: Verdict::Inconclusive,
+            reasons: vec![reason],
+            figures: Figures::default(),
+            violations: BTreeMap::new(),
+            invariants: Vec::new(),
+            thresholds: Vec::new(),
+            faults: Vec::new(),
+            evidence: Vec::new(),
+            messages: Vec::new(),
+            setting: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setting {
+    pub seed: u64,
+    pub server: String,
+    /// Each distinct driver.
+    pub drivers: Vec<DriverInfo>,
+    pub started_unix_ms: i64,
+    /// The stamp at which the warm-up ended, and from which faults count their `at`.
+    pub measured_from_ns: Nanos,
+}
+
+/// A figure that has no samples is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    pub duration_s: f64,
+    pub attempts: u64,
+    pub acquired: u64,
+    pub refused: u64,
+    pub cancelled: u64,
+    /// Acquires that failed, and `release_errors`.
+    pub errors: u64,
+    /// Releases that failed or reported a loss.
+    pub release_errors: u64,
+    pub dropped: u64,
+    pub contended: u64,
+    pub renewals: u64,
+    pub losses: u64,
+    pub throughput: f64,
+    pub refused_ratio: Option<f64>,
+    pub error_ratio: Option<f64>,
+    pub fairness: Option<f64>,
+    pub wait_ms: Option<Quantiles>,
+    pub hold_ms: Option<Quantiles>,
+    pub handoff_ms: Option<Quantiles>,
+    pub stuck_max_ms: Option<f64>,
+    pub commands: Option<u64>,
+    pub commands_per_acquire: Option<f64>,
+    pub server_cpu_s: Option<f64>,
+    pub duplicates: Option<u64>,
+    pub keys_left: Option<u64>,
+    pub channels_left: Option<u64>,
+}
+
+impl Figures {
+    /// A threshold's figure, in milliseconds where it is a duration.
+    pub fn get(&self, figure: Figure) -> Option<f64> {
+        let count = |count: u64| count as f64;
+        match figure {
+            Figure::Acquired => Some(count(self.acquired)),
+            Figure::Throughput => Some(self.throughput),
+            Figure::RefusedRatio => self.refused_ratio,
+            Figure::ErrorRatio => self.error_ratio,
+            Figure::Dropped => Some(count(self.dropped)),
+            Figure::Timing(Timing::Wait, quantile) => Some(self.wait_ms?.get(quantile)),
+            Figure::Timing(Timing::Hold, quantile) => Some(self.hold_ms?.get(quantile)),
+            Figure::Timing(Timing::Handoff, quantile) => Some(self.handoff_ms?.get(quantile)),
+            Figure::StuckMax => self.stuck_max_ms,
+            Figure::Fairness => self.fairness,
+            Figure::CommandsPerAcquire => self.commands_per_acquire,
+            Figure::Duplicates => self.duplicates.map(count),
+            Figure::KeysLeft => self.keys_left.map(count),
+            Figure::ChannelsLeft => self.channels_left.map(count),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quantiles {
+    pub count: u64,
+    pub mean: f64,
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub p999: f64,
+    pub max: f64,
+}
+
+impl Quantiles {
+    pub fn get(self, quantile: Quantile) -> f64 {
+        match quantile {
+            Quantile::P50 => self.p50,
+            Quantile::P90 => self.p90,
+            Quantile::P99 => self.p99,
+            Quantile::P999 => self.p999,
+            Quantile::Max => self.max,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InvariantResult {
+    pub name: Invariant,
+    pub status: Status,
+    pub stance: Stance,
+    pub count: u64,
+    pub causes: BTreeMap<Cause, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Held,
+    Violated,
+    NotApplicable,
+}
+
+/// What the gate asks of an invariant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stance {
+    Required,
+    ExpectViolated,
+    Tolerated,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThresholdResult {
+    pub threshold: String,
+    /// In milliseconds where the figure is a duration.
+    pub value: Option<f64>,
+    pub met: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FaultResult {
+    pub kind: String,
+    pub description: String,
+    pub occurrences: Vec<Occurrence>,
+    pub before: Option<PhaseFigures>,
+    pub during: Option<PhaseFigures>,
+    pub after: Option<PhaseFigures>,
+    /// The longest time from a heal to the next entry by a worker that it struck.
+    pub recovery_ms: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Occurrence {
+    pub from_ns: Nanos,
+    pub until_ns: Option<Nanos>,
+    pub workers: Vec<usize>,
+    pub nodes: Vec<usize>,
+    pub touched: u64,
+}
+
+/// The attempts that were answered in one phase of a fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PhaseFigures {
+    pub duration_s: f64,
+    pub acquired: u64,
+    pub refused: u64,
+    pub errors: u64,
+    pub throughput: f64,
+    pub wait_ms: Option<Quantiles>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub at_ns: Nanos,
+    pub key: String,
+    pub cause: Cause,
+    /// What happened, in plain sentences. `cause` says why.
+    pub lines: Vec<String>,
+    pub holds: Vec<HoldEvidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HoldEvidence {
+    /// Its number across the run. In a log, owners are numbered as they first appear.
+    pub client: u32,
+    pub owner: String,
+    pub enter_ns: Nanos,
+    pub exit_ns: Nanos,
+    /// When the holder was told that it had lost the lock.
+    pub lost_ns: Option<Nanos>,
+    pub token: Option<u64>,
+}

@@ -1,0 +1,129 @@
+//! What happens to a key between holds: hand-offs, and stretches in which it is stuck.
+
+use rustc_hash::FxHashMap;
+
+use crate::attempt::{Attempt, Change, Outcome, Release, Stage};
+use crate::history::{Key, Note};
+use crate::time::{Nanos, Window};
+
+pub struct Keys {
+    /// Only the keys that are in use or being refused.
+    busy: FxHashMap<Key, Busy>,
+    paused: Vec<bool>,
+    contended: u64,
+    stuck_max: Nanos,
+}
+
+#[derive(Default)]
+struct Busy {
+    holders: u32,
+    /// Those of workers that are not paused.
+    waiters: u32,
+    releasing: u32,
+    /// When the latest release returned.
+    released: Nanos,
+    /// Since when it has had waiters and no holder, and whether the end of a hold began that.
+    unserved: Option<(Nanos, bool)>,
+    /// Since when it has been refused without having a holder.
+    refused_since: Option<Nanos>,
+}
+
+impl Keys {
+    pub fn new(workers: usize) -> Self {
+        Self {
+            busy: FxHashMap::default(),
+            paused: vec![false; workers],
+            contended: 0,
+            stuck_max: 0,
+        }
+    }
+
+    /// Attempts that found their key held or asked for by another client.
+    pub fn contended(&self) -> u64 {
+        self.contended
+    }
+
+    pub fn stuck_max(&self) -> Nanos {
+        self.stuck_max
+    }
+
+    /// Returns the hand-off that this change completes, if it does.
+    pub fn change(
+        &mut self,
+        at: Nanos,
+        change: Change,
+        attempt: &Attempt,
+        window: Window,
+    ) -> Option<Nanos> {
+        let live = u32::from(!self.paused[attempt.worker]);
+        let key = self.busy.entry(attempt.key).or_default();
+        let mut handoff = None;
+        match change {
+            Change::Asked => {
+                self.contended += u64::from(at >= window.from && key.holders + key.waiters > 0);
+                key.waiters += live;
+            }
+            Change::Answered(Outcome::Acquired) => {
+                key.waiters -= live;
+                key.holders += 1;
+                key.refused_since = None;
+                let ended = key.unserved.filter(|&(_, after_hold)| after_hold && at >= window.from);
+                handoff = ended.map(|(since, _)| at - since);
+            }
+            Change::Answered(outcome) => {
+                key.waiters -= live;
+                // Losing a race with another acquire or with a release is not being stuck.
+                let alone = key.waiters + key.releasing == 0 && attempt.asked >= key.released;
+                if let (Outcome::Refused, true, Some((since, _))) = (outcome, alone, key.unserved) {
+                    let since = *key.refused_since.get_or_insert(since);
+                    self.stuck_max = self.stuck_max.max(window.overlap(since, at));
+                }
+            }
+            Change::Exited(_) => {
+                key.holders -= 1;
+                key.releasing += 1;
+                key.unserved = (key.holders == 0 && key.waiters > 0).then_some((at, true));
+            }
+            Change::Released(release) => {
+                key.releasing -= 1;
+                if release == Release::Clean {
+                    key.released = at;
+                }
+            }
+            Change::Renewed { .. } | Change::Lost => {}
+        }
+        self.settle(at, attempt.key, window);
+        handoff
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note, attempts: &[Attempt], window: Window) {
+        let (worker, paused) = match *note {
+            Note::Paused { worker } => (worker, true),
+            Note::Resumed { worker } | Note::Killed { worker } => (worker, false),
+            _ => return,
+        };
+        if std::mem::replace(&mut self.paused[worker], paused) == paused {
+            return;
+        }
+        let waiting =
+            |attempt: &&Attempt| attempt.worker == worker && attempt.stage == Stage::Waiting;
+        for attempt in attempts.iter().filter(waiting) {
+            let key = self.busy.entry(attempt.key).or_default();
+            key.waiters = if paused { key.waiters - 1 } else { key.waiters + 1 };
+            self.settle(at, attempt.key, window);
+        }
+    }
+
+    /// Opens or closes the key's unserved stretch, and forgets a key that nobody wants.
+    fn settle(&mut self, at: Nanos, name: Key, window: Window) {
+        let Some(key) = self.busy.get_mut(&name) else { return };
+        if key.holders == 0 && key.waiters > 0 {
+            key.unserved.get_or_insert((at, false));
+        } else if let Some((since, _)) = key.unserved.take() {
+            self.stuck_max = self.stuck_max.max(window.overlap(since, at));
+        }
+        if key.holders + key.waiters + key.releasing == 0 && key.refused_since.is_none() {
+            self.busy.remove(&name);
+        }
+    }
+}

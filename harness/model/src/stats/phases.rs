@@ -1,0 +1,127 @@
+//! The figures before, during and after each fault, and the time to recover from it.
+
+use super::Tally;
+use crate::attempt::Outcome;
+use crate::history::Note;
+use crate::result::{FaultResult, Occurrence, PhaseFigures};
+use crate::scenario::{Fault, FaultKind};
+use crate::time::{Nanos, Window, millis, seconds};
+
+const BEFORE: usize = 0;
+const DURING: usize = 1;
+const AFTER: usize = 2;
+
+pub struct Phases {
+    faults: Vec<Course>,
+}
+
+/// One fault's course through the run. Between two occurrences is "after".
+struct Course {
+    fault: Fault,
+    phase: usize,
+    phase_since: Nanos,
+    lengths: [Nanos; 3],
+    tallies: [Tally; 3],
+    occurrences: Vec<Occurrence>,
+    /// The workers whose next entry shows recovery. Empty means any.
+    struck: Vec<usize>,
+    /// The earliest heal that no such entry has followed.
+    healed: Option<Nanos>,
+    recovery: Option<Nanos>,
+}
+
+impl Phases {
+    pub fn new(faults: &[Fault]) -> Self {
+        let course = |fault: &Fault| Course {
+            fault: fault.clone(),
+            phase: BEFORE,
+            phase_since: 0,
+            lengths: [0; 3],
+            tallies: Default::default(),
+            occurrences: Vec::new(),
+            struck: Vec::new(),
+            healed: None,
+            recovery: None,
+        };
+        Self { faults: faults.iter().map(course).collect() }
+    }
+
+    pub fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {
+        for course in &mut self.faults {
+            course.tallies[course.phase].record(outcome, wait);
+            let was_struck = |worker| course.struck.is_empty() || course.struck.contains(&worker);
+            if outcome == Outcome::Acquired
+                && let Some(healed) = course.healed.take_if(|_| worker.is_some_and(was_struck))
+            {
+                course.recovery = course.recovery.max(Some(at - healed));
+            }
+        }
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note, window: Window) {
+        match *note {
+            Note::FaultStarted { fault, ref workers, ref nodes } => {
+                let course = &mut self.faults[fault];
+                course.begin(DURING, at, window);
+                course.occurrences.push(Occurrence {
+                    from_ns: at,
+                    until_ns: None,
+                    workers: workers.clone(),
+                    nodes: nodes.clone(),
+                    touched: 0,
+                });
+                let stays_dead =
+                    course.fault.kind == FaultKind::Crash && course.fault.lasts.is_none();
+                course.struck = if stays_dead { Vec::new() } else { workers.clone() };
+            }
+            Note::FaultHealed { fault, touched } => {
+                let course = &mut self.faults[fault];
+                if let Some(occurrence) = course.occurrences.last_mut() {
+                    (occurrence.until_ns, occurrence.touched) = (Some(at), touched);
+                }
+                // What heals only because the run ends has no "after".
+                if at < window.until {
+                    course.begin(AFTER, at, window);
+                    course.healed.get_or_insert(at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn results(&self, window: Window) -> Vec<FaultResult> {
+        self.faults.iter().map(|course| course.result(window)).collect()
+    }
+}
+
+impl Course {
+    fn begin(&mut self, phase: usize, at: Nanos, window: Window) {
+        self.lengths[self.phase] += window.overlap(self.phase_since, at);
+        (self.phase, self.phase_since) = (phase, at);
+    }
+
+    fn result(&self, window: Window) -> FaultResult {
+        let mut lengths = self.lengths;
+        lengths[self.phase] += window.overlap(self.phase_since, window.until);
+        let figures = |phase: usize| {
+            let tally = &self.tallies[phase];
+            (lengths[phase] > 0).then(|| PhaseFigures {
+                duration_s: seconds(lengths[phase]),
+                acquired: tally.acquired,
+                refused: tally.refused,
+                errors: tally.errors,
+                throughput: tally.throughput(lengths[phase]),
+                wait_ms: tally.waits.quantiles(),
+            })
+        };
+        FaultResult {
+            kind: self.fault.kind.name().into(),
+            description: self.fault.to_string(),
+            occurrences: self.occurrences.clone(),
+            before: figures(BEFORE),
+            during: figures(DURING),
+            after: figures(AFTER),
+            recovery_ms: self.recovery.map(millis),
+        }
+    }
+}
