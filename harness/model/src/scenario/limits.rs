@@ -7,8 +7,8 @@ pub const FILE_BYTES: usize = 1 << 20;
 pub const LINE_BYTES: usize = 65_536;
 pub const STRING_BYTES: usize = 4_096;
 pub const NAME_BYTES: usize = 200;
-/// Dots in the key of an override or a matrix axis.
-pub const KEY_DEPTH: usize = 16;
+/// Tables and lists inside each other.
+pub const NESTING: usize = 32;
 /// Every `[[variant]]` times every combination of the matrix.
 pub const VARIANTS: usize = 500;
 /// Entries of a list or a table in one variant: faults, thresholds, directives, options.

@@ -11,6 +11,8 @@ mod names;
 mod read;
 mod redis;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::time::Duration;

@@ -34,7 +34,7 @@ fn of_shape(shape: Shape) -> Value {
         Shape::Texts => list(of_shape(Shape::Text)),
         Shape::Flag => json!({"type": "boolean"}),
         Shape::Whole => json!({"type": "integer", "minimum": 0}),
-        Shape::Number => json!({"type": "number", "exclusiveMinimum": 0}),
+        Shape::Number => json!({"type": "number", "minimum": 0}),
         Shape::Ratio => {
             json!({"type": ["number", "string"], "minimum": 0, "maximum": 1, "pattern": "%$"})
         }

@@ -27,7 +27,7 @@ pub fn scenario(file: &Node, default_name: &str, overrides: &[Override]) -> Read
 
     let declared = top.or("variant", Vec::new(), declared_variants)?;
     let mut axes = top.or("matrix", Vec::new(), matrix::axes)?;
-    axes.retain(|axis| overrides.iter().all(|each| each.tree.sets(&axis.path).is_none()));
+    axes.retain(|axis| !overrides.iter().any(|each| each.decides(&axis.path)));
     check_size(declared.len(), &axes)?;
     check_no_variant_sets_an_axis(&declared, &axes)?;
 

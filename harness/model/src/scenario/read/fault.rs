@@ -51,7 +51,7 @@ fn read(table: &Table<'_>, stage: &Stage<'_>, usage: &mut Usage) -> Read<Fault> 
             (takers.contains(&kind.name()), &format!("kind {}", takers.join(" or ")));
         usage.key(table, key, Condition { holds, decided_by: "kind", needs });
     }
-    let needs = &format!("a fault that lasts, and {} is over at once", kind.name());
+    let needs = &format!("a kind that lasts, unlike {}", kind.name());
     usage.key(table, "for", Condition { holds: !kind.is_instant(), decided_by: "kind", needs });
     let lasts = table.optional("for", |field| field.duration_from(Duration::from_micros(1)))?;
     let fault = Fault {

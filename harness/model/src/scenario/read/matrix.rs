@@ -103,7 +103,7 @@ impl Axis<'_> {
 fn describe(node: &Node, choices: &[&str]) -> String {
     match &node.value {
         Value::Text(text) => {
-            words::position(text, choices).map_or(&**text, |index| choices[index]).into()
+            words::position(text, choices).map_or(text.trim(), |index| choices[index]).into()
         }
         Value::Integer(number) => number.to_string(),
         Value::Float(_) => node.place.written().to_owned(),

@@ -37,7 +37,13 @@ fn merge_entry(entries: &mut Vec<Entry>, change: &Entry, usage: &mut Usage) {
     match entries.iter_mut().find(|entry| entry.key == change.key) {
         Some(entry) => {
             entry.key_place = change.key_place.clone();
-            merge(&mut entry.node, &change.node, usage);
+            let picks = |key| change.node.get(key).is_some();
+            if change.key == "driver" && (picks("name") || picks("command")) {
+                // Another driver inherits neither the last one's command nor its version.
+                entry.node = change.node.clone();
+            } else {
+                merge(&mut entry.node, &change.node, usage);
+            }
         }
         None if change.key == "fault" && are_numbered(change.node.entries()) => {
             change.node.entries().iter().for_each(|missing| usage.entry(missing, false));

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use toml::de::DeValue;
 
 use super::error::Read;
-use super::tree::{Layer, Node, Place, Step};
+use super::tree::{Layer, Node, Place, Step, Value};
 
 /// One setting from the command line, such as `lock.ttl=5s` or `fault.0.delay=5ms`.
 ///
@@ -15,15 +15,27 @@ use super::tree::{Layer, Node, Place, Step};
 pub struct Override {
     /// The value, inside one table for each part of its key.
     pub(super) tree: Node,
+    /// How many parts its key has.
+    depth: usize,
+}
+
+impl Override {
+    /// Whether it gives the whole value at `path`, rather than a part of it or none.
+    pub(super) fn decides(&self, path: &[Step]) -> bool {
+        let found = path.iter().try_fold(&self.tree, |node, step| match node.value {
+            Value::Table(_) => node.get(&step.key),
+            _ => Some(node),
+        });
+        found.is_some() && self.depth <= path.len()
+    }
 }
 
 impl FromStr for Override {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let tree = tree(&Place::whole("--set", text.to_owned(), Layer::Override));
-        let tree = tree.map_err(|mistake| format!("{}: {}", mistake.problem, mistake.fix))?;
-        Ok(Self { tree })
+        read(&Place::whole("--set", text.to_owned(), Layer::Override))
+            .map_err(|mistake| format!("{}: {}", mistake.problem, mistake.fix))
     }
 }
 
@@ -33,7 +45,7 @@ impl fmt::Display for Override {
     }
 }
 
-fn tree(argument: &Place) -> Read<Node> {
+fn read(argument: &Place) -> Read<Override> {
     let text = argument.written();
     let Some((key, value)) = text.split_once('=') else {
         return Err(argument.mistake("there is no `=`", "write KEY=VALUE, such as lock.ttl=5s"));
@@ -47,7 +59,7 @@ fn tree(argument: &Place) -> Read<Node> {
     let value = value.trim();
     let place = argument.part(start..start + value.len());
     let node = match DeValue::parse(value) {
-        Ok(toml) => Node::from_toml(&toml, &place)?,
+        Ok(toml) => Node::from_toml(&toml, &place, path.len())?,
         Err(error) if value.starts_with(['[', '{', '"', '\'']) => {
             let fix = "quote strings inside it, and the whole for the shell: \
                        --set 'gate.tolerate=[\"no_leak\"]'";
@@ -55,5 +67,5 @@ fn tree(argument: &Place) -> Read<Node> {
         }
         Err(_) => Node::text(value, place)?,
     };
-    Ok(node.nested(&path))
+    Ok(Override { tree: node.nested(&path), depth: path.len() })
 }

@@ -82,15 +82,23 @@ impl Node {
             let place = file.part(error.span().unwrap_or(0..0));
             place.mistake(format!("invalid TOML: {}", error.message()), syntax_fix(&error, &place))
         })?;
-        let value = Value::Table(Arc::new(entries(table.get_ref(), &file, true)?));
+        let value = Value::Table(Arc::new(entries(table.get_ref(), &file, 0)?));
         Ok(Self { value, place: file.part(0..0) })
     }
 
-    /// Converts a value whose spans count from the start of `within`.
-    pub fn from_toml(toml: &Spanned<DeValue<'_>>, within: &Place) -> Read<Self> {
+    /// Converts a value whose spans count from the start of `within`. The file is at depth 0.
+    pub fn from_toml(toml: &Spanned<DeValue<'_>>, within: &Place, depth: usize) -> Read<Self> {
         let place = within.part(toml.span());
-        let bad_number =
-            || place.mistake("this number cannot be used", "write a smaller, finite one");
+        if depth > limits::NESTING {
+            let problem = format!("this is nested deeper than the limit of {}", limits::NESTING);
+            return Err(place.mistake(problem, "flatten it"));
+        }
+        let bad_number = || {
+            place.mistake(
+                format!("{} is not a usable number", place.written()),
+                "write a finite one of ordinary size",
+            )
+        };
         let value = match toml.get_ref() {
             DeValue::String(text) => return Self::text(text, place),
             DeValue::Integer(integer) => Value::Integer(
@@ -108,10 +116,10 @@ impl Node {
             DeValue::Boolean(flag) => Value::Flag(*flag),
             DeValue::Datetime(_) => return Self::text(place.written(), place.clone()),
             DeValue::Array(items) => {
-                let items = items.iter().map(|item| Self::from_toml(item, within));
+                let items = items.iter().map(|item| Self::from_toml(item, within, depth + 1));
                 Value::List(Arc::new(items.collect::<Read<_>>()?))
             }
-            DeValue::Table(table) => Value::Table(Arc::new(entries(table, within, false)?)),
+            DeValue::Table(table) => Value::Table(Arc::new(entries(table, within, depth)?)),
         };
         Ok(Self { value, place })
     }
@@ -150,14 +158,6 @@ impl Node {
             Self { value: Value::Table(Arc::new(vec![entry])), place: step.place.clone() }
         })
     }
-
-    /// Whether merging this tree decides the value at `path`, and if so where.
-    pub fn sets(&self, path: &[Step]) -> Option<&Place> {
-        match (&self.value, path) {
-            (Value::Table(_), [step, rest @ ..]) => self.get(&step.key)?.sets(rest),
-            _ => Some(&self.place),
-        }
-    }
 }
 
 /// One part of a dotted key.
@@ -172,7 +172,7 @@ impl Step {
     pub fn extend(path: &[Self], dotted: &str, place: &Place) -> Read<Vec<Self>> {
         let step = |key: &str| Self { key: key.trim().to_owned(), place: place.clone() };
         let path: Vec<_> = path.iter().cloned().chain(dotted.split('.').map(step)).collect();
-        if path.len() > limits::KEY_DEPTH || path.iter().any(|step| step.key.is_empty()) {
+        if path.len() > limits::NESTING || path.iter().any(|step| step.key.is_empty()) {
             let fix = "write one such as lock.ttl or fault.0.delay";
             return Err(place.mistake(format!("`{dotted}` is not a key"), fix));
         }
@@ -180,7 +180,7 @@ impl Step {
     }
 }
 
-fn entries(table: &DeTable<'_>, within: &Place, is_file: bool) -> Read<Vec<Entry>> {
+fn entries(table: &DeTable<'_>, within: &Place, depth: usize) -> Read<Vec<Entry>> {
     let mut entries = Vec::new();
     for (key, value) in table {
         let key_place = within.part(key.span());
@@ -189,11 +189,11 @@ fn entries(table: &DeTable<'_>, within: &Place, is_file: bool) -> Read<Vec<Entry
             return Err(key_place.mistake(problem, "remove some"));
         }
         let layer = match key.get_ref().as_ref() {
-            "variant" if is_file => Layer::Variant,
-            "matrix" if is_file => Layer::Matrix,
+            "variant" if depth == 0 => Layer::Variant,
+            "matrix" if depth == 0 => Layer::Matrix,
             _ => within.layer,
         };
-        let node = Node::from_toml(value, &Place { layer, ..within.clone() })?;
+        let node = Node::from_toml(value, &Place { layer, ..within.clone() }, depth + 1)?;
         entries.push(Entry { key: key.get_ref().to_string(), key_place, node });
     }
     Ok(entries)
