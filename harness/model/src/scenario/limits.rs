@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-pub const FILE_BYTES: usize = 1 << 20;
+pub const FILE_BYTES: usize = 4 << 20;
+/// All the variants, written out in full. It leaves room below [`FILE_BYTES`], so that a saved
+/// run's scenario can be read again.
+pub const RESOLVED_BYTES: usize = 2 << 20;
 pub const LINE_BYTES: usize = 65_536;
 pub const STRING_BYTES: usize = 4_096;
 pub const NAME_BYTES: usize = 200;

@@ -113,6 +113,7 @@ fn resolve(file: &Node, recipes: &[Recipe<'_>], overrides: &[Override]) -> Read<
     let overrides: Vec<_> = overrides.iter().map(|each| each.tree.without(is_heading)).collect();
     let mut usage = Usage::default();
     let mut variants = Vec::new();
+    let mut resolved_bytes = 0;
     for (recipe, name) in recipes.iter().zip(names(recipes)?) {
         usage.variant.clone_from(&name);
         let mut tree = base.clone();
@@ -120,7 +121,17 @@ fn resolve(file: &Node, recipes: &[Recipe<'_>], overrides: &[Override]) -> Read<
             merge(&mut tree, layer, &mut usage);
         }
         let variant = variant::read(&tree, name.as_deref(), &mut usage);
-        variants.push(variant.map_err(|mistake| mistake.in_variant(name.as_deref()))?);
+        let variant = variant.map_err(|mistake| mistake.in_variant(name.as_deref()))?;
+        resolved_bytes += variant.to_toml().len();
+        if resolved_bytes > limits::RESOLVED_BYTES {
+            let problem = format!(
+                "written out in full, the variants pass the limit of {} bytes",
+                limits::RESOLVED_BYTES
+            );
+            let place = recipe.last().map_or(&file.place, |point| &point.place);
+            return Err(place.mistake(problem, "split the scenario"));
+        }
+        variants.push(variant);
     }
     usage.finish()?;
     Ok(variants)

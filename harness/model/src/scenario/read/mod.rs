@@ -50,6 +50,13 @@ impl Scenario {
 }
 
 fn check_size(Source { label, text, .. }: &Source) -> Result<(), ScenarioError> {
+    // A failed export leaves such a file. Running the defaults for it would pass a gate by accident.
+    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+        return Err(ScenarioError::without_line(
+            &format!("{label} is empty"),
+            "`lockstorm init` writes a scenario to start from",
+        ));
+    }
     if text.len() > limits::FILE_BYTES {
         return Err(ScenarioError::without_line(
             &format!("{label} is larger than the limit of {} bytes", limits::FILE_BYTES),

@@ -207,6 +207,10 @@ fn syntax_fix(error: &toml::de::Error, place: &Place) -> &'static str {
         "use straight quotes"
     } else if line.contains(|each: char| each.is_whitespace() && !each.is_ascii()) {
         "this line has a no-break space or the like: replace it with a plain one"
+    } else if line.contains('\r') {
+        "save the file with LF or CRLF line ends"
+    } else if line.starts_with("```") {
+        "remove the Markdown fence"
     } else if error.message().contains("duplicate") {
         "write each key and each [table] once; [[fault]] and [[variant]] take double brackets"
     } else {

@@ -68,14 +68,14 @@ fn a_numbered_fault_is_changed_where_it_exists() {
     assert_eq!(all[0].faults[0].to_string(), "latency (5ms) all at 0s");
     assert!(all[2].faults.is_empty());
     assert_refused(SWEEP, &["fault.1.delay=5ms"], &["no entry 1", "--set"]);
-    assert_refused("", &["fault.0.delay=5ms"], &["no entry 0"]);
+    assert_refused(DEFAULTS, &["fault.0.delay=5ms"], &["no entry 0"]);
 }
 
 #[test]
 fn overrides_take_lists_and_inline_tables() {
     let overrides =
         ["fault=[{ kind = 'reset' }]", "gate.thresholds=fairness >= 0.9", "load.keys=7"];
-    let variant = &variants("", &overrides)[0];
+    let variant = &variants(DEFAULTS, &overrides)[0];
     assert_eq!((variant.faults[0].kind, variant.load.keys), (FaultKind::Reset, 7));
     assert_eq!(variant.gate.thresholds[0].figure, Figure::Fairness);
 }
@@ -124,7 +124,7 @@ fn a_key_may_be_idle_in_some_variants() {
 fn an_override_may_leave_the_file_s_keys_idle() {
     let text = "lock = { acquire = 'try_lock', wait = '1s' }";
     assert_eq!(variants(text, &["lock.acquire=lock"])[0].lock.acquire, Acquire::Lock);
-    assert_refused("", &["lock.wait=1s"], &["`lock.wait` has no effect"]);
+    assert_refused(DEFAULTS, &["lock.wait=1s"], &["`lock.wait` has no effect"]);
 }
 
 #[test]

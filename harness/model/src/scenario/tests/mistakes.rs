@@ -16,13 +16,19 @@ fn a_mistake_is_shown_in_the_layer_that_made_it() {
     assert_refused(text, &[], &["test.toml:5:12", "in variant `bad`", "\"5s\""]);
     let text = "[matrix]\n'lock.expiry' = ['lease',\n'wachdog']";
     assert_refused(text, &[], &["test.toml:3:1", "variant `expiry=wachdog`", "mean `watchdog`"]);
-    assert_refused("", &["load.wrokers=3"], &["--set", "load.wrokers=3", "mean `workers`"]);
+    assert_refused(DEFAULTS, &["load.wrokers=3"], &["--set", "load.wrokers=3", "mean `workers`"]);
 }
 
 #[test]
 fn a_contradiction_shows_both_of_its_halves() {
     let text = "[[fault]]\nkind = 'pause'\nat = '2s'";
     assert_refused(text, &["duration=2s"], &["test.toml:3:6", "duration=2s", "never starts"]);
+}
+
+#[test]
+fn an_empty_file_does_not_run_as_the_defaults() {
+    assert_refused("", &[], &["test.toml is empty"]);
+    assert_refused("\u{feff}\r\n", &["seed=2"], &["test.toml is empty"]);
 }
 
 #[test]
@@ -35,6 +41,8 @@ fn slips_of_form_get_their_fix() {
         ("[variant]\nname = 'a'", "double brackets"),
         ("[[variant]]\nseed = 2", "`name` is missing"),
         ("variant = [{ name = 'a', 'lock.ttl' = '1s' }]", "without quotes"),
+        ("seed = 1\rduration = '5s'", "line ends"),
+        ("```toml\nseed = 1\n```", "Markdown fence"),
         ("duration = 5s", "in quotes"),
         ("duration = “5s”", "straight quotes"),
         ("load.workers = '2'", "without quotes"),
@@ -149,7 +157,7 @@ fn limits_are_enforced_before_anything_is_expanded() {
     ]);
     let axes = (0..100).map(|axis| format!("'lock.options.o{axis}' = [1, 2, 3]\n"));
     assert_refused(&format!("[matrix]\n{}", axes.collect::<String>()), &[], &["500 variants"]);
-    assert_refused(&"\n".repeat(limits::FILE_BYTES + 1), &[], &["larger than the limit"]);
+    assert_refused(&"#\n".repeat(limits::FILE_BYTES), &[], &["larger than the limit"]);
     assert_refused(
         &format!("\n#{}", "x".repeat(limits::LINE_BYTES)),
         &[],
@@ -158,6 +166,14 @@ fn limits_are_enforced_before_anything_is_expanded() {
     assert_refused(&format!("{}a = 1", "a.".repeat(limits::NESTING)), &[], &["nested deeper"]);
     let faults = "[[fault]]\nkind = 'reset'\n".repeat(limits::ENTRIES + 1);
     assert_refused(&faults, &[], &["256 entries"]);
+}
+
+#[test]
+fn a_scenario_too_large_to_save_and_read_again_is_refused() {
+    let option = |index| format!("lock.options.o{index} = '{}'\n", "x".repeat(4000));
+    let seeds: Vec<_> = (0..100).collect();
+    let text = format!("{}matrix.seed = {seeds:?}", (0..10).map(option).collect::<String>());
+    assert_refused(&text, &[], &["written out in full", "split the scenario"]);
 }
 
 #[test]

@@ -13,6 +13,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{Override, Scenario, ScenarioError, Source, Variant};
 
+const DEFAULTS: &str = "# Nothing but the defaults";
+
 fn parse(text: &str, overrides: &[&str]) -> Result<Scenario, ScenarioError> {
     let source =
         Source { label: "test.toml".into(), default_name: "test".into(), text: text.into() };

@@ -26,7 +26,7 @@ fn check(text: &str, overrides: &[String]) {
 }
 
 fn sample() -> impl Strategy<Value = &'static str> + use<> {
-    select([blocks("toml"), vec![STARTER, ""]].concat())
+    select([blocks("toml"), vec![STARTER, DEFAULTS]].concat())
 }
 
 fn setting() -> impl Strategy<Value = (String, &'static str)> + use<> {
@@ -65,6 +65,6 @@ proptest! {
     fn any_override_is_read_or_refused((key, _) in setting(), noise in any::<Vec<char>>(), length in 0..8_usize) {
         let noise: String = noise.into_iter().take(length).collect();
         check("[[fault]]\nkind = 'reset'", &[format!("{key}={noise}")]);
-        check("", &[format!("{noise}=1"), noise]);
+        check(DEFAULTS, &[format!("{noise}=1"), noise]);
     }
 }

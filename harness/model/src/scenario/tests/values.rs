@@ -8,8 +8,8 @@ fn fault(keys: &str) -> Fault {
 }
 
 #[test]
-fn an_empty_file_is_the_default_variant() {
-    let scenario = parse("", &[]).unwrap();
+fn a_file_without_settings_is_the_default_variant() {
+    let scenario = parse(DEFAULTS, &[]).unwrap();
     assert_eq!((scenario.name.as_str(), scenario.variants), ("test", vec![Variant::default()]));
 }
 
