@@ -1,3 +1,4 @@
 //! The lockstorm harness.
 
 pub mod clock;
+pub mod proxy;

@@ -1,0 +1,10 @@
+//! The proxy's tests. Those with sockets run in front of a real `redis-server`.
+
+mod commands;
+mod conformance;
+mod embedded;
+mod framing;
+mod rig;
+mod shaping;
+mod tls;
+mod wires;

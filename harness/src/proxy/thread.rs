@@ -1,0 +1,36 @@
+//! The thread that carries the traffic, so that nothing else the harness does can delay it.
+
+use std::io;
+use std::thread::JoinHandle;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+/// Dropping it ends every task on it, and waits for that.
+pub struct Thread {
+    pub runtime: Handle,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Thread {
+    pub fn start() -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("proxy".into()).spawn(move || {
+            let _ = runtime.block_on(stopped);
+            // A plain drop would wait for a name lookup that hangs.
+            runtime.shutdown_background();
+        })?;
+        Ok(Self { runtime: handle, running: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
