@@ -1,4 +1,5 @@
 //! The lockstorm harness.
 
 pub mod clock;
+pub mod peers;
 pub mod proxy;
