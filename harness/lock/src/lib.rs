@@ -1,1 +1,55 @@
-//! A Redis lock for tokio.
+//! A fair, fenced Redis lock for tokio that tells its holder when it is lost.
+//!
+//! ```no_run
+//! use lockstorm_lock::{Locks, Options};
+//!
+//! # async fn ship(order: u64, token: u64) {}
+//! # async fn example() -> Result<(), lockstorm_lock::Error> {
+//! let locks = Locks::connect("redis://127.0.0.1:6379").await?;
+//! locks.with_lock("order:17", Options::default(), |token| ship(17, token)).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - [`Locks`] is the client. [`Locks::builder`] takes any of the [`Servers`]: one server, Sentinel,
+//!   Cluster, or a Redlock quorum. It needs Redis 7.0 or later, or Valkey.
+//! - [`Options`] choose between a fixed lease and a watchdog that renews it.
+//! - A [`Guard`] has the fencing token and the loss signal, and releases when it is dropped.
+//! - [`Error`] tells a busy lock from an unavailable Redis and from a lock that was lost.
+//! - An [`Observer`] hears of waits, holds, renewals and losses.
+//!
+//! A lock is a hash at its bare name, as Redisson's `RLock` is, so the two exclude and wake each other.
+//!
+//! # What no lease lock can promise
+//!
+//! A holder that is paused past its ttl, or whose Redis forgets the key or jumps its clock, overlaps
+//! with the next holder before anything can tell it. Where that must do no harm, send
+//! [`Guard::token`] with each write and have the resource refuse lower ones.
+//!
+//! # Inside
+//!
+//! `protocol` is a state machine with no clock or socket, `scripts` is its other half in Redis,
+//! `transport` carries requests between them, and `engine` is the task that joins the three.
+
+#![warn(missing_docs)]
+
+mod builder;
+mod engine;
+mod error;
+mod guard;
+mod locks;
+mod observer;
+mod options;
+mod protocol;
+mod servers;
+mod transport;
+
+pub use builder::Builder;
+pub use error::Error;
+pub use guard::Guard;
+pub use locks::Locks;
+pub use observer::{Event, Observer};
+pub use options::{Expiry, Options};
+/// The version of the `redis` crate whose connection settings [`Servers`] takes.
+pub use redis;
+pub use servers::Servers;

@@ -1,0 +1,132 @@
+//! The settings of a client.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::mpsc;
+
+use crate::observer::Observers;
+use crate::protocol::Context;
+use crate::transport::{Dialer, Mode, Settings, Transport};
+use crate::{Error, Event, Locks, Observer, Servers, engine};
+
+/// Sets up a [`Locks`]. Made by [`Locks::builder`].
+#[must_use]
+pub struct Builder {
+    servers: Servers,
+    replicas: Option<u32>,
+    shared_counter: bool,
+    attempt_timeout: Duration,
+    address_map: Vec<(String, String)>,
+    dialer: Dialer,
+    observers: Observers,
+}
+
+impl Builder {
+    pub(crate) fn new(servers: Servers) -> Self {
+        Self {
+            servers,
+            replicas: None,
+            shared_counter: false,
+            attempt_timeout: Duration::from_millis(175),
+            address_map: Vec::new(),
+            dialer: Dialer::default(),
+            observers: Observers::default(),
+        }
+    }
+
+    /// How many replicas must acknowledge each grant and renewal.
+    ///
+    /// The default is one under Sentinel and on any primary that has been seen with a replica, and
+    /// none elsewhere. With zero, a failover can give a held lock to a second client.
+    pub fn replicas(mut self, count: u32) -> Self {
+        self.replicas = Some(count);
+        self
+    }
+
+    /// Takes tokens from the counter of Redisson's `RFencedLock`, so that both form one sequence.
+    ///
+    /// That counter never expires, and starts again from one if Redis loses it. Every client of a
+    /// name must make the same choice.
+    pub fn shared_counter(mut self, shared: bool) -> Self {
+        self.shared_counter = shared;
+        self
+    }
+
+    /// How long a `try_lock` with a shorter wait, or none, waits for Redis's answer to its one
+    /// attempt. The default is 175 ms; raise it if Redis is further away than that.
+    pub fn attempt_timeout(mut self, timeout: Duration) -> Self {
+        self.attempt_timeout = timeout;
+        self
+    }
+
+    /// Pairs of `host:port`: an address as it is given or as Sentinels and cluster nodes announce
+    /// it, and the address to dial in its place. For NAT, tunnels and proxies.
+    pub fn address_map<A: ToString, B: ToString>(
+        mut self,
+        pairs: impl IntoIterator<Item = (A, B)>,
+    ) -> Self {
+        self.address_map.extend(
+            pairs
+                .into_iter()
+                .map(|(announced, dialed)| (announced.to_string(), dialed.to_string())),
+        );
+        self
+    }
+
+    /// A private certificate authority, a client certificate, or both, for `rediss://` servers.
+    /// Without this the system's roots are trusted.
+    #[cfg(feature = "tls")]
+    pub fn certificates(mut self, certificates: redis::TlsCertificates) -> Self {
+        self.dialer.certificates = Some(certificates);
+        self
+    }
+
+    /// Adds an observer.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.observers.0.push(Box::new(observer));
+        self
+    }
+
+    /// Adds an observer that hears only of confirmed renewals: the lock's name, and what was left
+    /// of the old lease.
+    pub fn on_renewal(self, hook: impl Fn(&str, Duration) + Send + Sync + 'static) -> Self {
+        self.observer(move |name: &str, event: Event<'_>| {
+            if let Event::Renewed { margin } = event {
+                hook(name, margin);
+            }
+        })
+    }
+
+    /// Connects, and starts the client's tasks on the current tokio runtime. It tries once, so that
+    /// a wrong address or password shows at start-up; from then on the client reconnects by itself.
+    pub async fn connect(mut self) -> Result<Locks, Error> {
+        for (announced, dialed) in &self.address_map {
+            self.dialer.address_map.insert(announced.parse()?, dialed.parse()?);
+        }
+        let mode = match self.servers {
+            Servers::Single(_) | Servers::Sentinel { .. } => Mode::Single,
+            Servers::Cluster(_) => Mode::Cluster,
+            Servers::Quorum(_) => Mode::Quorum,
+        };
+        if self.shared_counter && mode == Mode::Quorum {
+            return Err(Error::Invalid(
+                "a quorum has no one counter to share: turn `shared_counter` off".into(),
+            ));
+        }
+        let (events, event_receiver) = mpsc::unbounded_channel();
+        let Self { replicas, shared_counter, dialer, .. } = self;
+        let settings =
+            Settings { client: client_id(), mode, replicas, shared_counter, dialer, events };
+        let transport = Transport::connect(self.servers, Arc::new(settings)).await?;
+        let context = Context::new(self.attempt_timeout, mode != Mode::Quorum);
+        Ok(Locks::new(engine::start(transport, event_receiver, context, self.observers), mode))
+    }
+}
+
+/// 128 bits under the keys that the standard library draws from the operating system.
+fn client_id() -> String {
+    let half = || RandomState::new().hash_one((std::process::id(), SystemTime::now()));
+    format!("lockstorm-{:016x}{:016x}", half(), half())
+}

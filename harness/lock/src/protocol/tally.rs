@@ -1,0 +1,92 @@
+//! What the votes of independent nodes amount to.
+
+use std::time::Duration;
+
+use super::{Operation, Reply};
+use crate::Error;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Vote {
+    Awaited,
+    /// Still to come from a node that has been failing. Only a majority that needs it waits for it.
+    Unlikely,
+    Cast(Reply),
+}
+
+/// The quorum's reply, or `None` while the votes still to come could change it. Once every vote is
+/// cast there always is one. `jitter` is the pause after a split vote.
+pub(crate) fn tally(
+    operation: &Operation,
+    votes: &[Vote],
+    jitter: impl Fn() -> Duration,
+) -> Option<Reply> {
+    let majority = votes.len() / 2 + 1;
+    let cast = || {
+        votes
+            .iter()
+            .filter_map(|vote| if let Vote::Cast(reply) = vote { Some(reply) } else { None })
+    };
+    let count = |wanted: fn(&Reply) -> bool| cast().filter(|reply| wanted(reply)).count();
+    let ayes = count(|reply| {
+        matches!(reply, Reply::Granted { .. } | Reply::Held(true) | Reply::Holder(None))
+    });
+    let failures = count(|reply| matches!(reply, Reply::Failed(_)));
+    let noes = cast().count() - ayes - failures;
+    let (won, is_lost) = (ayes >= majority, noes > votes.len() - majority);
+    let is_split =
+        ayes + noes >= majority && !votes.iter().any(|vote| matches!(vote, Vote::Awaited));
+
+    if !(won || is_lost || is_split && !matches!(operation, Operation::Renew { .. })) {
+        let is_hopeless = failures > votes.len() - majority || cast().count() == votes.len();
+        return is_hopeless.then(|| failure(votes, ayes + noes));
+    }
+    Some(match operation {
+        // Any two majorities share a node, so the highest token beats every one that was confirmed.
+        Operation::Acquire { .. } if won => {
+            let tokens = cast().filter_map(|reply| {
+                if let Reply::Granted { token, .. } = reply { Some(*token) } else { None }
+            });
+            Reply::Granted { token: tokens.max()?, confirmed: false }
+        }
+        Operation::Acquire { .. } => {
+            let waits = cast().filter_map(|reply| {
+                if let Reply::Busy { free_in, .. } = reply { *free_in } else { None }
+            });
+            // Nobody may have a majority, and then nobody will announce a release.
+            let free_in = if ayes > 0 { Some(jitter()) } else { waits.min() };
+            Reply::Busy { free_in, announced: true }
+        }
+        Operation::Inspect if won => Reply::Holder(None),
+        Operation::Inspect => {
+            let holders = cast().filter(|reply| matches!(reply, Reply::Holder(Some(_))));
+            holders.max_by_key(|holder| cast().filter(|other| other == holder).count())?.clone()
+        }
+        Operation::Renew { .. } | Operation::Confirm { .. } => Reply::Held(won),
+        // These ask about the past, and a node that has died since the grant does not change that.
+        Operation::Verify | Operation::Release { .. } | Operation::Force { .. } => {
+            Reply::Held(!is_lost)
+        }
+    })
+}
+
+fn failure(votes: &[Vote], answered: usize) -> Reply {
+    let failures = || {
+        votes.iter().filter_map(|vote| {
+            if let Vote::Cast(Reply::Failed(failure)) = vote { Some(failure) } else { None }
+        })
+    };
+    let may_have_run = failures().filter(|failure| !failure.may_have_run).count() < votes.len();
+    let is_final = failures().filter(|failure| failure.is_final()).count() * 2 >= votes.len();
+    let error = match failures()
+        .find(|failure| failure.is_final() == is_final)
+        .map(|failure| &failure.error)
+    {
+        Some(Error::Unavailable(cause)) => Error::Unavailable(format!(
+            "no majority, with {answered} of {} nodes answering: {cause}",
+            votes.len()
+        )),
+        Some(error) => error.clone(),
+        None => Error::Unavailable("no majority of the nodes holds the lock".into()),
+    };
+    Reply::failed(error, may_have_run)
+}

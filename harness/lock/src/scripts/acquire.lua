@@ -1,0 +1,77 @@
+-- Asks for locks. Asking again is harmless, and is how a waiter shows that it is alive.
+--
+-- KEYS and the first ARGV: see shared.lua.
+-- ARGV, for each lock: the owner; the ttl in ms; "count joins waited stamp", which are the number
+--   of tokens wanted, 1 to join the queue if busy, how long the caller has waited, and the time
+--   on the caller's clock, which a later hand-off quotes.
+-- Reply, for each lock: the first token, or, if busy,
+--   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
+
+local QUEUE_LIFE_MS = '3000'
+
+local function may_announce(target)
+  return redis.acl_check_cmd(publish, target, '0')
+end
+local may_announce_all = may_announce('redisson_lock__channel:{}')
+
+local function join(owner, ttl_ms, count, terms)
+  local waited, stamp = string.match(terms, '^%d+ 1 (%d+) (%d+)')
+  if not waited then return end
+  -- Scoring by the start of the wait keeps a caller's place across hand-offs, outages and failovers.
+  call('ZADD', queue, string.format('%d', now - waited), owner)
+  call('HSET', waiters, owner, cmsgpack.pack(now, tonumber(stamp), ttl_ms, count, inbox))
+  call('PEXPIRE', queue, QUEUE_LIFE_MS)
+  call('PEXPIRE', waiters, QUEUE_LIFE_MS)
+  queued = true
+end
+
+local function acquire(owner, ttl_ms, terms)
+  if not may_announce_all and not may_announce(channel('redisson_lock__channel:')) then
+    return 'NOPERM this user may not publish to ' .. channel('redisson_lock__channel:')
+  end
+  local count = tonumber(string.match(terms, '^%d+'))
+  local has_ledger = load_ledger()
+  if withdrawn and withdrawn[owner] then return { -1, 0 } end
+
+  local left_ms = call('PTTL', lock)
+  if left_ms ~= -2 then
+    -- A key of another type is somebody's lock too.
+    local holder = redis.pcall('HKEYS', lock)[1] or ''
+    if holder == owner then
+      call('PEXPIRE', lock, math.max(left_ms + 1, tonumber(ttl_ms)))
+      local token = reserve(count)
+      save_ledger()
+      return token
+    end
+    local foreign = string.sub(holder, 1, #'lockstorm-') ~= 'lockstorm-'
+    local was_queued, was_yielded = queued, yielded_by
+    join(owner, ttl_ms, count, terms)
+    if foreign then yielded_by = false end
+    if queued or was_queued or was_yielded then save_ledger() end
+    return { left_ms, foreign and 1 or 0 }
+  end
+
+  local turn_left = yielded_at + FOREIGN_TURN - now
+  if (yielded_by == true or yielded_by == inbox) and turn_left > 0 and turn_left <= FOREIGN_TURN then
+    join(owner, ttl_ms, count, terms)
+    save_ledger()
+    return { math.ceil(turn_left / 1000), 1 }
+  end
+
+  if queued then
+    join(owner, ttl_ms, count, terms)
+    if (hand_off(owner) or owner) ~= owner then
+      save_ledger()
+      return { call('PTTL', lock), 0 }
+    end
+    call('ZREM', queue, owner)
+    call('HDEL', waiters, owner)
+  end
+  local token = grant(owner, ttl_ms, count)
+  yielded_by = false
+  -- With no ledger the token is the clock, which will have passed it when the lease ends.
+  if has_ledger then save_ledger() end
+  return token
+end
+
+return for_each_lock(acquire)

@@ -1,0 +1,19 @@
+-- The second step of a grant: a write that replicas can acknowledge, and that tells each node of
+-- a quorum the token which was chosen, so that the next majority chooses a higher one.
+--
+-- KEYS and the first ARGV: see shared.lua.
+-- ARGV, for each lock: the owner; the ttl in ms; the last token that it may use.
+-- Reply, for each lock: 1 if the owner holds it, else 0.
+
+local function confirm(owner, ttl_ms, token)
+  if redis.pcall('HEXISTS', lock, owner) ~= 1 then return 0 end
+  call('PEXPIRE', lock, math.max(call('PTTL', lock) + 1, tonumber(ttl_ms)))
+  if mode == 'quorum' then
+    load_ledger()
+    last_token, open = math.max(last_token, tonumber(token)), true
+    save_ledger()
+  end
+  return 1
+end
+
+return for_each_lock(confirm)

@@ -1,0 +1,126 @@
+-- What acquire.lua and release.lua share. It is put in front of each.
+--
+-- KEYS, for each lock:
+--   lock     Redisson's hash: the owner's field, with the lease as its expiry
+--   ledger   the last token, which tokens were released cleanly, and which claims were withdrawn
+--   queue    the waiting claims, scored by when their callers began to wait
+--   waiters  for each waiting claim, when it was last heard from and what it asked for
+--   counter  RFencedLock's counter, only when it is shared
+-- ARGV: the operation's name; the mode (single, cluster or quorum); the caller's inbox channel;
+--   then three for each lock: the owner and two more, which each script describes.
+-- Reply: one element for each lock. A string is that lock's error.
+-- Times are microseconds on the server's clock, unless a name ends in _ms.
+
+local SILENCE = 1000000
+local LEDGER_LIFE = 10000000
+local FOREIGN_TURN = 25000
+local FOREIGN_TURN_PERIOD = 100000
+local SKIPS_MAX = 256
+
+local call = redis.call
+local mode, inbox = ARGV[2], ARGV[3]
+local publish = mode == 'cluster' and 'SPUBLISH' or 'PUBLISH'
+local clock = call('TIME')
+local now = clock[1] * 1000000 + clock[2]
+
+-- The keys of the lock at hand.
+local lock, ledger, queue, waiters, counter
+-- Its ledger. Every token from clean_from to clean_to was released by its owner; `open` says that
+-- a later grant has not been. `withdrawn` maps a claim to when it may be forgotten.
+local last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn
+
+local function load_ledger()
+  local packed = call('GET', ledger)
+  if packed then
+    last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn =
+      cmsgpack.unpack(packed)
+  else
+    last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn =
+      0, 0, 0, false, false, 0, false, false
+  end
+  return packed
+end
+
+local function save_ledger()
+  -- The ledger must last until the clock has passed its token, even if the clock went back.
+  local ends = math.max(now, last_token) + LEDGER_LIFE
+  if withdrawn then
+    for owner, forget_at in pairs(withdrawn) do
+      if forget_at < now then withdrawn[owner] = nil else ends = math.max(ends, forget_at) end
+    end
+    withdrawn = next(withdrawn) and withdrawn or false
+  end
+  local packed =
+    cmsgpack.pack(last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn)
+  call('SET', ledger, packed, 'PX', string.format('%d', (ends - now) / 1000))
+end
+
+-- The channels of a lock end as its ledger's key does.
+local function channel(prefix)
+  return prefix .. string.sub(ledger, #'lockstorm:ledger:' + 1)
+end
+
+-- Sets aside `count` tokens and returns the first.
+local function reserve(count)
+  if counter then return call('INCRBY', counter, count) - count + 1 end
+  local token = math.max(now, last_token + 1)
+  last_token = token + count - 1
+  return token
+end
+
+local function grant(owner, ttl_ms, count)
+  local token = reserve(count)
+  call('HSET', lock, owner, '1')
+  call('PEXPIRE', lock, ttl_ms)
+  if open then clean_from = 0 end
+  open = true
+  return token
+end
+
+-- A refused PUBLISH must not stop a script halfway, so it counts as heard by nobody.
+local function tell(command, target, message)
+  local listeners = redis.pcall(command, target, message)
+  return type(listeners) == 'number' and listeners > 0
+end
+
+-- Gives the free lock to the first live waiter and returns it, or nil if there is none.
+-- If that is `asker`, the granting is left to the caller, whose reply will carry the news.
+local function hand_off(asker)
+  for _ = 1, SKIPS_MAX do
+    local owner = call('ZPOPMIN', queue)[1]
+    if not owner then
+      queued = false
+      return nil
+    end
+    local record = call('HGET', waiters, owner)
+    call('HDEL', waiters, owner)
+    if owner == asker then return owner end
+    if record then
+      local heard_at, stamp, ttl_ms, count, its_inbox = cmsgpack.unpack(record)
+      if now - heard_at <= SILENCE then
+        local token = grant(owner, ttl_ms, count)
+        local granted_at = stamp + math.max(0, now - heard_at)
+        local news = string.format('grant %s %d %d %s %d ', owner, granted_at, token, ttl_ms, count)
+        if tell('PUBLISH', its_inbox, news .. lock) then return owner end
+        call('DEL', lock)
+        open = false
+      end
+    end
+  end
+end
+
+-- One lock's error must not undo or hide what was done for the others.
+local function for_each_lock(operation)
+  local count = (#ARGV - 3) / 3
+  local stride = #KEYS / count
+  local replies = {}
+  for index = 1, count do
+    local key, argument = (index - 1) * stride, index * 3
+    lock, ledger, queue, waiters = KEYS[key + 1], KEYS[key + 2], KEYS[key + 3], KEYS[key + 4]
+    counter = stride == 5 and KEYS[key + 5]
+    local done, reply = pcall(operation, ARGV[argument + 1], ARGV[argument + 2], ARGV[argument + 3])
+    replies[index] = done and reply or (type(reply) == 'table' and reply.err or tostring(reply))
+  end
+  return replies
+end
+

@@ -1,0 +1,146 @@
+//! Redlock: sends each request to every node, and answers for the majority.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use redis::ConnectionInfo;
+
+use super::link::Link;
+use super::{Answer, Envelope, Settings};
+use crate::Error;
+use crate::protocol::{Operation, Reply, Vote, tally};
+
+/// A node that missed a release is sent it again this often, for about two minutes.
+const STRAGGLER_PAUSE: Duration = Duration::from_millis(250);
+const STRAGGLER_TRIES: u16 = 480;
+
+struct Ballot {
+    votes: Vec<Vote>,
+    decided: bool,
+}
+
+pub(crate) struct Quorum {
+    links: Vec<Link>,
+    /// Whether each node's last answer was a failure.
+    failing: Vec<bool>,
+    ballots: HashMap<u64, Ballot>,
+    last_ballot: u64,
+    /// The claims that each node may have granted, until it has released them.
+    traces: HashSet<(u64, usize)>,
+    dice: RandomState,
+}
+
+impl Quorum {
+    pub(super) async fn connect(
+        nodes: Vec<ConnectionInfo>,
+        settings: Arc<Settings>,
+    ) -> Result<Self, Error> {
+        let mut addresses = HashSet::new();
+        if let Some(twice) = nodes.iter().find(|node| !addresses.insert(node.addr().to_string())) {
+            return Err(Error::Invalid(format!(
+                "{} is in the quorum twice: list independent servers",
+                twice.addr()
+            )));
+        }
+        let start = |(number, server)| Link::fixed(number, server, settings.clone()).start();
+        let (links, mut greetings): (Vec<_>, FuturesUnordered<_>) =
+            nodes.into_iter().enumerate().map(start).unzip();
+        let mut error = Error::Invalid("`Servers::Quorum` needs at least one node".into());
+        let mut connected = 0;
+        while connected <= links.len() / 2 {
+            match greetings.next().await {
+                Some(Ok(())) => connected += 1,
+                Some(Err(cause)) => error = cause,
+                None => return Err(error),
+            }
+        }
+        Ok(Self {
+            failing: vec![false; links.len()],
+            links,
+            ballots: HashMap::new(),
+            last_ballot: 0,
+            traces: HashSet::new(),
+            dice: RandomState::new(),
+        })
+    }
+
+    pub(super) fn links(&self) -> &[Link] {
+        &self.links
+    }
+
+    pub(super) fn send(&mut self, mut envelopes: Vec<Envelope>) {
+        let votes: Vec<_> = self
+            .failing
+            .iter()
+            .map(|&failing| if failing { Vote::Unlikely } else { Vote::Awaited })
+            .collect();
+        for envelope in &mut envelopes {
+            self.last_ballot += 1;
+            envelope.ballot = self.last_ballot;
+            self.ballots.insert(envelope.ballot, Ballot { votes: votes.clone(), decided: false });
+        }
+        self.links.iter().for_each(|link| link.send(envelopes.clone()));
+    }
+
+    /// Takes one node's answers, and returns the replies that they decide.
+    pub(super) fn count(
+        &mut self,
+        node: usize,
+        answers: Vec<(Envelope, Answer)>,
+    ) -> Vec<(Envelope, Reply)> {
+        let (mut decisions, mut stragglers) = (Vec::new(), Vec::new());
+        for (envelope, answer) in answers {
+            let reply = answer.into_reply();
+            self.failing[node] = matches!(reply, Reply::Failed(_));
+            stragglers.extend(self.track(node, &envelope, &reply));
+            let Some(ballot) = self.ballots.get_mut(&envelope.ballot) else { continue };
+            ballot.votes[node] = Vote::Cast(reply);
+            let number = envelope.ballot;
+            let jitter = || Duration::from_micros(1_000 + self.dice.hash_one(number) % 20_000);
+            if !ballot.decided
+                && let Some(reply) = tally(&envelope.request.operation, &ballot.votes, jitter)
+            {
+                ballot.decided = true;
+                decisions.push((envelope, reply));
+            }
+            if ballot.votes.iter().all(|vote| matches!(vote, Vote::Cast(_))) {
+                self.ballots.remove(&number);
+            }
+        }
+        if !stragglers.is_empty() {
+            let link = self.links[node].clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(STRAGGLER_PAUSE).await;
+                link.send(stragglers);
+            });
+        }
+        decisions
+    }
+
+    /// Returns the release to send again if this node may be left with a key, which would weaken
+    /// the quorum until it expired.
+    fn track(&mut self, node: usize, envelope: &Envelope, reply: &Reply) -> Option<Envelope> {
+        let trace = (envelope.request.claim, node);
+        match (&envelope.request.operation, reply) {
+            (Operation::Acquire { .. }, Reply::Busy { .. }) => {}
+            (Operation::Acquire { .. }, Reply::Failed(failure)) if !failure.may_have_run => {}
+            (Operation::Acquire { .. }, _) => self.traces.extend([trace]),
+            (&Operation::Release { last_token, resent, .. }, _) => {
+                let is_owed = self.traces.remove(&trace) || envelope.hops > 0;
+                if is_owed && matches!(reply, Reply::Failed(_)) && envelope.hops < STRAGGLER_TRIES {
+                    let mut again =
+                        Envelope { ballot: 0, hops: envelope.hops + 1, ..envelope.clone() };
+                    again.request.operation =
+                        Operation::Release { last_token, withdraws: true, resent };
+                    return Some(again);
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+}
