@@ -6,7 +6,7 @@ use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::effect::{Effect, Flow};
+use super::effect::{Effect, Flow, shapes};
 use super::tap::Taps;
 use super::wire::Wire;
 use crate::clock::nanos;
@@ -41,9 +41,9 @@ impl Conditions {
         }
     }
 
-    pub fn remove(&mut self, effect: &Arc<Effect>) {
-        self.effects.retain(|other| !Arc::ptr_eq(other, effect));
-        self.witnessed.retain(|other| !Arc::ptr_eq(other, effect));
+    pub fn remove(&mut self, effect: &Effect) {
+        self.effects.retain(|other| other.id != effect.id);
+        self.witnessed.retain(|other| other.id != effect.id);
         for flow in [Flow::Requests, Flow::Replies] {
             if self.rate(flow).is_none() {
                 self.booked_ns[flow as usize] = 0;
@@ -54,10 +54,11 @@ impl Conditions {
     /// Counts a chunk against the faults that it meets, and draws its latency.
     pub fn admit(&mut self, flow: Flow) -> u64 {
         // A reply that Toxiproxy holds is not seen here, so the request that earned it stands in.
-        let met = |effect: &&Arc<Effect>| effect.shapes(flow) || effect.shapes(Flow::Replies);
+        let met =
+            |effect: &&Arc<Effect>| shapes(effect.kind, flow) || shapes(effect.kind, Flow::Replies);
         self.witnessed.iter().filter(met).for_each(|effect| effect.touch(1));
         let mut latency_ns = 0_u64;
-        for effect in self.effects.iter().filter(|effect| effect.shapes(flow)) {
+        for effect in self.effects.iter().filter(|effect| shapes(effect.kind, flow)) {
             effect.touch(1);
             if let FaultKind::Latency { delay, jitter, .. } = effect.kind {
                 let range =
@@ -66,6 +67,10 @@ impl Conditions {
             }
         }
         latency_ns
+    }
+
+    pub fn refuses(&self) -> bool {
+        self.effects.iter().chain(&self.witnessed).any(|effect| effect.kind == FaultKind::Refuse)
     }
 
     /// Notes that the far side closed or refused a connection.
@@ -134,6 +139,6 @@ impl Conditions {
     }
 
     fn shaping(&self, flow: Flow) -> impl Iterator<Item = &Arc<Effect>> {
-        self.effects.iter().filter(move |effect| effect.shapes(flow))
+        self.effects.iter().filter(move |effect| shapes(effect.kind, flow))
     }
 }

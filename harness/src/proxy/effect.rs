@@ -16,8 +16,25 @@ pub enum Flow {
     Replies,
 }
 
+/// Whether a fault delays, holds or throttles the bytes of `flow`.
+pub fn shapes(kind: FaultKind, flow: Flow) -> bool {
+    let (FaultKind::Latency { direction, .. }
+    | FaultKind::Partition { direction }
+    | FaultKind::Bandwidth { direction, .. }) = kind
+    else {
+        return false;
+    };
+    match direction {
+        Direction::Both => true,
+        Direction::Requests => flow == Flow::Requests,
+        Direction::Replies => flow == Flow::Replies,
+    }
+}
+
 #[derive(Debug)]
 pub struct Effect {
+    /// Unique in this process.
+    pub id: u64,
     pub kind: FaultKind,
     touched: AtomicU64,
     /// How many more commands a command fault may strike.
@@ -29,30 +46,17 @@ pub struct Effect {
 
 impl Effect {
     pub fn new(kind: FaultKind) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let budget = if let FaultKind::Command { count, .. } = kind { count } else { 0 };
         let (strikes, unread_strikes) = mpsc::channel(STRIKE_LIMIT);
         Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
             kind,
             touched: AtomicU64::new(0),
             budget: AtomicU32::new(budget),
             healed: AtomicBool::new(false),
             strikes,
             unread_strikes: Mutex::new(unread_strikes),
-        }
-    }
-
-    /// Whether it delays, holds or throttles the bytes of `flow`.
-    pub fn shapes(&self, flow: Flow) -> bool {
-        let (FaultKind::Latency { direction, .. }
-        | FaultKind::Partition { direction }
-        | FaultKind::Bandwidth { direction, .. }) = self.kind
-        else {
-            return false;
-        };
-        match direction {
-            Direction::Both => true,
-            Direction::Requests => flow == Flow::Requests,
-            Direction::Replies => flow == Flow::Replies,
         }
     }
 

@@ -162,9 +162,7 @@ impl Port {
 
     async fn obey(&mut self, resets: bool) -> io::Result<u64> {
         let mut count = if resets { self.reset_backlog() } else { 0 };
-        let is_refusal = |effect: &Arc<Effect>| effect.kind == FaultKind::Refuse;
-        let refuses = self.link.conditions().effects.iter().any(is_refusal);
-        if !refuses {
+        if !self.link.conditions().refuses() {
             self.listen()?;
         } else if self.listener.take().is_some() {
             rustix::net::shutdown(&self.socket, Shutdown::Read)?;

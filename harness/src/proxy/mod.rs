@@ -18,7 +18,7 @@ mod tap;
 #[cfg(test)]
 mod tests;
 mod thread;
-#[path = "toxiproxy/absent.rs"]
+#[cfg_attr(not(feature = "toxiproxy"), path = "toxiproxy/absent.rs")]
 mod toxiproxy;
 mod upstream;
 mod wire;

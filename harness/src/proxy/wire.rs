@@ -42,7 +42,7 @@ impl Wire {
         let renew = within(enter_ns, exit_ns).next().unwrap_or_default();
         // A renewal that was sent just before the exit may pass the proxy just after it.
         let release = within(exit_ns, u64::MAX).find(|pattern| *pattern != renew);
-        let release = release.unwrap_or_default();
+        let release = release.or_else(|| within(exit_ns, u64::MAX).next()).unwrap_or_default();
         let all = [&acquire, &renew, &release];
         let [acquire, renew, release] = all.map(|pattern| {
             let alike = all.iter().filter(|other| **other == pattern).count();

@@ -22,6 +22,16 @@ macro_rules! claims {
                 super::$name(&mut super::Rig::embedded().await).await;
             })*
         }
+
+        #[cfg(feature = "toxiproxy")]
+        mod toxiproxy {
+            $(#[tokio::test]
+            async fn $name() {
+                let (_server, mut rig) = crate::proxy::tests::toxiproxy::rig().await;
+                super::$name(&mut rig).await;
+                rig.proxy.close().await.unwrap();
+            })*
+        }
     };
 }
 

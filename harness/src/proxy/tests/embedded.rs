@@ -173,3 +173,10 @@ async fn what_cannot_be_done_is_refused_by_name() {
     let error = rig.proxy.open("redis://:secret@127.0.0.1:1", Traffic::Opaque).await.unwrap_err();
     assert_eq!(format!("{error:#}"), "a server's address must be host:port");
 }
+
+#[cfg(not(feature = "toxiproxy"))]
+#[tokio::test]
+async fn asking_for_toxiproxy_without_the_feature_gives_the_install_line() {
+    let error = Proxy::toxiproxy("127.0.0.1:0", "run").await.err().unwrap();
+    assert!(error.to_string().contains("--features toxiproxy"));
+}

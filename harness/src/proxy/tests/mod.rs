@@ -7,4 +7,6 @@ mod framing;
 mod rig;
 mod shaping;
 mod tls;
+#[cfg(feature = "toxiproxy")]
+mod toxiproxy;
 mod wires;

@@ -69,6 +69,8 @@ fn operations_that_look_alike_stay_unknown_unless_declared() {
     assert!(!wire.knows(Acquire) && !wire.knows(Renew) && wire.knows(Release));
     let wire = declared(r#"{"renew": {"argument": "again"}}"#).or(wire);
     assert!(!wire.knows(Acquire) && wire.knows(Renew) && wire.knows(Release));
+    let wire = learn(&[(1, "SET key"), (15, "FCALL own 1 key"), (21, "FCALL own 1 key")]);
+    assert!(wire.knows(Acquire) && !wire.knows(Renew) && !wire.knows(Release));
 }
 
 #[test]
