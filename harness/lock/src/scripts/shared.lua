@@ -97,13 +97,14 @@ local function hand_off(asker)
     if owner == asker then return owner end
     if record then
       local heard_at, stamp, ttl_ms, count, its_inbox = cmsgpack.unpack(record)
-      if now - heard_at <= SILENCE then
+      -- PUBLISH's own count will not do: a message that nobody hears here may still reach the waiter
+      -- through another node, so a grant that has been announced can never be taken back.
+      if now - heard_at <= SILENCE and redis.pcall('PUBSUB', 'NUMSUB', its_inbox)[2] ~= 0 then
         local token = grant(owner, ttl_ms, count)
         local granted_at = stamp + math.max(0, now - heard_at)
         local news = string.format('grant %s %d %d %s %d ', owner, granted_at, token, ttl_ms, count)
-        if tell('PUBLISH', its_inbox, news .. lock) then return owner end
-        call('DEL', lock)
-        open = false
+        tell('PUBLISH', its_inbox, news .. lock)
+        return owner
       end
     end
   end

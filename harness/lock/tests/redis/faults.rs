@@ -1,0 +1,203 @@
+//! Lost replies, late requests, cancellation, silence, and servers that forget.
+
+use futures_util::FutureExt;
+use lockstorm_lock::{Error, Options};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_lost_reply_causes_no_refusal_no_error_and_no_orphan() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let locks = proxy.client(&server).await;
+    for fault in [Fault::CloseAfter, Fault::SilenceAfter] {
+        for word in ["acquire", "renew", "release"] {
+            proxy.arm(word, fault);
+            let guard = try_now(&locks, "job").await.unwrap();
+            assert_eq!(server.call::<Vec<u32>>("HVALS job"), [1]);
+            assert_eq!(guard.extend(ms(1000)).await, Ok(()));
+            assert_eq!(guard.release().await, Ok(()), "{word} {fault:?}");
+            assert!(proxy.has_fired() && !server.has("job"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_resent_release_succeeds_though_others_have_held_the_lock_since() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let (locks, rival) = (proxy.client(&server).await, server.client().await);
+    let guard = hold(&locks, "job").await;
+    proxy.arm("release", Fault::SilenceAfter);
+    let release = tokio::spawn(guard.release());
+    hold(&rival, "job").await.release().await.unwrap();
+    let current = hold(&rival, "job").await;
+    assert_eq!(release.await.unwrap(), Ok(()));
+    assert_eq!(current.release().await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_resent_release_does_not_hide_that_the_lock_was_lost() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let (locks, rival) = (proxy.client(&server).await, server.client().await);
+    // The first round finds no ledger, the second one with a history of clean releases.
+    for _ in 0..2 {
+        let guard = hold(&locks, "job").await;
+        server.run("DEL job");
+        hold(&rival, "job").await.release().await.unwrap();
+        proxy.arm("release", Fault::CloseAfter);
+        assert_eq!(guard.release().await, Err(Error::Lost));
+        hold(&locks, "job").await.release().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_acquire_that_arrives_after_its_caller_has_left_takes_nothing() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let locks = proxy.client(&server).await;
+    proxy.arm("acquire", Fault::Detain);
+    hold(&locks, "job").await.release().await.unwrap();
+    proxy.heal();
+    soon(proxy.until_detained_ran()).await;
+    assert!(!server.has("job"));
+}
+
+#[tokio::test]
+async fn a_wait_that_is_cancelled_at_any_point_leaves_nothing() {
+    let server = Server::start();
+    let (locks, rival) = (server.client().await, server.client().await);
+    for is_contended in [false, true] {
+        for yields in 0..40 {
+            let guard = if is_contended { Some(hold(&rival, "job").await) } else { None };
+            let mut attempt = Box::pin(locks.lock("job", Options::default()));
+            assert!((&mut attempt).now_or_never().is_none());
+            drop(guard);
+            for _ in 0..yields {
+                tokio::task::yield_now().await;
+            }
+            drop(attempt);
+            locks.drain(PATIENCE).await.unwrap();
+            rival.drain(PATIENCE).await.unwrap();
+            assert!(!server.has("job") && !server.has("lockstorm:queue:{job}"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn silence_ends_a_timed_wait_as_unavailable_and_its_late_grant_is_returned() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let builder = server.builder().address_map([(server.address(), proxy.address())]);
+    let locks = builder.attempt_timeout(ms(100)).connect().await.unwrap();
+    proxy.cut();
+    for wait in [ms(0), ms(200)] {
+        let outcome = soon(locks.try_lock("job", wait, Options::default())).await;
+        assert!(matches!(outcome, Err(Error::Unavailable(_))), "{outcome:?}");
+    }
+    assert!(matches!(locks.drain(ms(10)).await, Err(Error::Unavailable(_))));
+    proxy.heal();
+    locks.drain(PATIENCE).await.unwrap();
+    assert!(!server.has("job"));
+}
+
+#[tokio::test]
+async fn a_holder_that_is_cut_off_is_warned_before_anyone_else_enters() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let guard = proxy.client(&server).await.lock("job", Options::watchdog(ms(1000))).await.unwrap();
+    proxy.cut();
+    let rival = server.client().await;
+    let _next = hold(&rival, "job").await;
+    assert!(guard.lost().now_or_never().is_some());
+    proxy.heal();
+    assert_eq!(guard.release().await, Err(Error::Lost));
+    assert!(server.has("job"));
+}
+
+#[tokio::test]
+async fn a_lost_notification_only_delays_the_waiter() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let guard = hold(&server.client().await, "job").await;
+    let waiter = wait_for(&proxy.client(&server).await, "job");
+    server.until_queued("job", 1).await;
+    proxy.arm("grant lockstorm-", Fault::Swallow);
+    guard.release().await.unwrap();
+    assert_eq!(waiter.await.unwrap().release().await, Ok(()));
+    assert!(proxy.has_fired());
+}
+
+#[tokio::test]
+async fn a_blocking_lock_rides_out_a_restart_and_its_token_still_rises() {
+    let mut server = Server::start();
+    let (one, other) = (server.client().await, server.client().await);
+    let guard = hold(&one, "job").await;
+    server.kill();
+    let waiter = wait_for(&other, "job");
+    let outcome = other.try_lock("other", ms(0), Options::default());
+    assert!(tokio::time::timeout(ms(200), outcome).await.is_err(), "there is nobody to answer");
+    server.restart();
+    assert!(waiter.await.unwrap().token() > guard.token());
+    tokio::time::timeout(ms(8000), guard.lost())
+        .await
+        .expect("reconnecting checks before the next renewal");
+}
+
+#[tokio::test]
+async fn a_release_is_retried_through_a_restart_that_keeps_the_lock() {
+    let mut server = Server::with("appendonly yes\nappendfsync always");
+    let guard = hold(&server.client().await, "job").await;
+    server.kill();
+    let release = tokio::spawn(guard.release());
+    tokio::task::yield_now().await;
+    server.restart();
+    assert_eq!(soon(release).await.unwrap(), Ok(()));
+    assert!(!server.has("job"));
+}
+
+#[tokio::test]
+async fn flushed_scripts_and_killed_connections_cost_nothing() {
+    let server = Server::start();
+    let locks = server.client().await;
+    for upset in ["SCRIPT FLUSH", "CLIENT KILL TYPE pubsub"] {
+        server.run(upset);
+        let guard = try_now(&locks, "job").await.unwrap();
+        server.run(upset);
+        guard.extend(ms(60_000)).await.unwrap();
+        server.run(upset);
+        drop(guard);
+        assert_eq!(try_now(&locks, "job").await.unwrap().release().await, Ok(()));
+    }
+}
+
+#[tokio::test]
+async fn a_full_server_refuses_new_locks_but_renews_and_releases() {
+    let server = Server::start();
+    let locks = server.builder().attempt_timeout(ms(1500)).connect().await.unwrap();
+    let guard = hold(&locks, "job").await;
+    server.run("CONFIG SET maxmemory 1");
+    let outcome = try_now(&locks, "other").await;
+    assert!(
+        matches!(&outcome, Err(Error::Unavailable(cause)) if cause.contains("OOM")),
+        "{outcome:?}"
+    );
+    assert_eq!(guard.extend(ms(60_000)).await, Ok(()));
+    assert_eq!(guard.release().await, Ok(()));
+}
+
+#[tokio::test]
+async fn tokens_keep_rising_while_the_clock_is_behind_them() {
+    let server = Server::start();
+    let locks = server.client().await;
+    let ahead = hold(&locks, "other").await.token() + 3_600_000_000;
+    server.set_last_token("job", ahead);
+    for step in 1..=3 {
+        assert_eq!(
+            locks.with_lock("job", Options::default(), async |token| token).await,
+            Ok(ahead + step)
+        );
+    }
+    assert!(server.call::<i64>("PTTL lockstorm:ledger:{job}") > 3_500_000);
+}

@@ -1,0 +1,83 @@
+//! Beside clients that follow Redisson's protocol, played here by plain commands.
+
+use lockstorm_lock::{Error, Locks};
+
+use crate::support::*;
+
+const CHANNEL: &str = "redisson_lock__channel:{job}";
+
+/// Holds `job` as Redisson would, and checks that a waiter listens for its release and enters.
+pub async fn waits_behind_a_foreign_holder(server: &Server, locks: &Locks, is_sharded: bool) {
+    let (count, publish) =
+        if is_sharded { ("SHARDNUMSUB", "SPUBLISH") } else { ("NUMSUB", "PUBLISH") };
+    let listeners = || server.call::<(String, u32)>(&format!("PUBSUB {count} {CHANNEL}")).1;
+    server.run("HSET job 7e1c:1 1");
+    assert_eq!(try_now(locks, "job").await.unwrap_err(), Error::Busy);
+    let waiter = wait_for(locks, "job");
+    until("the waiter listens", || listeners() == 1).await;
+    server.run("DEL job");
+    server.run(&format!("{publish} {CHANNEL} 0"));
+    waiter.await.unwrap().release().await.unwrap();
+    until("it has stopped listening", || listeners() == 0).await;
+}
+
+/// Subscribes as a waiting Redisson would, and checks that it is given a turn despite our queue.
+pub async fn gives_a_foreign_waiter_its_turn(
+    server: &Server,
+    clients: [&Locks; 2],
+    is_sharded: bool,
+) {
+    let mut foreigner = server.connection();
+    foreigner.set_read_timeout(Some(PATIENCE)).unwrap();
+    redis::cmd(if is_sharded { "SSUBSCRIBE" } else { "SUBSCRIBE" })
+        .arg(CHANNEL)
+        .exec(&mut foreigner)
+        .unwrap();
+    let guard = hold(clients[0], "job").await;
+    let waiter = wait_for(clients[1], "job");
+    server.until_queued("job", 1).await;
+    guard.release().await.unwrap();
+    let (_, channel, payload): (String, String, String) =
+        redis::from_redis_value(foreigner.recv_response().unwrap()).unwrap();
+    assert_eq!((channel.as_str(), payload.as_str()), (CHANNEL, "0"));
+    waiter.await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_foreign_holder_excludes_us_and_we_listen_for_its_release() {
+    let server = Server::start();
+    waits_behind_a_foreign_holder(&server, &server.client().await, false).await;
+}
+
+#[tokio::test]
+async fn a_foreign_waiter_is_told_of_a_free_key_though_ours_are_queued() {
+    let server = Server::start();
+    gives_a_foreign_waiter_its_turn(
+        &server,
+        [&server.client().await, &server.client().await],
+        false,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_string_at_the_name_is_busy_and_is_never_deleted() {
+    let server = Server::start();
+    let locks = server.client().await;
+    server.run("SET job theirs");
+    assert_eq!(try_now(&locks, "job").await.unwrap_err(), Error::Busy);
+    assert!(matches!(locks.force_release("job").await, Err(Error::Invalid(_))));
+    assert_eq!(server.call::<String>("GET job"), "theirs");
+}
+
+#[tokio::test]
+async fn the_shared_counter_makes_one_sequence_with_a_fenced_lock() {
+    let server = Server::start();
+    let locks = server.builder().shared_counter(true).connect().await.unwrap();
+    server.run("SET redisson_lock_token:{job} 41");
+    assert_eq!(hold(&locks, "job").await.token(), 42);
+    assert_eq!(server.call::<u64>("INCR redisson_lock_token:{job}"), 43);
+    assert_eq!(hold(&locks, "job").await.token(), 44);
+    crate::order::contend(&[locks, server.builder().shared_counter(true).connect().await.unwrap()])
+        .await;
+}
