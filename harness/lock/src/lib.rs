@@ -18,6 +18,9 @@
 //! - [`Error`] tells a busy lock from an unavailable Redis and from a lock that was lost.
 //! - An [`Observer`] hears of waits, holds, renewals and losses.
 //!
+//! Cargo features: `macros` (on by default) has the `#[locked]` attribute, `tls` allows `rediss://`
+//! servers, and `prometheus` has the `Metrics` observer.
+//!
 //! A lock is a hash at its bare name, as Redisson's `RLock` is, so the two exclude and wake each other.
 //!
 //! # What no lease lock can promise
@@ -36,8 +39,13 @@
 mod builder;
 mod engine;
 mod error;
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod expansion;
 mod guard;
 mod locks;
+#[cfg(feature = "prometheus")]
+mod metrics;
 mod observer;
 mod options;
 mod protocol;
@@ -48,6 +56,43 @@ pub use builder::Builder;
 pub use error::Error;
 pub use guard::Guard;
 pub use locks::Locks;
+/// # Examples
+///
+/// ```no_run
+/// use lockstorm_lock::{Error, Locks, locked};
+///
+/// struct Order {
+///     id: u64,
+/// }
+///
+/// #[locked(key = "order:{order.id}", wait = "2s", token = token)]
+/// async fn ship(locks: &Locks, order: &Order) -> Result<(), Error> {
+///     println!("shipping order {} under token {token}", order.id);
+///     Ok(())
+/// }
+/// ```
+///
+/// A function whose caller could not tell that the lock was busy does not compile:
+///
+/// ```compile_fail,E0277
+/// #[lockstorm_lock::locked(key = "report")]
+/// async fn report(locks: &lockstorm_lock::Locks) -> Option<u32> {
+///     Some(1)
+/// }
+/// ```
+///
+/// Nor does one that asks for both kinds of expiry:
+///
+/// ```compile_fail
+/// #[lockstorm_lock::locked(key = "report", lease = "5s", watchdog = "30s")]
+/// async fn report(locks: &lockstorm_lock::Locks) -> Result<(), lockstorm_lock::Error> {
+///     Ok(())
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use lockstorm_macros::locked;
+#[cfg(feature = "prometheus")]
+pub use metrics::Metrics;
 pub use observer::{Event, Observer};
 pub use options::{Expiry, Options};
 /// The version of the `redis` crate whose connection settings [`Servers`] takes.

@@ -92,7 +92,7 @@ impl Asking {
     pub fn doubt_busy(&mut self, now: Time) {
         if self.grant.is_none() {
             self.standing = Standing::Unknown;
-            self.ask_at = self.ask_at.min(now + self.backoff.next(self.ttl_max));
+            self.ask_at = now + self.backoff.next(self.ttl_max);
         }
     }
 

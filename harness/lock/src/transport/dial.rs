@@ -115,7 +115,10 @@ impl Dialer {
             #[cfg(feature = "tls")]
             {
                 // This fails if the application has chosen a provider, which then stands.
-                #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
+                #[allow(
+                    deprecated,
+                    reason = "ring lacks post-quantum key exchange, but builds anywhere"
+                )]
                 let _ = rustls::crypto::ring::default_provider().install_default();
                 if let Some(certificates) = &self.certificates {
                     return redis::Client::build_with_tls(server, certificates.clone());
