@@ -1,5 +1,29 @@
-//! The lockstorm harness.
+//! The lockstorm harness: everything behind the `lockstorm` command that touches the world.
+//!
+//! In the order that a run passes through them, each importing only from those below it:
+//!
+//! - [`cli`] reads arguments, and `catalogue` finds scenarios.
+//! - `export` shows a run: terminal, metrics, report.
+//! - `run` takes each variant from set-up to verdict, and `saved` keeps its folder.
+//! - `faults` strike on their schedule, through the `stage`, which deals out jobs and records.
+//! - `lab` owns the servers and worker processes, and `proxy` the links between them.
+//! - `worker` is the other end of the driver `protocol`, for the drivers written in Rust.
+//!
+//! Judging is in `lockstorm-model`, and the lock in `lockstorm-lock`.
 
+mod bad_input;
+mod catalogue;
+pub mod cli;
 pub mod clock;
+mod export;
+mod faults;
+mod lab;
 pub mod peers;
+mod protocol;
 pub mod proxy;
+mod run;
+mod saved;
+mod stage;
+mod worker;
+
+pub use bad_input::BadInput;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::attempt::{Attempt, Change, NOT_YET, Release};
 use crate::history::{Client, Key, Note};
-use crate::scenario::{Driver, Expiry, FaultKind, Variant};
+use crate::scenario::{Expiry, FaultKind, Variant};
 use crate::time::{Nanos, Window, nanos};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -144,7 +144,7 @@ impl Circumstances {
     /// Why `entrant` could enter while `holder` held.
     pub fn of_overlap(&self, holder: &Attempt, entrant: &Attempt) -> Cause {
         let Some(variant) = &self.variant else { return Cause::Unknown };
-        let takes_no_lock = |attempt: &Attempt| matches!(variant.lock.driver_of(attempt.worker), Driver::BuiltIn { name, .. } if name == "none");
+        let takes_no_lock = |attempt: &Attempt| variant.lock.driver_of(attempt.worker).is_none();
         if takes_no_lock(holder) || takes_no_lock(entrant) {
             return Cause::NoLock;
         }

@@ -40,6 +40,11 @@ pub enum Driver {
 }
 
 impl Driver {
+    /// Whether this is `none`, the control that takes no lock.
+    pub fn is_none(&self) -> bool {
+        matches!(self, Self::BuiltIn { name, .. } if name == "none")
+    }
+
     pub const NAMES: [&str; 13] = [
         "native",
         "redlock",

@@ -1,0 +1,86 @@
+//! `lockstorm check`: judges saved runs again, or a user's own log of holds.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use lockstorm_model::history::HistoryError;
+use lockstorm_model::log::Log;
+use lockstorm_model::result::{RunResult, ScenarioResult, Verdict};
+use lockstorm_model::scenario::parse_duration;
+use lockstorm_model::time::nanos;
+
+use super::output;
+use crate::BadInput;
+use crate::saved::{self, RunFolder};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Folders of runs, their history files, or logs with one JSON hold a line (- is standard input).
+    /// All logs are judged together, as the parts of one
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// For logs from several hosts: the most that two of their clocks differ by
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    clock_skew: Option<Duration>,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Verdict> {
+        let (runs, logs): (Vec<&PathBuf>, Vec<&PathBuf>) = self
+            .paths
+            .iter()
+            .partition(|path| path.is_dir() || path.extension() == Some("zst".as_ref()));
+        if logs.is_empty() && self.clock_skew.is_some() {
+            bail!(BadInput("--clock-skew is for logs: a saved run has one clock".into()));
+        }
+        let mut scenarios = Vec::new();
+        for path in runs {
+            scenarios.extend(if path.is_dir() {
+                RunFolder::open(path)?.judge()?
+            } else {
+                vec![judge_history(path)?]
+            });
+        }
+        if !logs.is_empty() {
+            scenarios.push(judge_logs(&logs, self.clock_skew.unwrap_or_default())?);
+        }
+        let result = RunResult::new(scenarios);
+        output::print_result(&result, self.json)?;
+        Ok(result.verdict)
+    }
+}
+
+fn judge_history(path: &Path) -> Result<ScenarioResult> {
+    let (judge, ()) = saved::replay(path, |_| ())?;
+    let header = judge.header();
+    Ok(ScenarioResult::new(
+        header.scenario.clone(),
+        header.description.clone(),
+        vec![judge.result()],
+    ))
+}
+
+fn judge_logs(paths: &[&PathBuf], skew: Duration) -> Result<ScenarioResult> {
+    let mut log = Log::default();
+    for path in paths {
+        let read = if path.as_os_str() == "-" {
+            log.read(io::stdin().lock())
+        } else {
+            File::open(path)
+                .map_err(HistoryError::from)
+                .and_then(|file| log.read(BufReader::with_capacity(1 << 16, file)))
+        };
+        read.map_err(|error| saved::unreadable(path, error))?;
+    }
+    let name = match paths {
+        [only] => only.display().to_string(),
+        _ => format!("{} logs", paths.len()),
+    };
+    Ok(ScenarioResult::new(name, String::new(), vec![log.judge("holds".into(), nanos(skew))]))
+}

@@ -1,0 +1,63 @@
+//! The command line. Each command is a file with its arguments and an `execute`.
+
+mod check;
+mod list;
+mod output;
+mod run;
+mod validate;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use lockstorm_model::result::Verdict;
+
+pub use output::complain;
+
+use crate::lab::Warden;
+use crate::worker;
+
+const AFTER_HELP: &str = "Start with: lockstorm run lease-vs-watchdog
+
+Exit status: 0 pass, 1 the gate failed, 2 bad arguments or input, 3 inconclusive, 4 could not run.";
+
+/// Benchmark a Redis lock under faults, and check that it stays safe.
+#[derive(Parser)]
+#[command(name = "lockstorm", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios against real Redis servers, and judge them
+    Run(Box<run::Arguments>),
+    /// Show the built-in scenarios, or print one
+    List(list::Arguments),
+    /// Check scenario files without running them
+    Validate(validate::Arguments),
+    /// Judge saved runs, or your own log of holds
+    Check(check::Arguments),
+    #[command(hide = true)]
+    Worker { driver: String },
+    #[command(hide = true)]
+    Warden,
+}
+
+impl Cli {
+    /// A command that judges nothing passes when it works.
+    pub fn execute(self) -> Result<Verdict> {
+        match self.command {
+            Command::Run(arguments) => return block_on(arguments.execute()),
+            Command::Check(arguments) => return arguments.execute(),
+            Command::List(arguments) => arguments.execute()?,
+            Command::Validate(arguments) => arguments.execute()?,
+            Command::Worker { driver } => block_on(worker::serve(&driver))?,
+            Command::Warden => Warden::serve(),
+        }
+        Ok(Verdict::Pass)
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

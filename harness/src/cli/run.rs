@@ -1,0 +1,102 @@
+//! `lockstorm run`: reads every scenario and finds every program before anything starts.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use lockstorm_model::result::Verdict;
+use lockstorm_model::scenario::{Override, Scenario, Variant};
+
+use super::output;
+use crate::export::progress::Progress;
+use crate::lab::{self, Equipment, Warden};
+use crate::run::{self, Interrupt};
+use crate::saved::RunFolder;
+use crate::stage::Watchers;
+use crate::{BadInput, catalogue};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Scenario files, folders of them, or built-in names
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<PathBuf>,
+    /// Override a key in every variant, such as lock.ttl=5s
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+    /// Run only this variant
+    #[arg(long, value_name = "NAME")]
+    variant: Vec<String>,
+    /// Draw the jobs from this seed. It fixes the schedule, not the interleaving
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    seed: Option<u64>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Save the run in this new or empty folder [default: a new one in lockstorm-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The server program [default: redis-server or valkey-server on PATH]
+    #[arg(long, value_name = "BIN")]
+    redis_server: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub async fn execute(self) -> Result<Verdict> {
+        let scenarios = self.scenarios()?;
+        let server_program = lab::find_program(self.redis_server.as_deref())?;
+        for variant in scenarios.iter().flat_map(|scenario| &scenario.variants) {
+            variant
+                .lock
+                .drivers
+                .iter()
+                .try_for_each(|driver| lab::drivers::command(driver).map(drop))?;
+        }
+        lab::raise_file_limit();
+        let interrupt = Interrupt::listen()?;
+        let equipment = Equipment { server_program, warden: Warden::start()? };
+        let folder = RunFolder::create(self.out.as_deref(), &scenarios)?;
+
+        let watch = |scenario: &Scenario, variant: &Variant| {
+            Watchers(vec![Box::new(Progress::new(scenario, variant))])
+        };
+        let run::Outcome { result, error } =
+            run::run(&scenarios, &equipment, &folder, &interrupt, watch).await;
+        folder.save(&result)?;
+        let mut variants = result.scenarios.iter().flat_map(|scenario| &scenario.variants);
+        if self.json || error.is_none() || variants.any(|variant| variant.setting.is_some()) {
+            output::print_result(&result, self.json)?;
+            output::remark(&format!("Saved in {}", folder.path().display()));
+        }
+        error.map_or(Ok(result.verdict), Err)
+    }
+
+    fn scenarios(&self) -> Result<Vec<Scenario>> {
+        let mut scenarios = Vec::new();
+        for target in &self.targets {
+            for source in catalogue::find(target)? {
+                scenarios.push(catalogue::parse(&source, &self.set)?);
+            }
+        }
+        let names: Vec<&str> = scenarios
+            .iter()
+            .flat_map(|scenario| &scenario.variants)
+            .map(|variant| variant.name.as_str())
+            .collect();
+        if let Some(unknown) = self.variant.iter().find(|name| !names.contains(&name.as_str())) {
+            bail!(BadInput(format!(
+                "there is no variant `{unknown}`. The variants are:\n    {}",
+                names.join("\n    ")
+            )));
+        }
+        for scenario in &mut scenarios {
+            scenario
+                .variants
+                .retain(|variant| self.variant.is_empty() || self.variant.contains(&variant.name));
+            scenario
+                .variants
+                .iter_mut()
+                .for_each(|variant| variant.seed = self.seed.unwrap_or(variant.seed));
+        }
+        scenarios.retain(|scenario| !scenario.variants.is_empty());
+        Ok(scenarios)
+    }
+}

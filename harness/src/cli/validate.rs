@@ -1,0 +1,47 @@
+//! `lockstorm validate`: reads scenarios as `run` would, and starts nothing.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lockstorm_model::scenario::{Override, Source};
+
+use super::output;
+use crate::export::terminal::plain;
+use crate::{BadInput, catalogue};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Scenario files, folders of them, or built-in names
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<PathBuf>,
+    /// Override a key, as `run` does
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+}
+
+impl Arguments {
+    /// Goes on past a bad file, so that one call shows a mistake in each.
+    pub fn execute(self) -> Result<()> {
+        let mut mistakes = Vec::new();
+        for target in &self.targets {
+            match catalogue::find(target) {
+                Ok(sources) => {
+                    mistakes.extend(sources.iter().filter_map(|source| self.validate(source).err()))
+                }
+                Err(mistake) => mistakes.push(mistake),
+            }
+        }
+        let Some(last) = mistakes.pop() else { return Ok(()) };
+        mistakes.iter().for_each(output::complain);
+        Err(BadInput::error(last))
+    }
+
+    fn validate(&self, source: &Source) -> Result<()> {
+        let scenario = catalogue::parse(source, &self.set)?;
+        let variants = match scenario.variants.len() {
+            1 => "1 variant".into(),
+            count => format!("{count} variants"),
+        };
+        output::print(&format!("{}: valid, {variants}\n", plain(&source.label)))
+    }
+}

@@ -1,0 +1,5 @@
+//! The ways that a run is shown: while it runs, and once it is judged.
+
+pub mod progress;
+pub mod rows;
+pub mod terminal;

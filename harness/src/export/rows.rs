@@ -1,0 +1,125 @@
+//! The comparison of a scenario's variants as rows of text, for every output that has a table.
+
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::result::{
+    Figures, InvariantResult, Quantiles, Stance, Status, VariantResult, Verdict,
+};
+use lockstorm_model::time::show_millis;
+
+pub struct Row {
+    pub label: String,
+    /// One for each variant.
+    pub cells: Vec<Cell>,
+}
+
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Good,
+    Notable,
+    Bad,
+}
+
+type Show = fn(&Figures) -> Option<String>;
+
+/// A figure that no variant has, or a count that is zero in all, gets no row.
+const FIGURES: &[(&str, Show)] = &[
+    ("acquired", |figures| Some(count(figures.acquired))),
+    ("throughput", |figures| Some(format!("{}/s", rate(figures.throughput)))),
+    ("refused", |figures| share(figures.refused, figures.refused_ratio)),
+    ("errors", |figures| share(figures.errors, figures.error_ratio)),
+    ("dropped", |figures| nonzero(Some(figures.dropped))),
+    ("duplicates", |figures| figures.duplicates.map(count)),
+    ("wait p50", |figures| timing(figures.wait_ms, |wait| wait.p50)),
+    ("wait p99", |figures| timing(figures.wait_ms, |wait| wait.p99)),
+    ("wait max", |figures| timing(figures.wait_ms, |wait| wait.max)),
+    ("fairness", |figures| figures.fairness.map(|fairness| format!("{fairness:.2}"))),
+    ("hold p50", |figures| timing(figures.hold_ms, |hold| hold.p50)),
+    ("hold max", |figures| timing(figures.hold_ms, |hold| hold.max)),
+    ("handoff p50", |figures| timing(figures.handoff_ms, |handoff| handoff.p50)),
+    ("stuck max", |figures| figures.stuck_max_ms.map(show_millis)),
+    ("commands/acquire", |figures| {
+        figures.commands_per_acquire.map(|commands| format!("{commands:.1}"))
+    }),
+    ("keys left", |figures| nonzero(figures.keys_left)),
+    ("channels left", |figures| nonzero(figures.channels_left)),
+];
+
+/// The verdict, then the invariants, then the figures.
+pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
+    let row = |label: &str, cell: &dyn Fn(&VariantResult) -> Option<Cell>| {
+        let cells: Vec<Option<Cell>> = variants.iter().map(cell).collect();
+        let absent = || Cell { text: "-".into(), tone: Tone::Plain };
+        let is_shown = cells.iter().any(Option::is_some);
+        is_shown.then(|| Row {
+            label: label.into(),
+            cells: cells.into_iter().map(|cell| cell.unwrap_or_else(absent)).collect(),
+        })
+    };
+    let invariants = Invariant::ALL.map(|name| {
+        row(name.name(), &|variant| {
+            variant.invariants.iter().find(|result| result.name == name).map(invariant)
+        })
+    });
+    let figures = FIGURES.iter().map(|(label, show)| {
+        let was_judged = |variant: &VariantResult| !variant.invariants.is_empty();
+        row(label, &|variant| {
+            show(&variant.figures)
+                .filter(|_| was_judged(variant))
+                .map(|text| Cell { text, tone: Tone::Plain })
+        })
+    });
+    let gate = row("gate", &|variant| Some(verdict(variant.verdict)));
+    gate.into_iter().chain(invariants.into_iter().flatten()).chain(figures.flatten()).collect()
+}
+
+pub fn verdict(verdict: Verdict) -> Cell {
+    let tone = match verdict {
+        Verdict::Pass => Tone::Good,
+        Verdict::Inconclusive => Tone::Notable,
+        Verdict::Fail => Tone::Bad,
+    };
+    Cell { text: verdict.to_string(), tone }
+}
+
+fn invariant(result: &InvariantResult) -> Cell {
+    let violated = |remark: &str| format!("{} violated{remark}", count(result.count));
+    let (text, tone) = match (result.status, result.stance) {
+        (Status::NotApplicable, _) => ("n/a".into(), Tone::Plain),
+        (Status::Held, Stance::ExpectViolated) => ("held (not expected)".into(), Tone::Bad),
+        (Status::Held, _) => ("held".into(), Tone::Good),
+        (Status::Violated, Stance::Required) => (violated(""), Tone::Bad),
+        (Status::Violated, Stance::ExpectViolated) => (violated(" (expected)"), Tone::Notable),
+        (Status::Violated, Stance::Tolerated) => (violated(" (tolerated)"), Tone::Notable),
+    };
+    Cell { text, tone }
+}
+
+pub fn count(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+pub fn rate(rate: f64) -> String {
+    match rate {
+        ..9.995 => format!("{rate:.2}"),
+        ..99.95 => format!("{rate:.1}"),
+        _ => count(rate.round() as u64),
+    }
+}
+
+fn nonzero(number: Option<u64>) -> Option<String> {
+    number.filter(|&number| number > 0).map(count)
+}
+
+fn share(number: u64, ratio: Option<f64>) -> Option<String> {
+    Some(format!("{} ({:.1}%)", nonzero(Some(number))?, ratio? * 100.0))
+}
+
+fn timing(quantiles: Option<Quantiles>, pick: fn(Quantiles) -> f64) -> Option<String> {
+    quantiles.map(pick).map(show_millis)
+}

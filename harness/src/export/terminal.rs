@@ -1,0 +1,129 @@
+//! A result for the terminal: one table a scenario, then what went wrong, in plain lines.
+
+use std::fmt::{self, Write};
+
+use comfy_table::{Table, presets};
+use console::{StyledObject, style};
+use lockstorm_model::result::{FaultResult, RunResult, ScenarioResult, Status, VariantResult};
+use lockstorm_model::time::show_millis;
+
+use super::rows::{self, Cell, Tone};
+
+/// More variants than this go into further tables, so that lines do not wrap.
+const COLUMNS: usize = 4;
+const MESSAGES_SHOWN: usize = 3;
+
+pub fn render(result: &RunResult) -> String {
+    let mut text = String::new();
+    for scenario in &result.scenarios {
+        write_scenario(&mut text, scenario).expect("a string takes any text");
+    }
+    text + &format!("Verdict: {}\n", styled(&rows::verdict(result.verdict)).bold())
+}
+
+/// Users' text with its control characters spelled out, so that it cannot steer the terminal.
+pub fn plain(text: &str) -> String {
+    let spell = |character: char| match character {
+        '\n' => "\n".into(),
+        '\t' => "    ".into(),
+        _ if character.is_control() => character.escape_default().to_string(),
+        _ => character.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
+    let separator = if scenario.description.is_empty() { "" } else { ": " };
+    writeln!(
+        out,
+        "{}{separator}{}\n",
+        style(plain(&scenario.name)).bold(),
+        plain(&scenario.description)
+    )?;
+    for variants in scenario.variants.chunks(COLUMNS) {
+        writeln!(out, "{}\n", table(variants))?;
+    }
+    for variant in &scenario.variants {
+        let remarks = remarks(variant);
+        if !remarks.is_empty() {
+            writeln!(out, "{}", style(plain(&variant.name)).bold())?;
+            remarks.iter().try_for_each(|remark| writeln!(out, "  {}", plain(remark)))?;
+            writeln!(out)?;
+        }
+    }
+    Ok(())
+}
+
+fn table(variants: &[VariantResult]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    let names = variants.iter().map(|variant| style(plain(&variant.name)).bold().to_string());
+    table.set_header(std::iter::once(String::new()).chain(names));
+    for row in rows::rows(variants) {
+        table.add_row(
+            std::iter::once(row.label).chain(row.cells.iter().map(|cell| styled(cell).to_string())),
+        );
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 1)));
+    table.trim_fmt()
+}
+
+fn styled(cell: &Cell) -> StyledObject<&str> {
+    let text = style(cell.text.as_str());
+    match cell.tone {
+        Tone::Plain => text,
+        Tone::Good => text.green(),
+        Tone::Notable => text.yellow(),
+        Tone::Bad => text.red(),
+    }
+}
+
+fn remarks(variant: &VariantResult) -> Vec<String> {
+    let mut lines = variant.reasons.clone();
+    for result in variant.invariants.iter().filter(|result| result.status == Status::Violated) {
+        let Some(first) =
+            variant.evidence.iter().find(|violation| violation.invariant == result.name)
+        else {
+            continue;
+        };
+        let which = if result.count > 1 {
+            format!(", the first of {}", rows::count(result.count))
+        } else {
+            String::new()
+        };
+        lines.push(format!("{}{which}:", result.name));
+        lines.extend(first.lines.iter().map(|line| format!("  {line}")));
+        lines.push(format!("  Why: {}.", first.cause.explanation()));
+    }
+    lines.extend(variant.faults.iter().filter_map(course_of));
+    if variant.figures.dropped > 0 {
+        let dropped = rows::count(variant.figures.dropped);
+        lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));
+    }
+    if variant.setting.is_some() && variant.figures.acquired > 0 && variant.figures.contended == 0 {
+        lines
+            .push("No attempt met another on its key, so this run does not test exclusion.".into());
+    }
+    lines.extend(
+        variant
+            .messages
+            .iter()
+            .take(MESSAGES_SHOWN)
+            .map(|message| format!("A client's error: {message}")),
+    );
+    lines
+}
+
+/// Throughput around a fault, for one that has more than one phase.
+fn course_of(fault: &FaultResult) -> Option<String> {
+    let phases = [("before", &fault.before), ("during", &fault.during), ("after", &fault.after)];
+    let shown = phases.iter().filter_map(|(name, phase)| {
+        Some(format!("{}/s {name}", rows::rate(phase.as_ref()?.throughput)))
+    });
+    let shown: Vec<String> = shown.collect();
+    let recovery =
+        fault.recovery_ms.map(|recovery| format!("; recovered in {}", show_millis(recovery)));
+    (shown.len() > 1).then(|| {
+        format!("{}: {}{}.", fault.description, shown.join(", "), recovery.unwrap_or_default())
+    })
+}

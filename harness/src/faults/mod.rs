@@ -1,0 +1,122 @@
+//! The fault schedule. Each kind is one function, which strikes, waits for [`Strike::lasts`], heals,
+//! and returns how many things it touched.
+
+mod cancel;
+mod crash;
+mod link;
+mod pause;
+mod target;
+
+use std::cell::Cell;
+
+use anyhow::{Context, Result, bail};
+use lockstorm_model::history::Note;
+use lockstorm_model::scenario::{Fault, FaultKind, Target};
+use lockstorm_model::time::{Nanos, nanos};
+
+use crate::BadInput;
+use crate::stage::Stage;
+use target::Victims;
+
+async fn apply(strike: &Strike<'_>) -> Result<u64> {
+    match strike.fault.kind {
+        kind if kind.acts_on_links() => link::apply(strike).await,
+        FaultKind::Pause => Ok(pause::apply(strike).await),
+        FaultKind::Crash => crash::apply(strike).await,
+        FaultKind::Cancel => Ok(cancel::apply(strike).await),
+        kind => bail!(BadInput(format!("this lockstorm has no fault `{}`", kind.name()))),
+    }
+}
+
+/// One fault of a variant, through all of its occurrences.
+pub struct Scheduled<'a> {
+    stage: &'a Stage<'a>,
+    index: usize,
+    fault: &'a Fault,
+    holds_up_load: Cell<bool>,
+}
+
+/// One occurrence.
+struct Strike<'a> {
+    stage: &'a Stage<'a>,
+    index: usize,
+    fault: &'a Fault,
+    victims: Victims,
+    began: Nanos,
+    holds_up_load: &'a Cell<bool>,
+}
+
+impl<'a> Scheduled<'a> {
+    pub fn all(stage: &'a Stage<'a>) -> Vec<Self> {
+        let schedule = |(index, fault): (usize, &'a Fault)| {
+            let needs_load = matches!(fault.target, Target::Holder | Target::Waiter)
+                || fault.kind == FaultKind::Cancel;
+            Self {
+                stage,
+                index,
+                fault,
+                holds_up_load: Cell::new(fault.at.is_zero() && !needs_load),
+            }
+        };
+        stage.variant().faults.iter().enumerate().map(schedule).collect()
+    }
+
+    /// A fault at `0s` is in place before the first attempt.
+    pub fn holds_up_load(&self) -> bool {
+        self.holds_up_load.get()
+    }
+
+    /// Returns once it has healed for the last time, which is soon after the load stops.
+    pub async fn run(&self) -> Result<()> {
+        let Self { stage, index, fault, holds_up_load } = self;
+        let mut due = nanos(fault.at);
+        loop {
+            let victims = tokio::select! {
+                biased;
+                () = stage.stopped() => return Ok(()),
+                victims = self.aim(due) => victims?,
+            };
+            let Victims { workers, nodes } = victims.clone();
+            stage.note(Note::FaultStarted { fault: *index, workers, nodes });
+            let strike =
+                Strike { stage, index: *index, fault, victims, began: stage.now(), holds_up_load };
+            let touched =
+                apply(&strike).await.with_context(|| format!("the fault `{fault}` failed"))?;
+            holds_up_load.set(false);
+            stage.note(Note::FaultHealed { fault: *index, touched });
+
+            let Some(period) = fault.every.map(nanos) else { return Ok(()) };
+            // It keeps to its period, and skips the turns that it spent waiting for a target.
+            let elapsed = strike.began.saturating_sub(stage.window().await.from + due);
+            due += (elapsed / period + 1) * period;
+        }
+    }
+
+    async fn aim(&self, due: Nanos) -> Result<Victims> {
+        if !self.holds_up_load() {
+            let window = self.stage.window().await;
+            let at = Some(window.from + due).filter(|&at| at < window.until);
+            self.stage.sleep_until(at.unwrap_or(Nanos::MAX)).await;
+        }
+        target::resolve(self.stage, self.fault).await
+    }
+}
+
+impl Strike<'_> {
+    /// Says that the fault is in place, and returns when it is time to heal.
+    async fn lasts(&self) {
+        self.holds_up_load.set(false);
+        let over = async {
+            let from = self.began.max(self.stage.window().await.from);
+            self.stage
+                .sleep_until(self.fault.lasts.map_or(Nanos::MAX, |lasts| from + nanos(lasts)))
+                .await;
+        };
+        if !self.fault.kind.is_instant() {
+            tokio::select! {
+                () = over => {}
+                () = self.stage.stopped() => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Brings a worker from its start to where it can take load: `hello`, `setup`, `ready`, and one
+//! cycle on a scratch key, which warms its connections and shows its clock and its commands.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use lockstorm_model::scenario::{FaultKind, Operation, Variant};
+use lockstorm_model::schedule::Behaviour;
+use lockstorm_model::time::{nanos, show};
+
+use super::worker::{Breakdown, Reports, Worker};
+use super::{Lab, fit};
+use crate::protocol::{Detail, Hello, JobRow, Order, Report, Setup, StepName, StepRow, VERSION};
+use crate::proxy::Wire;
+use crate::{BadInput, clock};
+
+/// For each stage. Many JVMs that start at once on a busy machine need most of it.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Keeps the scratch cycle's acquire and release well apart on the wire.
+const SCRATCH_HOLD: Duration = Duration::from_millis(1);
+
+/// A worker that is ready for jobs.
+pub struct Recruit {
+    pub worker: Worker,
+    pub reports: Reports,
+    pub hello: Hello,
+}
+
+/// Why a handshake ended early.
+enum Halt {
+    Worker(Breakdown),
+    Scenario(String),
+}
+
+impl From<Breakdown> for Halt {
+    fn from(breakdown: Breakdown) -> Self {
+        Self::Worker(breakdown)
+    }
+}
+
+fn misbehaved(what: impl Into<String>) -> Halt {
+    Breakdown::Misbehaved(what.into()).into()
+}
+
+struct Handshake<'a> {
+    lab: &'a Lab,
+    number: usize,
+    worker: Worker,
+    reports: Reports,
+}
+
+impl Lab {
+    /// Starts a worker. One that comes back after a crash skips the scratch cycle, which the faults
+    /// in force would spoil.
+    pub async fn recruit(&self, number: usize, is_first_time: bool) -> Result<Recruit> {
+        let command = &self.commands[number % self.commands.len()];
+        let log = self.logs.join(format!("worker-{number}.log"));
+        let (worker, reports) = Worker::spawn(command, &log, &self.warden)?;
+        let mut handshake = Handshake { lab: self, number, worker, reports };
+        let outcome = handshake.go_through(is_first_time).await;
+        let Handshake { worker, reports, .. } = handshake;
+        match outcome {
+            Ok(hello) => Ok(Recruit { worker, reports, hello }),
+            Err(Halt::Scenario(message)) => Err(BadInput::error(message)),
+            Err(Halt::Worker(breakdown)) => {
+                let driver = self.variant.lock.driver_of(number);
+                Err(anyhow!("Worker {number} ({driver}) {}", worker.explain(breakdown).await))
+            }
+        }
+    }
+}
+
+impl Handshake<'_> {
+    async fn go_through(&mut self, is_first_time: bool) -> Result<Hello, Halt> {
+        let variant = &self.lab.variant;
+        let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
+            return Err(misbehaved("did not begin with `hello`"));
+        };
+        if hello.protocol != VERSION {
+            return Err(misbehaved(format!(
+                "speaks protocol {}, and this lockstorm speaks {VERSION}",
+                hello.protocol
+            )));
+        }
+        // Options can change what it can do, but it could not even connect to another topology.
+        if !hello.topologies.iter().any(|name| name == variant.redis.topology.name()) {
+            return Err(Halt::Scenario(fit::misfit(variant, &hello).unwrap_or_default()));
+        }
+        self.worker.send(&Order::Setup(Box::new(Setup {
+            clients: variant.load.clients,
+            prefix: self.lab.prefix.clone(),
+            live: fit::needs_live_reports(variant),
+            redis: self.lab.redis_setup(self.number),
+            lock: fit::lock_setup(variant, &hello),
+        })));
+        let Report::Ready { can } = self.next("`ready`", PATIENCE).await? else {
+            return Err(misbehaved("did not answer `setup` with `ready`"));
+        };
+        hello.can = can.unwrap_or(hello.can);
+        if let Some(misfit) = fit::misfit(variant, &hello) {
+            return Err(Halt::Scenario(misfit));
+        }
+        if is_first_time {
+            self.calibrate(&hello).await?;
+        }
+        Ok(hello)
+    }
+
+    /// Runs the scratch cycle, and teaches the worker's links how its operations look.
+    async fn calibrate(&mut self, hello: &Hello) -> Result<(), Halt> {
+        let (lab, variant) = (self.lab, &self.lab.variant);
+        let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
+        let declared = declared.map_err(|error| {
+            misbehaved(format!("declares a `wire` that is not valid ({error})"))
+        })?;
+        let watch_renewal = declared.is_none()
+            && operations(variant).any(|operation| operation == Operation::Renew);
+        let hold =
+            if watch_renewal { variant.lock.expiry.ttl().mul_f64(0.9) } else { SCRATCH_HOLD };
+
+        let links = lab.links_of_worker(self.number);
+        let taps: Vec<_> = links.iter().map(|link| lab.proxy.tap(link)).collect();
+        let key = variant.load.keys + self.number as u64;
+        let (enter_ns, exit_ns) = self.scratch_cycle(key, hold).await?;
+        let mut seen: Vec<_> = taps.into_iter().flat_map(|tap| tap.finish()).collect();
+        seen.sort_by_key(|command| command.at_ns);
+
+        let name = format!("{}{key}", lab.prefix);
+        if seen.is_empty() && !variant.lock.driver_of(self.number).is_none() {
+            return Err(misbehaved(
+                "took a lock with no command passing its proxy, where no fault could reach it. \
+                 Connect only to the addresses in `setup`",
+            ));
+        }
+        let wire = declared.unwrap_or_else(|| Wire::learn(&seen, &name, enter_ns, exit_ns));
+        if let Some(operation) = operations(variant).find(|&operation| !wire.knows(operation)) {
+            return Err(Halt::Scenario(format!(
+                "A fault acts on `{operation}`, but the driver `{}` neither declares that operation \
+                 nor showed it in a trial cycle.",
+                hello.driver
+            )));
+        }
+        links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
+        Ok(())
+    }
+
+    /// Returns the stamps of its `enter` and `exit`.
+    async fn scratch_cycle(&mut self, key: u64, hold: Duration) -> Result<(u64, u64), Halt> {
+        let sent_ns = clock::now();
+        self.worker.send(&Order::Jobs {
+            jobs: vec![JobRow(0, key, 0, 0, nanos(hold), 1, Behaviour::Finish)],
+        });
+        let deadline = tokio::time::Instant::now() + PATIENCE + hold;
+        let (mut enter_ns, mut exit_ns) = (0, 0);
+        loop {
+            let patience = deadline.saturating_duration_since(tokio::time::Instant::now());
+            let Report::Steps { steps, .. } =
+                self.next("the steps of its first job", patience).await?
+            else {
+                return Err(misbehaved("sent something other than `steps` after `ready`"));
+            };
+            for StepRow(_, name, at_ns, detail) in steps {
+                if !(sent_ns..=clock::now()).contains(&at_ns) {
+                    return Err(misbehaved(format!(
+                        "has another clock: a stamp is {} away from the harness's. Use CLOCK_MONOTONIC, in nanoseconds",
+                        show(at_ns.abs_diff(sent_ns))
+                    )));
+                }
+                match (name, detail) {
+                    (StepName::Enter, _) => enter_ns = at_ns,
+                    (StepName::Exit | StepName::Abort, _) => exit_ns = at_ns,
+                    (StepName::Ask | StepName::Renewed | StepName::Lost, _) => {}
+                    // A lease can be too short even for this cycle, and that is for the run to show.
+                    (StepName::Released | StepName::NotOwner, _) => return Ok((enter_ns, exit_ns)),
+                    (_, Detail::Text(error)) => {
+                        return Err(misbehaved(format!(
+                            "could not take and release a scratch key: {error}"
+                        )));
+                    }
+                    (name, _) => {
+                        return Err(misbehaved(format!(
+                            "could not take and release a scratch key: {name:?}"
+                        )));
+                    }
+                }
+            }
+        }
+    }
+
+    async fn next(&mut self, awaited: &str, patience: Duration) -> Result<Report, Halt> {
+        let late = || misbehaved(format!("did not send {awaited} within {} s", PATIENCE.as_secs()));
+        match tokio::time::timeout(patience, self.reports.next()).await.map_err(|_| late())?? {
+            _ if patience.is_zero() => Err(late()),
+            Report::Fatal { message, bad_input: true } => Err(Halt::Scenario(message)),
+            Report::Fatal { message, .. } => Err(misbehaved(format!("gave up: {message}"))),
+            report => Ok(report),
+        }
+    }
+}
+
+/// The operations that the variant's faults act on.
+fn operations(variant: &Variant) -> impl Iterator<Item = Operation> {
+    variant.faults.iter().filter_map(|fault| match fault.kind {
+        FaultKind::Command { operation, .. } => Some(operation),
+        _ => None,
+    })
+}

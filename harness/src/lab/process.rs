@@ -1,0 +1,116 @@
+//! A child process, with all that it starts in turn, which cannot outlive its owner or the harness.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+
+use super::warden::{Charge, Warden, Watched};
+
+const LOG_TAIL_BYTES: u64 = 4096;
+const LOG_TAIL_LINES: usize = 15;
+const EXIT_POLL: Duration = Duration::from_millis(1);
+
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+    _watched: Watched,
+}
+
+impl Process {
+    /// Appends its standard error to `log`. The calling thread must outlive it.
+    pub fn spawn(mut command: Command, log: &Path, warden: &Warden) -> Result<Self> {
+        command.stderr(append_to(log)?).process_group(0);
+        // This covers the moment before the warden knows of it, and the warden's own death.
+        let die_with_parent = || Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?);
+        #[allow(unsafe_code)]
+        // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(die_with_parent);
+        }
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
+        let watched = warden.watch(Charge::Group(Pid::from_child(&child).as_raw_pid()))?;
+        Ok(Self { child, log: log.into(), _watched: watched })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout)> {
+        self.child.stdin.take().zip(self.child.stdout.take())
+    }
+
+    /// Signals its whole group. The id cannot have been reused, since only `drop` reaps it.
+    pub fn signal(&self, signal: Signal) {
+        let _ = process::kill_process_group(Pid::from_child(&self.child), signal);
+    }
+
+    /// How it ended, if it has.
+    pub fn ending(&self) -> Option<String> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = process::waitid(WaitId::Pid(Pid::from_child(&self.child)), options).ok()??;
+        Some(match status.exit_status() {
+            Some(code) => format!("exited with status {code}"),
+            None => format!("was ended by signal {}", status.terminating_signal()?),
+        })
+    }
+
+    /// Waits for a process that is on its way out, and says how it ended.
+    pub async fn ended(&self, patience: Duration) -> Option<String> {
+        let ending = async {
+            loop {
+                match self.ending() {
+                    Some(ending) => return ending,
+                    None => tokio::time::sleep(EXIT_POLL).await,
+                }
+            }
+        };
+        tokio::time::timeout(patience, ending).await.ok()
+    }
+
+    /// The end of its log, ready to follow a sentence about it.
+    pub fn last_words(&self) -> String {
+        let tail = tail(&self.log).unwrap_or_default();
+        let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+        match &lines[lines.len().saturating_sub(LOG_TAIL_LINES)..] {
+            [] => String::new(),
+            lines => {
+                format!(" Its log, {}, ends:\n    {}", self.log.display(), lines.join("\n    "))
+            }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        let _ = self.child.wait();
+    }
+}
+
+/// Each connection takes two descriptors in the proxy, and the usual soft limit is only 1024.
+pub fn raise_file_limit() {
+    let limit = process::getrlimit(Resource::Nofile);
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+pub fn append_to(log: &Path) -> Result<File> {
+    let file = OpenOptions::new().create(true).append(true).open(log);
+    file.with_context(|| format!("cannot write {}", log.display()))
+}
+
+fn tail(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

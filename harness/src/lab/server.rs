@@ -1,0 +1,190 @@
+//! A private Redis server: its own loopback port, folder and config, kept across a restart.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, InfoDict};
+use rustix::process::Signal;
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+
+use super::process::{Process, append_to};
+use super::warden::{Charge, Warden, Watched};
+use crate::BadInput;
+
+const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_POLL: Duration = Duration::from_millis(2);
+const ADMIN_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Finds the server program: the one that was asked for, or else one on PATH.
+pub fn find_program(asked_for: Option<&Path>) -> Result<PathBuf> {
+    if let Some(program) = asked_for {
+        return which::which(program)
+            .with_context(|| format!("cannot run `{}`", program.display()));
+    }
+    which::which("redis-server").or_else(|_| which::which("valkey-server")).map_err(|_| {
+        anyhow!(
+            "there is no redis-server or valkey-server on PATH. Install one, or pass --redis-server BIN:\n    \
+             sudo apt-get install redis-server    # Debian, Ubuntu\n    \
+             sudo dnf install valkey              # Fedora"
+        )
+    })
+}
+
+/// A loopback port that no other program can take, even while its server is down.
+///
+/// The socket is bound and never listens. The kernel then hands the port to nobody, and yet lets a
+/// server bind it, since both ask to reuse the address.
+pub struct Port(TcpSocket);
+
+impl Port {
+    pub fn reserve() -> Result<Self> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).context("there is no free loopback port")?;
+        Ok(Self(socket))
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.0.local_addr().expect("a bound socket has an address")
+    }
+}
+
+pub struct Server {
+    // The process goes before its folder, and the folder before the warden forgets it.
+    process: RefCell<Option<Rc<Process>>>,
+    folder: TempDir,
+    _watched: Watched,
+    port: Port,
+    program: PathBuf,
+    log: PathBuf,
+    warden: Warden,
+    /// The CPU time of its current process that has been reported.
+    reported_cpu_ns: Cell<u64>,
+}
+
+impl Server {
+    /// Writes its config. `directives` come last, so they beat the defaults.
+    pub fn prepare(
+        program: &Path,
+        port: Port,
+        directives: &BTreeMap<String, String>,
+        log: PathBuf,
+        warden: &Warden,
+    ) -> Result<Self> {
+        let folder =
+            TempDir::with_prefix("lockstorm-").context("cannot make a temporary folder")?;
+        let watched = warden.watch(Charge::Folder(folder.path().into()))?;
+        let mut config = format!("bind 127.0.0.1\nport {}\nsave \"\"\n", port.address().port());
+        for (name, value) in directives {
+            config += &format!("{name} {}\n", if value.is_empty() { "\"\"" } else { value });
+        }
+        std::fs::write(folder.path().join("redis.conf"), config)?;
+        Ok(Self {
+            process: RefCell::new(None),
+            folder,
+            _watched: watched,
+            port,
+            program: program.into(),
+            log,
+            warden: warden.clone(),
+            reported_cpu_ns: Cell::new(0),
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.process().is_some_and(|process| process.ending().is_none())
+    }
+
+    /// Starts it, or starts it again, and returns once it answers.
+    pub async fn start(&self) -> Result<()> {
+        let mut command = Command::new(&self.program);
+        command.arg("redis.conf").current_dir(self.folder.path());
+        command.stdin(Stdio::null()).stdout(append_to(&self.log)?);
+        let process = Rc::new(Process::spawn(command, &self.log, &self.warden)?);
+        self.process.replace(Some(Rc::clone(&process)));
+        self.reported_cpu_ns.set(0);
+
+        let answered = tokio::time::timeout(START_PATIENCE, async {
+            while self.query::<()>(&redis::cmd("PING")).await.is_err() {
+                if let Some(ending) = process.ending() {
+                    return Err(ending);
+                }
+                tokio::time::sleep(START_POLL).await;
+            }
+            Ok(())
+        });
+        let Err(ending) = answered.await.unwrap_or_else(|_| Err("never answered".into())) else {
+            return Ok(());
+        };
+        let words = process.last_words();
+        if words.contains("FATAL CONFIG FILE ERROR") {
+            bail!(BadInput(format!("The server refuses `redis.config`.{words}")));
+        }
+        bail!("{} {ending}.{words}", self.program.display())
+    }
+
+    /// Returns whether there was a process to kill.
+    pub async fn kill(&self) -> bool {
+        let Some(process) = self.process.take() else { return false };
+        process.signal(Signal::KILL);
+        process.ended(START_PATIENCE).await;
+        true
+    }
+
+    /// Returns whether there was a process to signal.
+    pub fn signal(&self, signal: Signal) -> bool {
+        self.process().inspect(|process| process.signal(signal)).is_some()
+    }
+
+    /// How it died, if it did so without being killed.
+    pub fn death(&self) -> Option<String> {
+        let process = self.process()?;
+        Some(format!("{}.{}", process.ending()?, process.last_words()))
+    }
+
+    /// A connection of the harness's own, which no fault touches and no figure counts.
+    pub async fn connect(&self) -> Result<MultiplexedConnection> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(ADMIN_PATIENCE))
+            .set_response_timeout(Some(ADMIN_PATIENCE));
+        let client = redis::Client::open(format!("redis://{}", self.address()))?;
+        Ok(client.get_multiplexed_async_connection_with_config(&config).await?)
+    }
+
+    pub async fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> Result<T> {
+        Ok(command.query_async(&mut self.connect().await?).await?)
+    }
+
+    /// Such as `redis 7.0.15`.
+    pub async fn version(&self) -> Result<String> {
+        let info: InfoDict = self.query(redis::cmd("INFO").arg("server")).await?;
+        let version = |name: &str| {
+            Some(format!("{name} {}", info.get::<String>(&format!("{name}_version"))?))
+        };
+        version("valkey").or_else(|| version("redis")).context("the server gives no version")
+    }
+
+    /// The CPU time that its main thread has used since the last call.
+    pub fn take_cpu_ns(&self) -> Option<u64> {
+        let statistics =
+            std::fs::read_to_string(format!("/proc/{}/schedstat", self.process()?.id())).ok()?;
+        let total: u64 = statistics.split(' ').next()?.parse().ok()?;
+        Some(total.saturating_sub(self.reported_cpu_ns.replace(total)))
+    }
+
+    fn process(&self) -> Option<Rc<Process>> {
+        self.process.borrow().clone()
+    }
+}

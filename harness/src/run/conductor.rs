@@ -1,0 +1,199 @@
+//! Takes one variant through its course: set-up, load and faults, drain, a last look, verdict.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use lockstorm_model::attempt::Stage as Step;
+use lockstorm_model::history::{DriverInfo, FORMAT, Header};
+use lockstorm_model::result::VariantResult;
+use lockstorm_model::scenario::{Acquire, Scenario, Variant};
+use lockstorm_model::time::{nanos, show};
+
+use super::Interrupt;
+use crate::faults::Scheduled;
+use crate::lab::{Equipment, Lab, Naming, Recruit};
+use crate::protocol::Capability;
+use crate::saved;
+use crate::stage::{Stage, Watchers};
+
+/// How long a lock key may stay after the last release.
+const LEAK_GRACE: Duration = Duration::from_secs(1);
+const LEAK_POLL: Duration = Duration::from_millis(20);
+/// Waits that a driver cannot cancel are given up on once nothing has moved for this long.
+const QUIET: Duration = Duration::from_secs(2);
+/// How long an interrupted run waits for its faults to heal and its workers' last reports.
+const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Runs a variant, with its history and logs in `folder`. Returns nothing if it was interrupted
+/// before its load could start.
+pub async fn conduct(
+    scenario: &Scenario,
+    variant: &Variant,
+    equipment: &Equipment,
+    folder: &Path,
+    watchers: Watchers,
+    interrupt: &Interrupt,
+) -> Result<Option<VariantResult>> {
+    let set_up = async {
+        let lab = Lab::start(variant, equipment, folder).await?;
+        let recruits = lab.recruit_all().await?;
+        anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits, lab))
+    };
+    let (header, recruits, lab) = tokio::select! {
+        set_up = set_up => set_up?,
+        () = interrupt.raised() => return Ok(None),
+    };
+    let naming = Naming {
+        prefix: lab.prefix.clone(),
+        key_prefixes: recruits.iter().map(|recruit| recruit.hello.key_prefix.clone()).collect(),
+        keys: variant.load.keys,
+    };
+
+    let (stage, inbox) =
+        Stage::new(&lab, recruits, header, &folder.join(saved::HISTORY), watchers)?;
+    let course = Course { stage: &stage, naming, interrupt, doubts: RefCell::default() };
+    tokio::select! {
+        broken = stage.listen(inbox) => course.doubt(broken?),
+        performed = course.perform() => performed?,
+        () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => {}
+    }
+    if interrupt.is_raised() {
+        course.doubt("The run was interrupted, so it is judged only as far as it got.".into());
+    }
+    let doubts = course.doubts.into_inner();
+    let result = stage.finish(doubts)?;
+    lab.close().await?;
+    Ok(Some(result))
+}
+
+async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<Header> {
+    let driver = |Recruit { hello, .. }: &Recruit| DriverInfo {
+        name: hello.driver.clone(),
+        version: hello.version.clone(),
+        tokens: hello.can.contains(&Capability::Tokens),
+    };
+    Ok(Header {
+        format: FORMAT,
+        lockstorm: env!("CARGO_PKG_VERSION").into(),
+        scenario: scenario.name.clone(),
+        description: scenario.description.clone(),
+        variant: lab.variant.to_toml(),
+        server: lab.nodes[0].version().await?,
+        drivers: recruits.iter().map(driver).collect(),
+        started_unix_ms: jiff::Timestamp::now().as_millisecond(),
+    })
+}
+
+struct Course<'a> {
+    stage: &'a Stage<'a>,
+    naming: Naming,
+    interrupt: &'a Interrupt,
+    doubts: RefCell<Vec<String>>,
+}
+
+impl Course<'_> {
+    async fn perform(&self) -> Result<()> {
+        let faults = Scheduled::all(self.stage);
+        tokio::try_join!(try_join_all(faults.iter().map(Scheduled::run)), self.load(&faults))?;
+        tokio::select! {
+            biased;
+            () = self.interrupt.raised() => {}
+            wound_down = self.wind_down() => wound_down?,
+        }
+        self.stage.note_unserved();
+        self.stage.note_usage();
+        self.stage.catch_up().await;
+        Ok(())
+    }
+
+    async fn load(&self, faults: &[Scheduled<'_>]) -> Result<()> {
+        let stage = self.stage;
+        let whole = async {
+            stage.until(|| (!faults.iter().any(Scheduled::holds_up_load)).then_some(())).await;
+            stage.lab.forget_usage();
+            stage.start_load();
+            let window = stage.window().await;
+            if !stage.variant().warmup.is_zero() {
+                stage.sleep_until(window.from).await;
+                stage.lab.forget_usage();
+            }
+            stage.sleep_until(window.until).await;
+        };
+        tokio::select! {
+            () = whole => {}
+            () = self.interrupt.raised() => {}
+        }
+        stage.stop_load();
+        Ok(())
+    }
+
+    /// Lets holds and releases finish, then looks at what is left on the servers.
+    async fn wind_down(&self) -> Result<()> {
+        let (stage, drain) = (self.stage, self.stage.variant().drain);
+        let deadline = stage.now() + nanos(drain);
+        loop {
+            stage.catch_up().await;
+            tokio::select! {
+                biased;
+                () = self.drained() => {}
+                () = stage.sleep_until(deadline) => {
+                    let open = stage.running(Step::Holding).len() + stage.running(Step::Releasing).len();
+                    self.doubt(format!(
+                        "The run had not drained {} after its end: {open} holds were not released. Raise `drain`.",
+                        show(nanos(drain))
+                    ));
+                    return Ok(());
+                }
+            }
+            let changes = stage.changes();
+            let leftovers = self.look_for_leftovers().await?;
+            stage.catch_up().await;
+            // A worker that read `stop` late may have started one more attempt, which is no leak.
+            if stage.changes() == changes {
+                leftovers.into_iter().for_each(|leftovers| stage.note(leftovers.note()));
+                return Ok(());
+            }
+        }
+    }
+
+    async fn drained(&self) {
+        let stage = self.stage;
+        let quiet = match stage.variant().lock.acquire {
+            Acquire::Lock => QUIET,
+            Acquire::TryLock { wait } => QUIET + wait + stage.variant().gate.wait_tolerance,
+        };
+        let mut last_change = (stage.changes(), stage.now());
+        let is_drained = || {
+            if stage.changes() != last_change.0 {
+                last_change = (stage.changes(), stage.now());
+            }
+            let is_quiet = stage.now() - last_change.1 > nanos(quiet);
+            let none_at = |step| stage.running(step).is_empty();
+            (none_at(Step::Holding)
+                && none_at(Step::Releasing)
+                && (is_quiet || none_at(Step::Waiting)))
+            .then_some(())
+        };
+        stage.until(is_drained).await;
+    }
+
+    async fn look_for_leftovers(&self) -> Result<Option<crate::lab::Leftovers>> {
+        let deadline = self.stage.now() + nanos(LEAK_GRACE);
+        loop {
+            // A survey takes time, so only one that begins after the grace may report a lock.
+            let is_last = self.stage.now() >= deadline;
+            let leftovers = self.stage.lab.leftovers(&self.naming).await?;
+            if is_last || !leftovers.as_ref().is_some_and(|leftovers| leftovers.may_still_go()) {
+                return Ok(leftovers);
+            }
+            tokio::time::sleep(LEAK_POLL).await;
+        }
+    }
+
+    fn doubt(&self, text: String) {
+        self.doubts.borrow_mut().push(text);
+    }
+}

@@ -1,0 +1,254 @@
+//! Deals out jobs, and remembers which one each client is on. It has no clock or socket.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Duration;
+
+use lockstorm_model::history::Client;
+use lockstorm_model::scenario::{Load, Pace};
+use lockstorm_model::schedule::{Job, Schedule};
+use lockstorm_model::time::{Nanos, nanos};
+
+/// A closed-loop client gets jobs for this long ahead, so that it never waits for the harness.
+const STOCK: Duration = Duration::from_millis(200);
+/// Jobs of no length would never fill that, so these bound the jobs in stock over all clients.
+const FIRST_STOCK_JOBS: usize = 1 << 13;
+const MOST_STOCK_JOBS: usize = 1 << 18;
+/// An arrival goes to a free client this early, and the worker's own timer starts it.
+const LOOKAHEAD: Duration = Duration::from_millis(20);
+
+pub struct Dealer {
+    clients_per_worker: usize,
+    hands: Vec<Hand>,
+    pace: Dealing,
+    /// Jobs to send, by worker.
+    outgoing: Vec<Vec<(Client, Job)>>,
+    stopped: bool,
+}
+
+#[derive(Default)]
+struct Hand {
+    /// Sent, and not asked for yet.
+    waiting: VecDeque<Job>,
+    waiting_ns: Nanos,
+    current: Option<Job>,
+}
+
+enum Dealing {
+    Closed(ClosedLoop),
+    Open(Box<OpenLoop>),
+}
+
+struct ClosedLoop {
+    schedules: Vec<Schedule>,
+    /// How many jobs each client may have in stock. It grows for one that gets through them fast.
+    limits: Vec<usize>,
+    /// The clients whose stock has run down.
+    low: Vec<Client>,
+    is_low: Vec<bool>,
+}
+
+struct OpenLoop {
+    schedule: Schedule,
+    next: Job,
+    /// Arrivals are due within this.
+    load: Range<Nanos>,
+    queue: VecDeque<Job>,
+    queue_limit: usize,
+    free: VecDeque<Client>,
+    dropped: u64,
+}
+
+impl Dealer {
+    /// `during` is the load's time, warm-up included. No worker has joined yet.
+    pub fn new(load: &Load, seed: u64, during: Range<Nanos>) -> Self {
+        let clients = load.total_clients();
+        let pace = match load.pace {
+            Pace::Closed { .. } => Dealing::Closed(ClosedLoop {
+                schedules: (0..clients)
+                    .map(|client| Schedule::new(load, seed, client, clients))
+                    .collect(),
+                limits: vec![(FIRST_STOCK_JOBS / clients).clamp(2, 1024); clients],
+                low: Vec::new(),
+                is_low: vec![false; clients],
+            }),
+            Pace::Open { queue, .. } => {
+                let mut schedule = Schedule::new(load, seed, 0, 1);
+                Dealing::Open(Box::new(OpenLoop {
+                    next: arrival(&mut schedule, during.start),
+                    schedule,
+                    load: during,
+                    queue: VecDeque::new(),
+                    queue_limit: queue,
+                    free: VecDeque::new(),
+                    dropped: 0,
+                }))
+            }
+        };
+        Self {
+            clients_per_worker: load.clients,
+            hands: (0..clients).map(|_| Hand::default()).collect(),
+            pace,
+            outgoing: vec![Vec::new(); load.workers],
+            stopped: false,
+        }
+    }
+
+    /// These workers' clients can take jobs. They take turns, so that arrivals are spread over them.
+    pub fn join(&mut self, workers: Range<usize>) {
+        for offset in 0..self.clients_per_worker {
+            for worker in workers.clone() {
+                let client = (worker * self.clients_per_worker + offset) as Client;
+                match &mut self.pace {
+                    Dealing::Closed(closed) => closed.mark_low(client),
+                    Dealing::Open(open) => open.free.push_back(client),
+                }
+            }
+        }
+    }
+
+    /// The worker is dead. Arrivals that it never asked for go to others.
+    pub fn leave(&mut self, worker: usize) {
+        let clients = worker * self.clients_per_worker..(worker + 1) * self.clients_per_worker;
+        let is_its = |client: &Client| clients.contains(&(*client as usize));
+        let hands = self.hands[clients.clone()].iter_mut().map(std::mem::take);
+        let returned: Vec<Job> = hands.flat_map(|hand| hand.waiting).collect();
+        self.outgoing[worker].clear();
+        match &mut self.pace {
+            Dealing::Closed(closed) => {
+                closed.low.retain(|client| !is_its(client));
+                closed.is_low[clients].fill(false);
+            }
+            Dealing::Open(open) => {
+                open.free.retain(|client| !is_its(client));
+                open.queue.extend(returned);
+                open.queue.make_contiguous().sort_by_key(|job| job.due);
+            }
+        }
+    }
+
+    /// The client has asked. Returns for which job, if it had one.
+    pub fn asked(&mut self, client: Client) -> Option<Job> {
+        let hand = &mut self.hands[client as usize];
+        let job = hand.waiting.pop_front()?;
+        hand.waiting_ns -= length(&job);
+        hand.current = Some(job);
+        if let Dealing::Closed(closed) = &mut self.pace {
+            closed.mark_low(client);
+        }
+        Some(job)
+    }
+
+    pub fn current(&self, client: Client) -> Option<Job> {
+        self.hands[client as usize].current
+    }
+
+    /// The client's attempt was over at `at`.
+    pub fn finished(&mut self, client: Client, at: Nanos) {
+        if matches!(self.pace, Dealing::Open(_)) {
+            // Whether an arrival was dropped depends on who was busy then, not on when we heard.
+            self.deal(at);
+        }
+        if let Dealing::Open(open) = &mut self.pace {
+            open.free.push_back(client);
+        }
+    }
+
+    pub fn deal(&mut self, now: Nanos) {
+        let mut give = |client: Client, job: Job, hand: &mut Hand| {
+            hand.waiting.push_back(job);
+            hand.waiting_ns += length(&job);
+            self.outgoing[client as usize / self.clients_per_worker].push((client, job));
+        };
+        match &mut self.pace {
+            _ if self.stopped => {}
+            Dealing::Closed(closed) => closed.restock(&mut self.hands, give),
+            Dealing::Open(open) => {
+                open.admit(now, |client, job| give(client, job, &mut self.hands[client as usize]))
+            }
+        }
+    }
+
+    pub fn take_outgoing(&mut self, worker: usize) -> Vec<(Client, Job)> {
+        std::mem::take(&mut self.outgoing[worker])
+    }
+
+    /// The arrivals that were dropped since the last call.
+    pub fn take_dropped(&mut self) -> u64 {
+        match &mut self.pace {
+            Dealing::Closed(_) => 0,
+            Dealing::Open(open) => std::mem::take(&mut open.dropped),
+        }
+    }
+
+    pub fn stop(&mut self, now: Nanos) {
+        self.deal(now);
+        self.stopped = true;
+    }
+
+    /// When each arrival was due that no client has asked for.
+    pub fn unserved(&self) -> Vec<Nanos> {
+        let Dealing::Open(open) = &self.pace else { return Vec::new() };
+        let dealt = self.hands.iter().flat_map(|hand| &hand.waiting);
+        dealt.chain(&open.queue).filter_map(|job| job.due).collect()
+    }
+}
+
+impl ClosedLoop {
+    fn mark_low(&mut self, client: Client) {
+        if !std::mem::replace(&mut self.is_low[client as usize], true) {
+            self.low.push(client);
+        }
+    }
+
+    fn restock(&mut self, hands: &mut [Hand], mut give: impl FnMut(Client, Job, &mut Hand)) {
+        let most = (MOST_STOCK_JOBS / hands.len()).clamp(4, 1 << 14);
+        for client in self.low.drain(..) {
+            let (hand, limit) = (&mut hands[client as usize], &mut self.limits[client as usize]);
+            self.is_low[client as usize] = false;
+            if hand.current.is_some() && hand.waiting.len() < *limit - *limit / 8 {
+                *limit = (*limit * 2).min(most);
+            }
+            while hand.waiting.len() < 2
+                || (hand.waiting.len() < *limit && hand.waiting_ns < nanos(STOCK))
+            {
+                give(client, self.schedules[client as usize].draw(), hand);
+            }
+        }
+    }
+}
+
+impl OpenLoop {
+    fn admit(&mut self, now: Nanos, mut give: impl FnMut(Client, Job)) {
+        while !self.free.is_empty()
+            && let Some(job) = self.queue.pop_front()
+            && let Some(client) = self.free.pop_front()
+        {
+            give(client, job);
+        }
+        while let Some(due) =
+            self.next.due.filter(|due| self.load.contains(due) && *due <= now + nanos(LOOKAHEAD))
+        {
+            match self.free.pop_front() {
+                Some(client) => give(client, self.next),
+                None if due > now => return,
+                None if self.queue.len() < self.queue_limit => self.queue.push_back(self.next),
+                None => self.dropped += 1,
+            }
+            self.next = arrival(&mut self.schedule, self.load.start);
+        }
+    }
+}
+
+fn arrival(schedule: &mut Schedule, start: Nanos) -> Job {
+    let job = schedule.draw();
+    Job { due: job.due.map(|due| start.saturating_add(due)), ..job }
+}
+
+/// As far as it counts towards a stock, which also keeps the sum from overflowing.
+fn length(job: &Job) -> Nanos {
+    job.hold.saturating_add(job.think).min(nanos(STOCK))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,255 @@
+//! The stage of a running variant: its workers, their jobs, and the record of what they do.
+//!
+//! Everything here lives on one thread. The conductor and the faults share it by reference, and
+//! never hold a borrow across an await.
+
+mod crew;
+mod dealer;
+mod intake;
+mod recorder;
+mod watcher;
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use lockstorm_model::attempt::{Attempt, Stage as Step};
+use lockstorm_model::history::{Header, Note};
+use lockstorm_model::result::VariantResult;
+use lockstorm_model::scenario::Variant;
+use lockstorm_model::schedule::Behaviour;
+use lockstorm_model::time::{Nanos, Window, nanos};
+use tokio::sync::{Notify, mpsc};
+
+use crate::clock;
+use crate::lab::{Lab, Recruit};
+use crate::protocol::{JobRow, Order};
+use crew::Member;
+use dealer::Dealer;
+pub use intake::Inbox;
+use intake::Mail;
+use recorder::Recorder;
+pub use watcher::{Watcher, Watchers};
+
+/// A hold with less than this left, or half its length if that is less, would be over before a
+/// fault could land on it.
+const AIM: Duration = Duration::from_millis(20);
+
+pub struct Stage<'a> {
+    pub lab: &'a Lab,
+    /// The clock's reading at stamp 0.
+    origin_ns: u64,
+    crew: RefCell<Vec<Member>>,
+    /// How many faults keep each node paused.
+    node_pauses: RefCell<Vec<u32>>,
+    /// From the start of the load on.
+    dealer: RefCell<Option<Dealer>>,
+    recorder: RefCell<Recorder>,
+    post: mpsc::Sender<Mail>,
+    stopped: Cell<bool>,
+    changed: Notify,
+}
+
+impl<'a> Stage<'a> {
+    /// Starts the clock, and the history at `path`. The inbox must be given to [`Self::listen`].
+    pub fn new(
+        lab: &'a Lab,
+        recruits: Vec<Recruit>,
+        header: Header,
+        path: &Path,
+        watchers: Watchers,
+    ) -> Result<(Self, Inbox)> {
+        let (post, inbox) = intake::channel();
+        let stage = Self {
+            lab,
+            recorder: RefCell::new(Recorder::new(header, path, watchers)?),
+            crew: RefCell::new(recruits.iter().map(|_| Member::default()).collect()),
+            node_pauses: RefCell::new(vec![0; lab.nodes.len()]),
+            dealer: RefCell::new(None),
+            post,
+            stopped: Cell::new(false),
+            changed: Notify::new(),
+            origin_ns: clock::now(),
+        };
+        recruits
+            .into_iter()
+            .enumerate()
+            .for_each(|(number, recruit)| stage.enlist(number, recruit));
+        Ok((stage, inbox))
+    }
+
+    pub fn variant(&self) -> &Variant {
+        &self.lab.variant
+    }
+
+    pub fn now(&self) -> Nanos {
+        clock::now() - self.origin_ns
+    }
+
+    pub async fn sleep_until(&self, at: Nanos) {
+        clock::sleep_until(self.origin_ns.saturating_add(at)).await;
+    }
+
+    /// Waits until `look` finds something. It looks again after every report, note and tick.
+    pub async fn until<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            match look() {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
+    }
+
+    pub fn note(&self, note: Note) {
+        self.recorder.borrow_mut().note(self.now(), note);
+        self.changed.notify_waiters();
+    }
+
+    /// The measured window, once the load has started.
+    pub async fn window(&self) -> Window {
+        self.until(|| {
+            Some(self.recorder.borrow().window()).filter(|window| *window != Window::PENDING)
+        })
+        .await
+    }
+
+    pub fn start_load(&self) {
+        let Variant { load, seed, warmup, .. } = self.variant();
+        self.note(Note::Started);
+        let window = self.recorder.borrow().window();
+        let mut dealer = Dealer::new(load, *seed, window.from - nanos(*warmup)..window.until);
+        dealer.join(0..load.workers);
+        (0..load.workers)
+            .filter(|&worker| !self.is_alive(worker))
+            .for_each(|worker| dealer.leave(worker));
+        self.dealer.replace(Some(dealer));
+        self.deal();
+    }
+
+    pub fn stop_load(&self) {
+        if self.stopped.replace(true) {
+            return;
+        }
+        self.crew.borrow().iter().for_each(|member| member.send(&Order::Stop));
+        if let Some(dealer) = self.dealer.borrow_mut().as_mut() {
+            dealer.stop(self.now());
+        }
+        self.note_dropped();
+        self.note(Note::Stopped);
+    }
+
+    pub async fn stopped(&self) {
+        self.until(|| self.stopped.get().then_some(())).await;
+    }
+
+    /// The worker of the latest holder that a fault can still catch in its hold.
+    pub fn holder(&self) -> Option<usize> {
+        let (now, dealer) = (self.now(), self.dealer.borrow());
+        let can_be_caught = |attempt: &Attempt| {
+            dealer.as_ref().and_then(|dealer| dealer.current(attempt.client)).is_some_and(|job| {
+                let left = attempt.answered.saturating_add(job.hold).saturating_sub(now);
+                job.work == Behaviour::Hang
+                    || left >= nanos(AIM).min(job.hold / 2)
+                    || job.hold < nanos(AIM) / 10
+            })
+        };
+        let holders = self.running(Step::Holding).into_iter().filter(can_be_caught);
+        holders.max_by_key(|attempt| attempt.answered).map(|attempt| attempt.worker)
+    }
+
+    /// The worker of a client that waits for a key which another client holds or asked for first.
+    pub fn waiter(&self) -> Option<usize> {
+        let recorder = self.recorder.borrow();
+        let mut rivals: Vec<&Attempt> = recorder
+            .attempts()
+            .all()
+            .iter()
+            .filter(|attempt| attempt.stage != Step::Idle)
+            .collect();
+        rivals.sort_by_key(|attempt| (attempt.key, attempt.stage == Step::Waiting, attempt.asked));
+        let behind =
+            rivals.windows(2).filter(|pair| pair[0].key == pair[1].key).map(|pair| pair[1]);
+        let waiters = behind
+            .filter(|attempt| attempt.stage == Step::Waiting && self.is_running(attempt.worker));
+        // The last in line is the surest to be waiting still when the fault lands.
+        waiters.max_by_key(|attempt| attempt.asked).map(|attempt| attempt.worker)
+    }
+
+    /// The attempts at this step in workers that are alive and not paused.
+    pub fn running(&self, step: Step) -> Vec<Attempt> {
+        let recorder = self.recorder.borrow();
+        let attempts = recorder.attempts().all().iter();
+        attempts
+            .filter(|attempt| attempt.stage == step && self.is_running(attempt.worker))
+            .copied()
+            .collect()
+    }
+
+    /// A count that rises whenever any attempt moves on.
+    pub fn changes(&self) -> u64 {
+        self.recorder.borrow().changes()
+    }
+
+    /// Waits until every worker has reported all that it did until now.
+    pub async fn catch_up(&self) {
+        let (now, workers) = (self.now(), self.variant().load.workers);
+        self.until(|| {
+            (0..workers)
+                .all(|worker| self.recorder.borrow().heard_until(worker) > now)
+                .then_some(())
+        })
+        .await;
+    }
+
+    /// Notes the arrivals that no client took up. Call it once the workers have stopped asking.
+    pub fn note_unserved(&self) {
+        let unserved = self.dealer.borrow().as_ref().map(Dealer::unserved).unwrap_or_default();
+        let until = self.recorder.borrow().window().until;
+        unserved
+            .into_iter()
+            .filter(|&due| due < until)
+            .for_each(|due| self.note(Note::Unserved { due }));
+    }
+
+    /// Ends the workers and the history. `doubts` are the reasons that the run is not whole.
+    pub fn finish(self, doubts: Vec<String>) -> Result<VariantResult> {
+        let mut recorder = self.recorder.into_inner();
+        recorder.tick(clock::now() - self.origin_ns, 0)?;
+        drop(self.crew);
+        recorder.finish(doubts)
+    }
+
+    fn note_dropped(&self) {
+        let count = self.dealer.borrow_mut().as_mut().map_or(0, Dealer::take_dropped);
+        if count > 0 {
+            self.note(Note::Dropped { count });
+        }
+    }
+
+    fn deal(&self) {
+        let mut dealer = self.dealer.borrow_mut();
+        let Some(dealer) = dealer.as_mut().filter(|_| !self.stopped.get()) else { return };
+        dealer.deal(self.now());
+        let load = &self.variant().load;
+        for (worker, member) in self.crew.borrow().iter().enumerate() {
+            let jobs = dealer.take_outgoing(worker).into_iter().map(|(client, job)| {
+                let due_ns = job.due.map_or(0, |due| self.origin_ns + due);
+                JobRow(
+                    client % load.clients as u32,
+                    job.key,
+                    due_ns,
+                    job.think,
+                    job.hold,
+                    load.depth,
+                    job.work,
+                )
+            });
+            let jobs: Vec<JobRow> = jobs.collect();
+            if !jobs.is_empty() {
+                member.send(&Order::Jobs { jobs });
+            }
+        }
+    }
+}
