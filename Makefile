@@ -1,0 +1,28 @@
+# `make demo` and `make test` need only a Rust toolchain: they install Redis if it is missing.
+
+INSTALL := harness/scripts/install.sh
+
+.PHONY: demo test test-peers lint test-install redis
+
+demo: redis
+	cargo run --locked --release -- run lease-vs-watchdog
+
+# The tests start real servers and inject timed faults, so no more than two run at once.
+test: redis
+	cargo test --locked --workspace -- --test-threads=2
+
+# The tests that need more than Redis.
+test-peers: redis
+	$(INSTALL) peers
+	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests --test peers --lib -- --test-threads=2
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+
+# Installs from the packaged crates and from git, and runs each outside the checkout.
+test-install: redis
+	harness/scripts/test-install.sh
+
+redis:
+	@$(INSTALL) redis

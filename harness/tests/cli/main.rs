@@ -1,0 +1,6 @@
+//! The `lockstorm` binary as users call it, against real Redis servers.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod running;
