@@ -36,7 +36,7 @@ local function acquire(owner, ttl_ms, terms)
   local left_ms = call('PTTL', lock)
   if left_ms ~= -2 then
     -- A key of another type is somebody's lock too.
-    local holder = redis.pcall('HKEYS', lock)[1] or ''
+    local holder = on_hash({ '' }, 'HKEYS', lock)[1]
     if holder == owner then
       call('PEXPIRE', lock, math.max(left_ms + 1, tonumber(ttl_ms)))
       local token = reserve(count)
@@ -44,10 +44,10 @@ local function acquire(owner, ttl_ms, terms)
       return token
     end
     local foreign = string.sub(holder, 1, #'lockstorm-') ~= 'lockstorm-'
-    local was_queued, was_yielded = queued, yielded_by
+    local was_yielded = yielded_by
     join(owner, ttl_ms, count, terms)
     if foreign then yielded_by = false end
-    if queued or was_queued or was_yielded then save_ledger() end
+    if queued or was_yielded then save_ledger() end
     return { left_ms, foreign and 1 or 0 }
   end
 

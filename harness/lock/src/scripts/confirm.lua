@@ -6,7 +6,7 @@
 -- Reply, for each lock: 1 if the owner holds it, else 0.
 
 local function confirm(owner, ttl_ms, token)
-  if redis.pcall('HEXISTS', lock, owner) ~= 1 then return 0 end
+  if on_hash(0, 'HEXISTS', lock, owner) ~= 1 then return 0 end
   call('PEXPIRE', lock, math.max(call('PTTL', lock) + 1, tonumber(ttl_ms)))
   if mode == 'quorum' then
     load_ledger()

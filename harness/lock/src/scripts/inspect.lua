@@ -5,7 +5,6 @@
 
 local replies = {}
 for index, lock in ipairs(KEYS) do
-  local fields = redis.pcall('HKEYS', lock)
-  replies[index] = { fields.err and '' or fields[1] }
+  replies[index] = { on_hash({ '' }, 'HKEYS', lock)[1] }
 end
 return replies

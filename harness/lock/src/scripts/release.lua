@@ -36,8 +36,7 @@ end
 
 local function release(owner, token, flags)
   token = tonumber(token)
-  -- Deleting comes first: at its memory limit Redis lets a script go on once it has written.
-  local held = redis.pcall('HDEL', lock, owner) == 1
+  local held = on_hash(0, 'HDEL', lock, owner) == 1
   load_ledger()
   local withdraws = string.find(flags, 'w', 1, true)
   if withdraws then

@@ -7,7 +7,7 @@
 local replies = {}
 for index, lock in ipairs(KEYS) do
   local owner, ttl_ms = ARGV[index * 2], ARGV[index * 2 + 1]
-  local held = redis.pcall('HEXISTS', lock, owner) == 1
+  local held = on_hash(0, 'HEXISTS', lock, owner) == 1
   if held and ttl_ms ~= '0' and redis.call('PEXPIRE', lock, ttl_ms, 'GT') == 0 then
     -- WAIT vouches only for what this connection wrote, so write even when nothing changes.
     redis.call('PEXPIRE', lock, math.max(redis.call('PTTL', lock) + 1, tonumber(ttl_ms)))

@@ -1,4 +1,4 @@
--- What acquire.lua and release.lua share. It is put in front of each.
+-- What acquire.lua, confirm.lua and release.lua share. It is put in front of each.
 --
 -- KEYS, for each lock:
 --   lock     Redisson's hash: the owner's field, with the lease as its expiry

@@ -123,8 +123,9 @@ impl Outcome {
             Value::BulkString(message) => message,
             _ => return,
         };
-        self.has_trouble = true;
-        self.lacks_scripts |= error.starts_with(b"NOSCRIPT");
+        let lacks_scripts = error.starts_with(b"NOSCRIPT");
+        self.lacks_scripts |= lacks_scripts;
+        self.has_trouble |= !lacks_scripts;
         self.is_demoted |= error.starts_with(b"READONLY");
     }
 }

@@ -1,32 +1,20 @@
 //! Sends each request to the primary of its slot, and follows redirects and failovers.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
-use redis::{ConnectionInfo, Value};
+use redis::ConnectionInfo;
 use tokio::sync::{Notify, watch};
 
 use super::link::{Link, Unopened};
-use super::scout::{Patrol, Scout};
-use super::{Address, Answer, Envelope, Event, Settings, keys, wire};
+use super::scout::{self, Scout};
+use super::slots::{self, Shard};
+use super::{Address, Answer, Envelope, Settings, keys};
 use crate::Error;
 use crate::protocol::Reply;
 
 const HOPS_MAX: u16 = 5;
-
-/// How many nodes are asked at once for the slots, so that a silent one costs no time.
-const NODES_ASKED: usize = 3;
-
-#[derive(Debug)]
-pub(crate) struct Shard {
-    slots: RangeInclusive<u16>,
-    /// The primary, then its replicas.
-    nodes: Vec<Address>,
-}
 
 pub(crate) struct Cluster {
     model: ConnectionInfo,
@@ -45,9 +33,10 @@ impl Cluster {
         seeds: Vec<ConnectionInfo>,
         settings: Arc<Settings>,
     ) -> Result<Self, Error> {
-        let scout = |server: &ConnectionInfo| Scout::new(server.clone(), settings.clone());
-        let mut scouts: Vec<_> = seeds.iter().map(scout).collect();
-        let shards = survey(&mut scouts).await?;
+        let empty = "`Servers::Cluster` needs at least one node";
+        let surveys =
+            seeds.iter().map(|seed| slots::read(Scout::new(seed.clone(), settings.clone())));
+        let shards = scout::first_answer(surveys.map(async |survey| survey.await.1), empty).await?;
         let mut cluster = Self {
             model: seeds[0].clone(),
             settings: settings.clone(),
@@ -75,13 +64,8 @@ impl Cluster {
             .unwrap_or(&outcomes[0])
             .clone()?;
 
-        let nodes = nodes_of(&shards, &seeds);
-        tokio::spawn(follow_failovers(
-            nodes,
-            seeds,
-            Patrol::new(cluster.trouble.clone()),
-            settings,
-        ));
+        let nodes = slots::nodes_of(&shards, &seeds);
+        tokio::spawn(slots::follow(nodes, seeds, cluster.trouble.clone(), settings));
         cluster.adopt(shards);
         Ok(cluster)
     }
@@ -176,92 +160,4 @@ impl Cluster {
         self.links.push(unopened.link.clone());
         Some(unopened)
     }
-}
-
-impl Address {
-    /// A node that does not know its own host name leaves it empty.
-    fn or_host_of(self, informant: &ConnectionInfo) -> Self {
-        match Self::of(informant) {
-            Some(Self { host, .. }) if self.host.is_empty() => Self { host, ..self },
-            _ => self,
-        }
-    }
-}
-
-/// Every node that is known, and the seeds, whose host names may lead to new ones.
-fn nodes_of(shards: &[Shard], seeds: &[ConnectionInfo]) -> Vec<ConnectionInfo> {
-    let mut nodes = seeds.to_vec();
-    for node in shards.iter().flat_map(|shard| &shard.nodes).map(|address| address.like(&seeds[0]))
-    {
-        if nodes.iter().all(|known| known.addr() != node.addr()) {
-            nodes.push(node);
-        }
-    }
-    nodes
-}
-
-/// Nodes are asked in turn. One that is cut off gives an old map, which the next puts right.
-async fn follow_failovers(
-    mut nodes: Vec<ConnectionInfo>,
-    seeds: Vec<ConnectionInfo>,
-    mut patrol: Patrol,
-    settings: Arc<Settings>,
-) {
-    for round in 0_usize.. {
-        tokio::select! {
-            () = patrol.next_round() => {}
-            () = settings.events.closed() => return,
-        }
-        let asked =
-            nodes.iter().cycle().skip(round % nodes.len()).take(NODES_ASKED.min(nodes.len()));
-        let mut scouts: Vec<_> =
-            asked.map(|server| Scout::new(server.clone(), settings.clone())).collect();
-        match survey(&mut scouts).await {
-            Ok(shards) => {
-                nodes = nodes_of(&shards, &seeds);
-                settings.emit(Event::Shards(shards));
-            }
-            Err(error) => tracing::debug!(%error, "no cluster node gave its slots"),
-        }
-    }
-}
-
-/// The first map that any of the scouts brings.
-async fn survey(scouts: &mut [Scout]) -> Result<Vec<Shard>, Error> {
-    let mut maps: FuturesUnordered<_> = scouts.iter_mut().map(read_slots).collect();
-    let mut map = Err(Error::Invalid("`Servers::Cluster` needs at least one node".into()));
-    while map.is_err()
-        && let Some(next) = maps.next().await
-    {
-        map = next;
-    }
-    map
-}
-
-async fn read_slots(scout: &mut Scout) -> Result<Vec<Shard>, Error> {
-    let values = scout.ask(redis::pipe().cmd("CLUSTER").arg("SLOTS")).await?;
-    let ranges = values[0].as_sequence().ok_or_else(|| wire::unexpected(&values[0]))?;
-    let shards: Option<Vec<_>> =
-        ranges.iter().map(|range| parse_shard(range, &scout.server)).collect();
-    match shards.ok_or_else(|| wire::unexpected(&values[0]))? {
-        shards if shards.is_empty() => {
-            Err(Error::Unavailable(format!("{} knows of no slots", scout.server.addr())))
-        }
-        shards => Ok(shards),
-    }
-}
-
-fn parse_shard(range: &Value, informant: &ConnectionInfo) -> Option<Shard> {
-    let number = |value: &Value| redis::from_redis_value_ref::<u16>(value).ok();
-    let address = |node: &Value| {
-        let [host, port, ..] = node.as_sequence()? else { return None };
-        Some(
-            Address { host: wire::text(host).unwrap_or_default(), port: number(port)? }
-                .or_host_of(informant),
-        )
-    };
-    let [first, last, nodes @ ..] = range.as_sequence()? else { return None };
-    let slots = number(first)?..=number(last).filter(|last| usize::from(*last) < keys::SLOTS)?;
-    let nodes: Vec<_> = nodes.iter().map(address).collect::<Option<_>>()?;
-    (!nodes.is_empty() && !slots.is_empty()).then_some(Shard { slots, nodes })
 }

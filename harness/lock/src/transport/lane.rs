@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use redis::aio::MultiplexedConnection;
-use redis::{ConnectionInfo, PushKind, RedisResult, Value};
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use redis::{ConnectionInfo, Value};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::batch::{Batch, Extras, SCRIPT_LOCKS_MAX};
 use super::link::Node;
-use super::{Answer, Envelope, Event, News, dial, wire};
+use super::session::Session;
+use super::{Answer, Envelope, Event, News, dial};
 use crate::Error;
 use crate::protocol::Operation;
 
@@ -45,15 +45,6 @@ pub(super) struct Lane {
     strikes: u32,
 }
 
-struct Session {
-    server: ConnectionInfo,
-    connection: MultiplexedConnection,
-    closed: Arc<Notify>,
-    round_trip: Duration,
-    lacks_scripts: bool,
-    replicas_counted_at: Instant,
-}
-
 impl Lane {
     pub fn new(node: Arc<Node>, role: Role) -> (mpsc::UnboundedSender<Vec<Envelope>>, Self) {
         let (sender, requests) = mpsc::unbounded_channel();
@@ -71,8 +62,11 @@ impl Lane {
             }
             let dialed_at = Instant::now();
             let server = self.server.borrow_and_update().clone();
-            let greeting =
-                dial::within(dial::CONNECT_TIMEOUT, &server, greet(&self.node, self.role, &server));
+            let greeting = dial::within(
+                dial::CONNECT_TIMEOUT,
+                &server,
+                Session::open(&self.node, self.role, &server),
+            );
             let session = tokio::select! {
                 session = greeting => session,
                 Ok(()) = self.server.changed() => continue,
@@ -105,7 +99,7 @@ impl Lane {
                 }
                 let batch = self.next_batch(&mut session, heard_at);
                 patience = patience.min(self.patience(&batch, &session));
-                replies.push_back(exchange(session.connection.clone(), batch.pipeline(&self.node)));
+                replies.push_back(session.exchange(batch.pipeline(&self.node)));
                 batches.push_back(batch);
                 // Moving the alarm is dear, so it is only brought forward, and checked when it rings.
                 if heard_at + patience < alarm.deadline() {
@@ -231,76 +225,4 @@ impl Lane {
             .settings
             .emit(Event::Answers { node: self.node.number, answers: answers.collect() });
     }
-}
-
-/// Unconstrained, because a forced yield could let a later batch be written first.
-fn exchange(
-    mut connection: MultiplexedConnection,
-    pipeline: redis::Pipeline,
-) -> impl Future<Output = RedisResult<Vec<Value>>> {
-    tokio::task::unconstrained(async move {
-        connection.send_packed_commands(&pipeline, 0, pipeline.len()).await
-    })
-}
-
-/// Connects and does all the setting up, so that the first acquire takes one round trip.
-async fn greet(node: &Arc<Node>, role: Role, server: &ConnectionInfo) -> Result<Session, Error> {
-    let closed = Arc::new(Notify::new());
-    let on_push = {
-        let (node, closed) = (node.clone(), closed.clone());
-        move |push: redis::PushInfo| {
-            if push.kind == PushKind::Disconnection {
-                closed.notify_one();
-            } else if let Some(news) = wire::decode_news(&push, node.replicas() == 0) {
-                node.settings.emit(Event::News(news));
-            }
-        }
-    };
-    let connection = node.settings.dialer.open(server, on_push).await?;
-
-    let extras = Extras {
-        loads_scripts: true,
-        counts_replicas: node.may_gain_replicas(),
-        replica_timeout: None,
-    };
-    let mut pipeline = redis::pipe();
-    extras.open(&mut pipeline);
-    pipeline.cmd("EVAL").arg(include_str!("../scripts/version.lua")).arg(0);
-    if role == Role::Main {
-        pipeline.cmd("SUBSCRIBE").arg(&node.inbox);
-    }
-    let sent_at = Instant::now();
-    let values = exchange(connection.clone(), pipeline)
-        .await
-        .map_err(|error| dial::describe(server, &error))?;
-    let mut values = values.into_iter();
-    extras.close(node, &mut values)?;
-    match values.next().unwrap_or(Value::Nil) {
-        Value::Int(_) => {}
-        Value::Nil => {
-            return Err(Error::Rejected(format!(
-                "{} is too old: use Redis 7.0 or later, or Valkey",
-                server.addr()
-            )));
-        }
-        other => return Err(wire::unexpected(&other)),
-    }
-    if let Some(refusal @ Value::ServerError(_)) = values.next() {
-        return Err(match wire::unexpected(&refusal) {
-            Error::Rejected(cause) => Error::Rejected(format!(
-                "{cause}: give this user the channels `&lockstorm:*` and `&redisson_lock__channel:*`"
-            )),
-            other => other,
-        });
-    }
-    // A greeting that sat out a partition says nothing about the link.
-    let round_trip = sent_at.elapsed().min(PATIENCE / 5);
-    Ok(Session {
-        server: server.clone(),
-        connection,
-        closed,
-        round_trip,
-        lacks_scripts: false,
-        replicas_counted_at: Instant::now(),
-    })
 }

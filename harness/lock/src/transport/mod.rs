@@ -14,6 +14,8 @@ mod link;
 mod quorum;
 mod scout;
 mod sentinel;
+mod session;
+mod slots;
 mod watch;
 mod wire;
 
@@ -23,11 +25,12 @@ use tokio::sync::mpsc;
 
 use crate::protocol::{Grant, Reply, Request};
 use crate::{Error, Servers};
-use cluster::{Cluster, Shard};
+use cluster::Cluster;
 pub(crate) use dial::{Address, Dialer};
 pub(crate) use keys::check_cluster_name;
 use link::Link;
 use quorum::Quorum;
+use slots::Shard;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -99,7 +102,7 @@ pub(crate) enum News {
 pub(crate) enum Transport {
     /// One server, or whichever the Sentinels name.
     Primary(Link),
-    Cluster(Cluster),
+    Cluster(Box<Cluster>),
     Quorum(Quorum),
 }
 
@@ -112,7 +115,9 @@ impl Transport {
             Servers::Sentinel { sentinels, service, primary } => {
                 sentinel::connect(sentinels, service, primary, settings).await.map(Self::Primary)
             }
-            Servers::Cluster(seeds) => Cluster::connect(seeds, settings).await.map(Self::Cluster),
+            Servers::Cluster(seeds) => {
+                Cluster::connect(seeds, settings).await.map(Box::new).map(Self::Cluster)
+            }
             Servers::Quorum(nodes) => Quorum::connect(nodes, settings).await.map(Self::Quorum),
         }
     }

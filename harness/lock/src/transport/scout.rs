@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use redis::aio::MultiplexedConnection;
 use redis::{ConnectionInfo, Pipeline, Value};
 use tokio::sync::Notify;
@@ -11,10 +13,11 @@ use super::{Settings, dial};
 use crate::Error;
 
 /// The least time between two questions, however much goes wrong.
-const PAUSE: Duration = Duration::from_millis(100);
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
 
-/// After trouble we keep asking for this many pauses, since a failover comes some time after it.
-const ROUNDS_AFTER_TROUBLE: u32 = 10;
+/// A failover comes some time after the trouble, so the questions go on for as long as a dial can
+/// hang. By then the trouble has ended or has been reported again.
+pub(super) const ROUNDS: u128 = dial::CONNECT_TIMEOUT.as_millis() / PAUSE.as_millis();
 
 pub(super) struct Scout {
     pub server: ConnectionInfo,
@@ -44,24 +47,31 @@ impl Scout {
     }
 }
 
-/// Paces the questions: none while all is well, and a short series after trouble.
-pub(super) struct Patrol {
-    trouble: Arc<Notify>,
-    rounds_left: u32,
+/// Waits until a connection has trouble. False if the client has gone instead.
+pub(super) async fn next_trouble(trouble: &Notify, settings: &Settings) -> bool {
+    tokio::select! {
+        () = trouble.notified() => true,
+        () = settings.events.closed() => false,
+    }
 }
 
-impl Patrol {
-    pub fn new(trouble: Arc<Notify>) -> Self {
-        Self { trouble, rounds_left: 0 }
-    }
-
-    pub async fn next_round(&mut self) {
-        if self.rounds_left == 0 {
-            self.trouble.notified().await;
-            self.rounds_left = ROUNDS_AFTER_TROUBLE;
-        } else {
-            tokio::time::sleep(PAUSE).await;
-            self.rounds_left -= 1;
+/// The first of the answers that is not an error, so that a silent server costs no time.
+pub(super) async fn first_answer<T>(
+    answers: impl Iterator<Item = impl Future<Output = Result<T, Error>>>,
+    if_none: &str,
+) -> Result<T, Error> {
+    let mut answers: FuturesUnordered<_> = answers.collect();
+    let mut error = Error::Invalid(if_none.into());
+    let mut is_final = false;
+    while let Some(answer) = answers.next().await {
+        match answer {
+            Ok(answer) => return Ok(answer),
+            // A server that objects says more than one that is down.
+            Err(cause) if !is_final => {
+                (is_final, error) = (!matches!(cause, Error::Unavailable(_)), cause)
+            }
+            Err(_) => {}
         }
     }
+    Err(error)
 }

@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use redis::{ConnectionInfo, RedisConnectionInfo, Value};
 use tokio::sync::{Notify, watch};
 
 use super::link::Link;
-use super::scout::{Patrol, Scout};
+use super::scout::{self, Scout};
 use super::{Address, Settings, wire};
 use crate::Error;
 
@@ -36,20 +34,10 @@ pub(super) async fn connect(
 ) -> Result<Link, Error> {
     let scouts =
         || sentinels.iter().map(|server| Scout::new(server.clone(), settings.clone())).enumerate();
-    let mut sightings: FuturesUnordered<_> = scouts()
-        .map(|(number, mut scout)| {
-            let service = &service;
-            async move { locate(number, &mut scout, service).await }
-        })
-        .collect();
-    let mut first = Err(Error::Invalid("`Servers::Sentinel` needs at least one Sentinel".into()));
-    while first.is_err()
-        && let Some(sighting) = sightings.next().await
-    {
-        first = sighting;
-    }
-    drop(sightings);
-    let first = first?;
+    let sightings =
+        scouts().map(async |(number, mut scout)| locate(number, &mut scout, &service).await);
+    let first =
+        scout::first_answer(sightings, "`Servers::Sentinel` needs at least one Sentinel").await?;
 
     let model = sentinels[first.sentinel].clone().set_redis_settings(primary);
     let (primary, server) = watch::channel(first.address.like(&model));
@@ -62,7 +50,7 @@ pub(super) async fn connect(
         trouble: trouble.clone(),
     });
     for (number, scout) in scouts() {
-        tokio::spawn(follower.clone().follow(number, scout));
+        tokio::spawn(follower.clone().follow(number, scout, settings.clone()));
     }
     let unopened = Link::following(0, server, trouble, settings.clone());
     unopened.link.node.note_replicated();
@@ -70,18 +58,21 @@ pub(super) async fn connect(
 }
 
 impl Follower {
-    async fn follow(self: Arc<Self>, number: usize, mut scout: Scout) {
+    async fn follow(self: Arc<Self>, number: usize, mut scout: Scout, settings: Arc<Settings>) {
         // The first answer may have come from a Sentinel that is behind, so all are asked once.
-        let mut patrol = Patrol::new(self.trouble.clone());
-        while !self.primary.is_closed() {
-            match locate(number, &mut scout, &self.service).await {
-                Ok(sighting) => self.consider(sighting),
-                Err(error) => tracing::debug!(%error, "a Sentinel did not name the primary"),
+        self.look(number, &mut scout).await;
+        while scout::next_trouble(&self.trouble, &settings).await {
+            for _ in 0..scout::ROUNDS {
+                self.look(number, &mut scout).await;
+                tokio::time::sleep(scout::PAUSE).await;
             }
-            tokio::select! {
-                () = patrol.next_round() => {}
-                () = self.primary.closed() => {}
-            }
+        }
+    }
+
+    async fn look(&self, number: usize, scout: &mut Scout) {
+        match locate(number, scout, &self.service).await {
+            Ok(sighting) => self.consider(sighting),
+            Err(error) => tracing::debug!(%error, "a Sentinel did not name the primary"),
         }
     }
 

@@ -18,18 +18,19 @@ pub(super) struct Script {
 }
 
 macro_rules! script {
-    ($is_shared:literal, $($file:literal),+) => {{
-        const TEXT: &str = concat!($(include_str!(concat!("../scripts/", $file))),+);
+    ($flags:literal, $is_shared:literal, $($file:literal),+) => {{
+        const TEXT: &str = concat!("#!lua", $flags, "\n", include_str!("../scripts/hash.lua"), $(include_str!(concat!("../scripts/", $file))),+);
         let hash = LazyLock::new((|| redis::Script::new(TEXT).get_hash().to_owned()) as fn() -> String);
         Script { text: TEXT, hash, is_shared: $is_shared }
     }};
 }
 
-static ACQUIRE: Script = script!(true, "shared.lua", "acquire.lua");
-static RELEASE: Script = script!(true, "shared.lua", "release.lua");
-static CONFIRM: Script = script!(true, "shared.lua", "confirm.lua");
-static RENEW: Script = script!(false, "renew.lua");
-static INSPECT: Script = script!(false, "inspect.lua");
+// A server at its memory limit grants nothing new, but its locks can still be kept and given back.
+static ACQUIRE: Script = script!("", true, "shared.lua", "acquire.lua");
+static RELEASE: Script = script!(" flags=allow-oom", true, "shared.lua", "release.lua");
+static CONFIRM: Script = script!(" flags=allow-oom", true, "shared.lua", "confirm.lua");
+static RENEW: Script = script!(" flags=allow-oom", false, "renew.lua");
+static INSPECT: Script = script!(" flags=allow-oom", false, "inspect.lua");
 pub(super) static SCRIPTS: [&Script; 5] = [&ACQUIRE, &RELEASE, &CONFIRM, &RENEW, &INSPECT];
 
 /// An operation's place among those sent together, its name on the wire, and its script.
@@ -161,6 +162,10 @@ pub(super) fn decode_refusal(value: &Value) -> Answer {
     // These come from Redis before the script starts. Others may come from a proxy that passed it on.
     let never_ran = [
         "NOSCRIPT",
+        "READONLY",
+        "OOM",
+        "MISCONF",
+        "NOREPLICAS",
         "NOPERM",
         "NOAUTH",
         "LOADING",

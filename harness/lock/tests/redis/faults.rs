@@ -201,3 +201,16 @@ async fn tokens_keep_rising_while_the_clock_is_behind_them() {
     }
     assert!(server.call::<i64>("PTTL lockstorm:ledger:{job}") > 3_500_000);
 }
+
+#[tokio::test]
+async fn a_release_that_meets_a_demoted_primary_is_retried_not_taken_for_a_loss() {
+    let server = Server::start();
+    let guard = hold(&server.client().await, "job").await;
+    // As its own replica it refuses writes and keeps its data.
+    server.run(&format!("REPLICAOF 127.0.0.1 {}", server.port));
+    let release = tokio::spawn(guard.release());
+    until("it was refused", || server.call::<String>("INFO errorstats").contains("READONLY")).await;
+    server.run("REPLICAOF NO ONE");
+    assert_eq!(soon(release).await.unwrap(), Ok(()));
+    assert!(!server.has("job"));
+}
