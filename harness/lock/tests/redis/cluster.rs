@@ -6,7 +6,7 @@ use lockstorm_lock::{Error, Locks, Servers};
 use crate::support::*;
 use crate::{foreign, order, replicas};
 
-fn node() -> Server {
+pub fn node() -> Server {
     Server::with("cluster-enabled yes\ncluster-port SPARE_PORT")
 }
 
@@ -15,7 +15,7 @@ fn id(node: &Server) -> String {
 }
 
 /// The first node serves every slot from that of `job` up, and the second those below.
-async fn form(nodes: &[Server]) -> u16 {
+pub async fn form(nodes: &[Server]) -> u16 {
     let slot: u16 = nodes[0].call("CLUSTER KEYSLOT job");
     nodes[0].run(&format!("CLUSTER ADDSLOTSRANGE {slot} 16383"));
     nodes[1].run(&format!("CLUSTER ADDSLOTSRANGE 0 {}", slot - 1));

@@ -11,5 +11,6 @@ mod foreign;
 mod metrics;
 mod order;
 mod quorum;
+mod redisson;
 mod replicas;
 mod support;
