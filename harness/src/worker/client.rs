@@ -97,6 +97,7 @@ impl<L: Lock> Client<'_, L> {
         match self.lock.release(request, held).await {
             Released::Clean => (StepName::Released, Detail::None),
             Released::NotOwner => (StepName::NotOwner, Detail::None),
+            Released::Skipped => (StepName::Kept, Detail::None),
             Released::Failed(message) => (StepName::ReleaseError, Detail::Text(message)),
         }
     }

@@ -4,6 +4,7 @@ mod client;
 mod native;
 mod none;
 mod reporter;
+mod setnx;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -24,12 +25,21 @@ use reporter::Reporter;
 const REPORT_PERIOD: Duration = Duration::from_millis(5);
 
 /// The drivers that this binary runs itself.
-pub const NAMES: &[&str] = &["native", "none"];
+pub const NAMES: &[&str] = &[
+    "native",
+    "none",
+    "setnx",
+    "broken-get-del",
+    "broken-blind-release",
+    "broken-no-finally",
+    "broken-no-ttl",
+];
 
 pub async fn serve(name: &str) -> Result<()> {
     match name {
         "native" => drive::<native::Native>(name).await,
         "none" => drive::<none::NoLock>(name).await,
+        _ if setnx::Flaw::of_driver(name).is_some() => drive::<setnx::SetNx>(name).await,
         _ => Err(BadInput::error(format!("there is no worker for `{name}`"))),
     }
 }
@@ -79,6 +89,8 @@ enum Answer<Held> {
 enum Released {
     Clean,
     NotOwner,
+    /// The calling code never got as far as its release.
+    Skipped,
     Failed(String),
 }
 
