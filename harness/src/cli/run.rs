@@ -44,6 +44,7 @@ impl Arguments {
         let scenarios = self.scenarios()?;
         let server_program = lab::find_program(self.redis_server.as_deref())?;
         for variant in scenarios.iter().flat_map(|scenario| &scenario.variants) {
+            lab::find_faketime(variant)?;
             variant
                 .lock
                 .drivers

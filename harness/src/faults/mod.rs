@@ -2,29 +2,41 @@
 //! and returns how many things it touched.
 
 mod cancel;
+mod client_kill;
+mod clock_jump;
 mod crash;
+mod evict;
 mod link;
 mod pause;
+mod script_flush;
+mod server;
 mod target;
 
 use std::cell::Cell;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use lockstorm_model::history::Note;
 use lockstorm_model::scenario::{Fault, FaultKind, Target};
 use lockstorm_model::time::{Nanos, nanos};
 
-use crate::BadInput;
 use crate::stage::Stage;
 use target::Victims;
 
 async fn apply(strike: &Strike<'_>) -> Result<u64> {
     match strike.fault.kind {
-        kind if kind.acts_on_links() => link::apply(strike).await,
+        FaultKind::Latency { .. }
+        | FaultKind::Partition { .. }
+        | FaultKind::Bandwidth { .. }
+        | FaultKind::Reset
+        | FaultKind::Refuse
+        | FaultKind::Command { .. } => link::apply(strike).await,
         FaultKind::Pause => Ok(pause::apply(strike).await),
         FaultKind::Crash => crash::apply(strike).await,
         FaultKind::Cancel => Ok(cancel::apply(strike).await),
-        kind => bail!(BadInput(format!("this lockstorm has no fault `{}`", kind.name()))),
+        FaultKind::Evict => evict::apply(strike).await,
+        FaultKind::ScriptFlush => script_flush::apply(strike).await,
+        FaultKind::ClientKill => client_kill::apply(strike).await,
+        FaultKind::ClockJump { by_ms } => clock_jump::apply(strike, by_ms).await,
     }
 }
 
@@ -50,7 +62,7 @@ impl<'a> Scheduled<'a> {
     pub fn all(stage: &'a Stage<'a>) -> Vec<Self> {
         let schedule = |(index, fault): (usize, &'a Fault)| {
             let needs_load = matches!(fault.target, Target::Holder | Target::Waiter)
-                || fault.kind == FaultKind::Cancel;
+                || matches!(fault.kind, FaultKind::Cancel | FaultKind::Evict);
             Self {
                 stage,
                 index,
@@ -85,10 +97,8 @@ impl<'a> Scheduled<'a> {
             holds_up_load.set(false);
             stage.note(Note::FaultHealed { fault: *index, touched });
 
-            let Some(period) = fault.every.map(nanos) else { return Ok(()) };
-            // It keeps to its period, and skips the turns that it spent waiting for a target.
-            let elapsed = strike.began.saturating_sub(stage.window().await.from + due);
-            due += (elapsed / period + 1) * period;
+            let Some(next_turn) = strike.next_turn().await else { return Ok(()) };
+            due = next_turn - stage.window().await.from;
         }
     }
 
@@ -98,19 +108,30 @@ impl<'a> Scheduled<'a> {
             let at = Some(window.from + due).filter(|&at| at < window.until);
             self.stage.sleep_until(at.unwrap_or(Nanos::MAX)).await;
         }
+        if self.fault.kind == FaultKind::Evict {
+            // With no lock on the server, memory pressure would show nothing.
+            self.stage.until(|| self.stage.holder()).await;
+        }
         target::resolve(self.stage, self.fault).await
     }
 }
 
 impl Strike<'_> {
+    /// It keeps to its period, and skips the turns that it spent waiting for a target.
+    async fn next_turn(&self) -> Option<Nanos> {
+        let period = nanos(self.fault.every?);
+        let first = self.stage.window().await.from + nanos(self.fault.at);
+        Some(first + (self.began.saturating_sub(first) / period + 1) * period)
+    }
+
     /// Says that the fault is in place, and returns when it is time to heal.
     async fn lasts(&self) {
         self.holds_up_load.set(false);
         let over = async {
             let from = self.began.max(self.stage.window().await.from);
-            self.stage
-                .sleep_until(self.fault.lasts.map_or(Nanos::MAX, |lasts| from + nanos(lasts)))
-                .await;
+            let lasts = self.fault.lasts.map(|lasts| from + nanos(lasts));
+            // One that repeats and has no `for` makes way for its next turn.
+            self.stage.sleep_until(lasts.or(self.next_turn().await).unwrap_or(Nanos::MAX)).await;
         };
         if !self.fault.kind.is_instant() {
             tokio::select! {

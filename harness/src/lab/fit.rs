@@ -88,7 +88,7 @@ pub fn needs_live_reports(variant: &Variant) -> bool {
     matches!(variant.load.pace, Pace::Open { .. })
         || variant.faults.iter().any(|fault| {
             matches!(fault.target, Target::Holder | Target::Waiter)
-                || matches!(fault.kind, FaultKind::Crash | FaultKind::Cancel)
+                || matches!(fault.kind, FaultKind::Crash | FaultKind::Cancel | FaultKind::Evict)
         })
 }
 

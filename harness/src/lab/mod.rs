@@ -1,6 +1,7 @@
 //! The lab of one variant: its servers, a proxied link from each worker to each, and its workers.
 
 pub mod drivers;
+mod fake_clock;
 mod fit;
 mod handshake;
 mod leftovers;
@@ -16,6 +17,7 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 use lockstorm_model::scenario::{Topology, Variant};
 
+pub use fake_clock::find_faketime;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
 pub use process::raise_file_limit;
@@ -72,6 +74,9 @@ impl Lab {
             log,
             warden,
         )?];
+        if let Some(library) = find_faketime(variant)? {
+            nodes.iter().try_for_each(|node| node.fake_clock(&library))?;
+        }
         try_join_all(nodes.iter().map(Server::start)).await?;
 
         let mut links = vec![Vec::new(); variant.load.workers];

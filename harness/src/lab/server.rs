@@ -1,6 +1,6 @@
 //! A private Redis server: its own loopback port, folder and config, kept across a restart.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
+use super::fake_clock::FakeClock;
 use super::process::{Process, append_to};
 use super::warden::{Charge, Warden, Watched};
 use crate::BadInput;
@@ -68,6 +69,7 @@ pub struct Server {
     warden: Warden,
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,
+    pub clock: OnceCell<FakeClock>,
 }
 
 impl Server {
@@ -96,7 +98,14 @@ impl Server {
             log,
             warden: warden.clone(),
             reported_cpu_ns: Cell::new(0),
+            clock: OnceCell::new(),
         })
+    }
+
+    /// From its next start on, it runs on a clock that a fault can step.
+    pub fn fake_clock(&self, library: &Path) -> Result<()> {
+        let _ = self.clock.set(FakeClock::new(library, self.folder.path())?);
+        Ok(())
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -112,6 +121,7 @@ impl Server {
         let mut command = Command::new(&self.program);
         command.arg("redis.conf").current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(append_to(&self.log)?);
+        self.clock.get().inspect(|clock| clock.preload(&mut command));
         let process = Rc::new(Process::spawn(command, &self.log, &self.warden)?);
         self.process.replace(Some(Rc::clone(&process)));
         self.reported_cpu_ns.set(0);
@@ -126,7 +136,7 @@ impl Server {
             Ok(())
         });
         let Err(ending) = answered.await.unwrap_or_else(|_| Err("never answered".into())) else {
-            return Ok(());
+            return self.clock.get().map_or(Ok(()), |clock| clock.confirm(process.id()));
         };
         let words = process.last_words();
         if words.contains("FATAL CONFIG FILE ERROR") {

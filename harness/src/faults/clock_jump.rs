@@ -1,0 +1,23 @@
+//! `clock_jump`: a server's wall clock steps, which shortens or lengthens every lease on it.
+//! With `for`, it then steps back.
+
+use anyhow::{Context, Result};
+
+use super::Strike;
+
+/// Touches the servers that were up.
+pub async fn apply(strike: &Strike<'_>, by_ms: i64) -> Result<u64> {
+    let servers = || strike.victims.nodes.iter().map(|&node| &strike.stage.lab.nodes[node]);
+    let step = |by_ms: i64| {
+        servers().try_for_each(|server| {
+            server.clock.get().context("the server runs on the machine's own clock")?.step(by_ms)
+        })
+    };
+    step(by_ms)?;
+    let touched = servers().filter(|server| server.is_up()).count() as u64;
+    strike.lasts().await;
+    if strike.fault.lasts.is_some() {
+        step(-by_ms)?;
+    }
+    Ok(touched)
+}
