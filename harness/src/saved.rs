@@ -5,6 +5,8 @@
 //! 1-scenario/scenario.toml
 //! 1-scenario/1-variant/history.jsonl.zst  node-0.log  worker-0.log
 //! ```
+//!
+//! A variant that runs more than once has those files in `repetition-1`, `repetition-2` and so on.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use lockstorm_model::history::{FORMAT, HistoryError};
 use lockstorm_model::judge::{Judge, Observer};
+use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
 use serde::{Deserialize, Serialize};
@@ -39,6 +42,7 @@ pub struct Plan {
 pub struct PlannedScenario {
     pub name: String,
     pub description: String,
+    pub jobs: usize,
     pub variants: Vec<PlannedVariant>,
 }
 
@@ -47,11 +51,20 @@ pub struct PlannedVariant {
     pub name: String,
     /// From the run's folder.
     pub folder: PathBuf,
+    pub repetitions: usize,
+}
+
+/// How often each variant runs, and how many run at once.
+#[derive(Clone, Copy)]
+pub struct Pacing {
+    pub repetitions: usize,
+    pub jobs: usize,
 }
 
 impl PlannedScenario {
     pub fn result(&self, variants: Vec<VariantResult>) -> ScenarioResult {
-        ScenarioResult::new(self.name.clone(), self.description.clone(), variants)
+        let result = ScenarioResult::new(self.name.clone(), self.description.clone(), variants);
+        ScenarioResult { jobs: self.jobs, ..result }
     }
 }
 
@@ -59,11 +72,19 @@ impl PlannedVariant {
     pub fn did_not_run(&self) -> VariantResult {
         VariantResult::unjudged(self.name.clone(), "It did not run.".into())
     }
+
+    /// From the run's folder. `repetition` counts from 0.
+    fn folder_of(&self, repetition: usize) -> PathBuf {
+        match self.repetitions {
+            1 => self.folder.clone(),
+            _ => self.folder.join(format!("repetition-{}", repetition + 1)),
+        }
+    }
 }
 
 impl RunFolder {
     /// Makes the folder of a new run: `out`, which must be new or empty, or else one named for now.
-    pub fn create(out: Option<&Path>, scenarios: &[Scenario]) -> Result<Self> {
+    pub fn create(out: Option<&Path>, scenarios: &[Scenario], pacing: Pacing) -> Result<Self> {
         let path = out.map_or_else(default_path, Path::to_path_buf);
         let unusable = |error| {
             BadInput::error(format!(
@@ -78,10 +99,11 @@ impl RunFolder {
                 path.display()
             )));
         }
-        let plan = Plan {
-            format: FORMAT,
-            scenarios: scenarios.iter().enumerate().map(plan_scenario).collect(),
-        };
+        let variants: usize = scenarios.iter().map(|scenario| scenario.variants.len()).sum();
+        let pacing = Pacing { jobs: pacing.jobs.min(variants * pacing.repetitions), ..pacing };
+        let planned = |(index, scenario)| plan_scenario(index, scenario, pacing);
+        let plan =
+            Plan { format: FORMAT, scenarios: scenarios.iter().enumerate().map(planned).collect() };
         serde_json::to_writer_pretty(File::create_new(path.join(PLAN)).map_err(unusable)?, &plan)?;
         for (index, scenario) in scenarios.iter().enumerate() {
             let folder = path.join(slug(index, &scenario.name));
@@ -105,10 +127,12 @@ impl RunFolder {
         {
             return Err(unreadable(path, HistoryError::Format(format as u32)));
         }
-        Ok(Self {
-            path: path.into(),
-            plan: serde_json::from_value(plan).map_err(|error| not_a_run(&error))?,
-        })
+        let plan: Plan = serde_json::from_value(plan).map_err(|error| not_a_run(&error))?;
+        let mut variants = plan.scenarios.iter().flat_map(|scenario| &scenario.variants);
+        if variants.any(|variant| !(1..=repeat::LIMIT).contains(&variant.repetitions)) {
+            return Err(not_a_run(&"its number of repetitions is out of range"));
+        }
+        Ok(Self { path: path.into(), plan })
     }
 
     pub fn path(&self) -> &Path {
@@ -119,9 +143,9 @@ impl RunFolder {
         &self.plan
     }
 
-    pub fn create_variant(&self, variant: &PlannedVariant) -> Result<PathBuf> {
-        let path = self.path.join(&variant.folder);
-        fs::create_dir(&path).with_context(|| format!("cannot make {}", path.display()))?;
+    pub fn create_variant(&self, variant: &PlannedVariant, repetition: usize) -> Result<PathBuf> {
+        let path = self.path.join(variant.folder_of(repetition));
+        fs::create_dir_all(&path).with_context(|| format!("cannot make {}", path.display()))?;
         Ok(path)
     }
 
@@ -131,27 +155,48 @@ impl RunFolder {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Judges a variant's history again, if it has one.
+    /// Judges a variant's history again, if it has one. Of several repetitions it takes the one
+    /// whose faults and evidence the variant's result shows.
     pub fn replay<O: Observer>(
         &self,
         variant: &PlannedVariant,
         observer: impl FnOnce(&Variant) -> O,
     ) -> Result<Option<(Judge, O)>> {
-        let path = self.path.join(&variant.folder).join(HISTORY);
-        path.exists().then(|| replay(&path, observer)).transpose()
+        let shown = match variant.repetitions {
+            1 => None,
+            _ => {
+                self.judge_variant(variant)?.repeated.map(|repeated| repeated.shown_repetition - 1)
+            }
+        };
+        self.replay_repetition(variant, shown.unwrap_or(0), observer)
     }
 
     /// Judges the whole run again, from its histories alone.
     pub fn judge(&self) -> Result<Vec<ScenarioResult>> {
-        let variant = |planned: &PlannedVariant| {
-            Ok(self
-                .replay(planned, |_| ())?
-                .map_or_else(|| planned.did_not_run(), |(judge, ())| judge.result()))
-        };
         let scenario = |planned: &PlannedScenario| {
-            Ok(planned.result(planned.variants.iter().map(variant).collect::<Result<_>>()?))
+            let variants = planned.variants.iter().map(|variant| self.judge_variant(variant));
+            Ok(planned.result(variants.collect::<Result<_>>()?))
         };
         self.plan.scenarios.iter().map(scenario).collect()
+    }
+
+    /// Judges every repetition of a variant again, and sums them up.
+    pub fn judge_variant(&self, variant: &PlannedVariant) -> Result<VariantResult> {
+        let judge = |repetition| {
+            let replayed = self.replay_repetition(variant, repetition, |_| ())?;
+            Ok(replayed.map_or_else(|| variant.did_not_run(), |(judge, ())| judge.result()))
+        };
+        Ok(repeat::combine((0..variant.repetitions).map(judge).collect::<Result<_>>()?))
+    }
+
+    fn replay_repetition<O: Observer>(
+        &self,
+        variant: &PlannedVariant,
+        repetition: usize,
+        observer: impl FnOnce(&Variant) -> O,
+    ) -> Result<Option<(Judge, O)>> {
+        let path = self.path.join(variant.folder_of(repetition)).join(HISTORY);
+        path.exists().then(|| replay(&path, observer)).transpose()
     }
 }
 
@@ -172,15 +217,17 @@ fn default_path() -> PathBuf {
     Path::new(DEFAULT_PARENT).join(format!("{now}-{:06x}", rand::random::<u32>() >> 8))
 }
 
-fn plan_scenario((index, scenario): (usize, &Scenario)) -> PlannedScenario {
+fn plan_scenario(index: usize, scenario: &Scenario, pacing: Pacing) -> PlannedScenario {
     let parent = PathBuf::from(slug(index, &scenario.name));
     let variant = |(index, variant): (usize, &Variant)| PlannedVariant {
         name: variant.name.clone(),
         folder: parent.join(slug(index, &variant.name)),
+        repetitions: pacing.repetitions,
     };
     PlannedScenario {
         name: scenario.name.clone(),
         description: scenario.description.clone(),
+        jobs: pacing.jobs,
         variants: scenario.variants.iter().enumerate().map(variant).collect(),
     }
 }

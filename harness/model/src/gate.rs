@@ -36,9 +36,7 @@ pub fn decide(
             (Stance::Required, Status::Violated) => {
                 unexpected.push(format!("{name} was violated {times}."))
             }
-            (Stance::ExpectViolated, Status::Held) => {
-                unmet.push(format!("{name} held, but the gate expects it to be violated."));
-            }
+            (Stance::ExpectViolated, Status::Held) => unmet.push(unmet_expectation(*name)),
             (Stance::ExpectViolated, Status::NotApplicable) => doubts.push(format!(
                 "The gate expects {name} to be violated, but this run cannot show that invariant."
             )),
@@ -82,6 +80,11 @@ pub fn decide(
         thresholds,
         ..VariantResult::unjudged(name, String::new())
     }
+}
+
+/// The reason given when an invariant in `expect_violated` held.
+pub fn unmet_expectation(name: Invariant) -> String {
+    format!("{name} held, but the gate expects it to be violated.")
 }
 
 fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> InvariantResult {

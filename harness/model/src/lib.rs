@@ -5,14 +5,17 @@
 //! - [`attempt`] follows each client through a history.
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
+//! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
 
 pub mod attempt;
 pub mod check;
+pub mod estimate;
 pub mod gate;
 pub mod history;
 pub mod invariant;
 pub mod judge;
 pub mod log;
+pub mod repeat;
 pub mod result;
 pub mod scenario;
 pub mod schedule;

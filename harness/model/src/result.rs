@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::Cause;
 use crate::history::{DriverInfo, FORMAT};
 use crate::invariant::Invariant;
+use crate::repeat::Repeated;
 use crate::scenario::{Figure, Quantile, Timing};
 use crate::time::Nanos;
 
@@ -56,13 +57,15 @@ pub struct ScenarioResult {
     pub name: String,
     pub description: String,
     pub verdict: Verdict,
+    /// How many variants ran at once. Above 1, its figures come from a shared machine.
+    pub jobs: usize,
     pub variants: Vec<VariantResult>,
 }
 
 impl ScenarioResult {
     pub fn new(name: String, description: String, variants: Vec<VariantResult>) -> Self {
         let verdict = Verdict::worst(variants.iter().map(|variant| variant.verdict));
-        Self { name, description, verdict, variants }
+        Self { name, description, verdict, jobs: 1, variants }
     }
 }
 
@@ -85,6 +88,9 @@ pub struct VariantResult {
     pub messages: Vec<String>,
     /// How it was run. A bare log has none.
     pub setting: Option<Setting>,
+    /// Present if it ran more than once. The fields above then sum its repetitions up.
+    #[serde(flatten)]
+    pub repeated: Option<Repeated>,
 }
 
 impl VariantResult {
@@ -102,6 +108,7 @@ impl VariantResult {
             evidence: Vec::new(),
             messages: Vec::new(),
             setting: None,
+            repeated: None,
         }
     }
 }

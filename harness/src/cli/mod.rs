@@ -1,6 +1,7 @@
 //! The command line. Each command is a file with its arguments and an `execute`.
 
 mod check;
+mod gating;
 mod list;
 mod output;
 mod run;

@@ -1,12 +1,13 @@
 //! `lockstorm run`: reads every scenario and finds every program before anything starts.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Override, Scenario, Variant};
 
-use super::output;
+use super::{gating, output};
 use crate::export::progress::Progress;
 use crate::lab::{self, Equipment, Warden};
 use crate::run::{self, Interrupt};
@@ -28,6 +29,8 @@ pub struct Arguments {
     /// Draw the jobs from this seed. It fixes the schedule, not the interleaving
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
     seed: Option<u64>,
+    #[command(flatten)]
+    gating: gating::Flags,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -54,13 +57,13 @@ impl Arguments {
         lab::raise_file_limit();
         let interrupt = Interrupt::listen()?;
         let equipment = Equipment { server_program, warden: Warden::start()? };
-        let folder = RunFolder::create(self.out.as_deref(), &scenarios)?;
+        let folder = RunFolder::create(self.out.as_deref(), &scenarios, self.gating.pacing())?;
 
         let watch = |scenario: &Scenario, variant: &Variant| {
             Watchers(vec![Box::new(Progress::new(scenario, variant))])
         };
         let run::Outcome { result, error } =
-            run::run(&scenarios, &equipment, &folder, &interrupt, watch).await;
+            run::run(&scenarios, &Arc::new(equipment), &folder, &interrupt, watch).await;
         folder.save(&result)?;
         let mut variants = result.scenarios.iter().flat_map(|scenario| &scenario.variants);
         if self.json || error.is_none() || variants.any(|variant| variant.setting.is_some()) {

@@ -1,8 +1,9 @@
 //! A progress bar on standard error. Off a terminal it is one plain line for each variant.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
 use lockstorm_model::check::Finding;
 use lockstorm_model::history::Note;
@@ -14,6 +15,9 @@ use super::terminal::plain;
 use crate::stage::Watcher;
 
 const REDRAW_NS: Nanos = 100_000_000;
+
+/// There is one standard error, so variants that run at once share it, a line each.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub struct Progress {
     bar: ProgressBar,
@@ -30,7 +34,8 @@ impl Progress {
         let label = plain(&format!("{}: {}", scenario.name, variant.name));
         let style = ProgressStyle::with_template("{prefix:.bold} {bar:24.cyan/dim} {wide_msg}")
             .expect("the template is valid");
-        let bar = ProgressBar::new(nanos(variant.warmup + variant.duration)).with_style(style);
+        let bar =
+            BARS.add(ProgressBar::new(nanos(variant.warmup + variant.duration))).with_style(style);
         let bar = bar.with_prefix(label.clone()).with_finish(ProgressFinish::AndClear);
         bar.set_message("starting");
         Self { bar, label, phase: "", started: Nanos::MAX, drawn: 0, acquired: 0, violations: 0 }

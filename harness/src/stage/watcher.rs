@@ -9,7 +9,7 @@ use lockstorm_model::time::{Nanos, Window};
 
 /// Changes and notes come as they arrive, so they keep coming while a worker is paused. Hand-offs
 /// and violations need every worker's steps, so they wait for it. Neither is ever taken back.
-pub trait Watcher {
+pub trait Watcher: Send {
     fn change(&mut self, _change: Change, _attempt: &Attempt, _window: Window) {}
     fn note(&mut self, _at: Nanos, _note: &Note, _window: Window) {}
     fn handoff(&mut self, _length: Nanos) {}
