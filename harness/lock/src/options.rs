@@ -65,7 +65,9 @@ impl Options {
         self
     }
 
-    pub(crate) fn checked(self) -> Result<Self, Error> {
+    /// These options as Redis will keep them, or [`Error::Invalid`]. Every `lock` does this; call it
+    /// to refuse a bad configuration at start-up.
+    pub fn checked(self) -> Result<Self, Error> {
         if self.max_hold == Some(Duration::ZERO) {
             return Err(Error::Invalid("`max_hold` is zero: give a longer cap, or none".into()));
         }

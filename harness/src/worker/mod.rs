@@ -27,6 +27,7 @@ const REPORT_PERIOD: Duration = Duration::from_millis(5);
 /// The drivers that this binary runs itself.
 pub const NAMES: &[&str] = &[
     "native",
+    "redlock",
     "none",
     "setnx",
     "broken-get-del",
@@ -37,7 +38,7 @@ pub const NAMES: &[&str] = &[
 
 pub async fn serve(name: &str) -> Result<()> {
     match name {
-        "native" => drive::<native::Native>(name).await,
+        "native" | "redlock" => drive::<native::Native>(name).await,
         "none" => drive::<none::NoLock>(name).await,
         _ if setnx::Flaw::of_driver(name).is_some() => drive::<setnx::SetNx>(name).await,
         _ => Err(BadInput::error(format!("there is no worker for `{name}`"))),

@@ -1,22 +1,23 @@
-//! The driver `native`: `lockstorm-lock`, called as an application would call it.
+//! The drivers `native` and `redlock`: `lockstorm-lock`, called as an application would call it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use lockstorm_lock::{Error, Expiry, Guard, Locks, Servers};
-use redis::IntoConnectionInfo;
+use anyhow::{Context, Result, bail};
+use lockstorm_lock::{Error, Guard, Locks, Options, Servers};
+use redis::{IntoConnectionInfo, RedisConnectionInfo};
 use serde_json::json;
 
 use super::{Answer, Lock, Released, Reporter, Request};
-use crate::clock;
-use crate::protocol::{Capability, Detail, ExpiryName, Hello, Setup, StepName};
+use crate::protocol::{Capability, Detail, ExpiryName, Hello, RedisSetup, Setup, StepName};
+use crate::{BadInput, clock};
 
 pub struct Native {
     locks: Locks,
     wait: Option<Duration>,
-    expiry: Expiry,
+    options: Options,
+    is_renewed: bool,
     holders: Holders,
 }
 
@@ -45,30 +46,59 @@ impl Lock for Native {
             "renew": {"argument": "renew"},
             "release": {"argument": "release"},
         });
-        Hello {
-            wire: Some(wire),
-            ..super::hello(name, &[Tokens, Watchdog, LossNotice, Cancel, Reentry], &["single"], &[])
-        }
+        let can = [Tokens, Watchdog, LossNotice, Cancel, Reentry];
+        let topologies: &[&str] = match name {
+            "redlock" => &["single", "quorum"],
+            _ => &["single", "replicated", "sentinel", "cluster"],
+        };
+        let options = ["replicas", "shared_counter", "attempt_timeout", "max_hold"];
+        Hello { wire: Some(wire), ..super::hello(name, &can, topologies, &options) }
     }
 
-    async fn connect(_: &str, setup: &Setup, reporter: &Reporter) -> Result<Self> {
-        let address = setup.redis.addresses.first().context("`setup` has no address")?;
-        let servers = Servers::Single(format!("redis://{address}").into_connection_info()?);
+    async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self> {
         let (holders, reporter) = (Holders::default(), reporter.clone());
         let renewed = holders.clone();
-        let builder = Locks::builder(servers).on_renewal(move |name, margin| {
-            if let Some(&client) = renewed.get().get(name) {
-                reporter.step(client, StepName::Renewed, Detail::Number(clock::nanos(margin)));
-            }
-        });
+        let mut builder = Locks::builder(servers(name, &setup.redis)?)
+            .address_map(&setup.redis.address_map)
+            .on_renewal(move |name, margin| {
+                if let Some(&client) = renewed.get().get(name) {
+                    reporter.step(client, StepName::Renewed, Detail::Number(clock::nanos(margin)));
+                }
+            });
         let ttl = Duration::from_millis(setup.lock.ttl_ms);
+        let is_renewed = setup.lock.expiry == ExpiryName::Watchdog;
+        let mut options = if is_renewed { Options::watchdog(ttl) } else { Options::lease(ttl) };
+        for (key, value) in &setup.lock.options {
+            let wrong = |example| {
+                BadInput::error(format!("`lock.options.{key}` cannot be {value}: write {example}"))
+            };
+            let time = || {
+                let time = value.as_f64().and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
+                time.ok_or_else(|| wrong("a time such as \"500ms\""))
+            };
+            let count = value.as_u64().and_then(|count| u32::try_from(count).ok());
+            match key.as_str() {
+                "replicas" => {
+                    builder = builder.replicas(count.ok_or_else(|| wrong("a count such as 1"))?)
+                }
+                "shared_counter" => {
+                    builder = builder
+                        .shared_counter(value.as_bool().ok_or_else(|| wrong("true or false"))?)
+                }
+                "attempt_timeout" => builder = builder.attempt_timeout(time()?),
+                "max_hold" => options = options.max_hold(time()?),
+                _ => bail!("`{name}` was given the option `{key}`, which it did not offer"),
+            }
+        }
+        let blame = |error| match error {
+            Error::Invalid(message) => BadInput::error(message),
+            other => anyhow::Error::from(other),
+        };
         Ok(Self {
-            locks: builder.connect().await?,
+            options: options.checked().map_err(blame)?,
+            locks: builder.connect().await.map_err(blame)?,
             wait: setup.lock.wait_ns.map(Duration::from_nanos),
-            expiry: match setup.lock.expiry {
-                ExpiryName::Lease => Expiry::Lease(ttl),
-                ExpiryName::Watchdog => Expiry::Watchdog(ttl),
-            },
+            is_renewed,
             holders,
         })
     }
@@ -80,8 +110,8 @@ impl Lock for Native {
     ) -> Answer<Held> {
         let acquire = async {
             let outer = match self.wait {
-                None => self.locks.lock(request.name, self.expiry).await?,
-                Some(wait) => self.locks.try_lock(request.name, wait, self.expiry).await?,
+                None => self.locks.lock(request.name, self.options).await?,
+                Some(wait) => self.locks.try_lock(request.name, wait, self.options).await?,
             };
             let inner = (1..request.depth).map(|_| outer.reenter()).collect::<Result<_, _>>()?;
             Ok(Held { outer, inner })
@@ -93,7 +123,7 @@ impl Lock for Native {
         };
         match acquired {
             Ok(held) => {
-                if matches!(self.expiry, Expiry::Watchdog(_)) {
+                if self.is_renewed {
                     self.holders.get().insert(request.name.into(), request.client);
                 }
                 Answer::Acquired { token: Some(held.outer.token()), held }
@@ -121,4 +151,36 @@ impl Lock for Native {
             Err(error) => Released::Failed(error.to_string()),
         }
     }
+}
+
+fn servers(driver: &str, redis: &RedisSetup) -> Result<Servers> {
+    let mut login = RedisConnectionInfo::default();
+    if let Some(password) = &redis.password {
+        login = login.set_password(password);
+    }
+    // A Sentinel without a password accepts any, but none knows the primary's named users.
+    let sentinel_login = if redis.username.is_none() { login.clone() } else { Default::default() };
+    if let Some(username) = &redis.username {
+        login = login.set_username(username);
+    }
+    let login = login.set_db(redis.database);
+    let scheme = if redis.tls { "rediss" } else { "redis" };
+    let nodes = |login: &RedisConnectionInfo| -> Result<Vec<_>> {
+        let node = |address| {
+            Ok(format!("{scheme}://{address}")
+                .into_connection_info()?
+                .set_redis_settings(login.clone()))
+        };
+        redis.addresses.iter().map(node).collect()
+    };
+    Ok(match (driver, redis.topology.as_str()) {
+        ("redlock", _) => Servers::Quorum(nodes(&login)?),
+        (_, "cluster") => Servers::Cluster(nodes(&login)?),
+        (_, "sentinel") => Servers::Sentinel {
+            sentinels: nodes(&sentinel_login)?,
+            service: redis.primary_name.clone().context("`setup` has no `primary_name`")?,
+            primary: login,
+        },
+        _ => Servers::Single(nodes(&login)?.into_iter().next().context("`setup` has no address")?),
+    })
 }
