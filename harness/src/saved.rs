@@ -212,9 +212,14 @@ pub fn unreadable(path: &Path, error: HistoryError) -> anyhow::Error {
     BadInput::error(format!("cannot read {}: {error}", path.display()))
 }
 
-fn default_path() -> PathBuf {
+/// A name that sorts by time, and differs between runs that start together.
+pub fn new_run_name() -> String {
     let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    Path::new(DEFAULT_PARENT).join(format!("{now}-{:06x}", rand::random::<u32>() >> 8))
+    format!("{now}-{:06x}", rand::random::<u32>() >> 8)
+}
+
+fn default_path() -> PathBuf {
+    Path::new(DEFAULT_PARENT).join(new_run_name())
 }
 
 fn plan_scenario(index: usize, scenario: &Scenario, pacing: Pacing) -> PlannedScenario {

@@ -8,6 +8,7 @@ use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Override, Scenario, Variant};
 
 use super::{gating, output};
+use crate::export::metrics::{self, Metrics};
 use crate::export::progress::Progress;
 use crate::lab::{self, Equipment, Warden};
 use crate::run::{self, Interrupt};
@@ -40,6 +41,8 @@ pub struct Arguments {
     /// The server program [default: redis-server or valkey-server on PATH]
     #[arg(long, value_name = "BIN")]
     redis_server: Option<PathBuf>,
+    #[command(flatten)]
+    metrics: metrics::Arguments,
 }
 
 impl Arguments {
@@ -54,14 +57,18 @@ impl Arguments {
                 .iter()
                 .try_for_each(|driver| lab::drivers::command(driver).map(drop))?;
         }
+        let metrics = Metrics::open(&self.metrics, &scenarios, self.gating.pacing())?;
         lab::raise_file_limit();
         let interrupt = Interrupt::listen()?;
         let equipment = Equipment { server_program, warden: Warden::start()? };
         let folder = RunFolder::create(self.out.as_deref(), &scenarios, self.gating.pacing())?;
 
         let watch = |scenario: &Scenario, variant: &Variant| {
-            Watchers(vec![Box::new(Progress::new(scenario, variant))])
+            let mut watchers = Watchers(vec![Box::new(Progress::new(scenario, variant))]);
+            watchers.0.extend(metrics.watch(scenario, variant));
+            watchers
         };
+        metrics.begin(&interrupt).await;
         let run::Outcome { result, error } =
             run::run(&scenarios, &Arc::new(equipment), &folder, &interrupt, watch).await;
         folder.save(&result)?;
@@ -70,6 +77,7 @@ impl Arguments {
             output::print_result(&result, self.json)?;
             output::remark(&format!("Saved in {}", folder.path().display()));
         }
+        metrics.end(&result, &interrupt).await;
         error.map_or(Ok(result.verdict), Err)
     }
 

@@ -1,5 +1,6 @@
 //! The ways that a run is shown: while it runs, and once it is judged.
 
+pub mod metrics;
 pub mod progress;
 pub mod rows;
 pub mod terminal;

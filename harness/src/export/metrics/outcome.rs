@@ -1,0 +1,132 @@
+//! The series of one variant that are set when it is judged: its verdict and its exact figures.
+//!
+//! They are zero until then. A figure that has no samples becomes NaN, as zero would be a claim.
+
+use lockstorm_model::result::{FaultResult, Figures, Quantiles, VariantResult, Verdict};
+use lockstorm_model::scenario::{Fault, Quantile};
+use prometheus::{Gauge, GaugeVec, IntGauge};
+
+use super::registrar::Registrar;
+use super::series::{FAULT_LABELS, unix_seconds};
+
+type Reading<T> = fn(&Figures) -> Option<T>;
+
+const FIGURES: [(&str, &str, Reading<f64>); 9] = [
+    ("result_throughput", "Acquisitions a second", |figures| Some(figures.throughput)),
+    ("result_fairness", "Jain's index over acquisitions per client", |figures| figures.fairness),
+    ("result_refused_ratio", "Refusals per decided attempt", |figures| figures.refused_ratio),
+    ("result_error_ratio", "Errors per decided attempt", |figures| figures.error_ratio),
+    ("result_stuck_max_seconds", "The longest that a wanted key had no holder", |figures| {
+        figures.stuck_max_ms.map(|millis| millis / 1e3)
+    }),
+    ("result_commands_per_acquire", "Redis commands per acquisition", |figures| {
+        figures.commands_per_acquire
+    }),
+    ("result_duplicates", "Work done twice on a once resource", |figures| {
+        figures.duplicates.map(|count| count as f64)
+    }),
+    ("result_keys_left", "Keys with no expiry that were left at the end", |figures| {
+        figures.keys_left.map(|count| count as f64)
+    }),
+    ("result_channels_left", "Channels that were left at the end", |figures| {
+        figures.channels_left.map(|count| count as f64)
+    }),
+];
+const TIMINGS: [(&str, &str, Reading<Quantiles>); 3] = [
+    ("result_wait_seconds", "Percentiles of the wait", |figures| figures.wait_ms),
+    ("result_hold_seconds", "Percentiles of the hold", |figures| figures.hold_ms),
+    ("result_handoff_seconds", "Percentiles of the hand-off", |figures| figures.handoff_ms),
+];
+const STATISTICS: [(&str, Quantile); 5] = [
+    ("p50", Quantile::P50),
+    ("p90", Quantile::P90),
+    ("p99", Quantile::P99),
+    ("p999", Quantile::P999),
+    ("max", Quantile::Max),
+];
+const PHASES: [&str; 3] = ["before", "during", "after"];
+const PHASE_LABELS: [&str; 3] = [FAULT_LABELS[0], FAULT_LABELS[1], "phase"];
+
+pub struct OutcomeSeries {
+    figures: [(Gauge, Reading<f64>); 9],
+    timings: [([(Gauge, Quantile); 5], Reading<Quantiles>); 3],
+    phase_throughput: GaugeVec,
+    phase_wait: GaugeVec,
+    recovery: GaugeVec,
+    judged: Gauge,
+    verdicts: [(IntGauge, Verdict); 3],
+}
+
+impl OutcomeSeries {
+    pub fn new(new: &Registrar) -> Self {
+        let verdicts = new.levels("verdict", "1 for the variant's verdict", &["verdict"]);
+        Self {
+            figures: FIGURES.map(|(name, help, read)| (new.gauge(name, help), read)),
+            timings: TIMINGS.map(|(name, help, read)| {
+                let gauges = new.gauges(name, help, &["statistic"]);
+                let gauge = |(name, quantile)| (gauges.with_label_values(&[name]), quantile);
+                (STATISTICS.map(gauge), read)
+            }),
+            phase_throughput: new.gauges(
+                "result_fault_throughput",
+                "Acquisitions a second before, during and after a fault",
+                &PHASE_LABELS,
+            ),
+            phase_wait: new.gauges(
+                "result_fault_wait_p99_seconds",
+                "The 99th percentile of the wait before, during and after a fault",
+                &PHASE_LABELS,
+            ),
+            recovery: new.gauges(
+                "result_fault_recovery_seconds",
+                "The longest time from a heal to the next entry by a worker that the fault struck",
+                &FAULT_LABELS,
+            ),
+            judged: new.gauge("result_timestamp_seconds", "When the variant was judged, or 0"),
+            verdicts: [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail]
+                .map(|verdict| (verdicts.with_label_values(&[verdict.to_string()]), verdict)),
+        }
+    }
+
+    pub fn expect(&self, fault: &Fault) {
+        let (kind, description) = (fault.kind.name(), fault.to_string());
+        self.recovery.with_label_values(&[kind, &description]);
+        for phase in PHASES {
+            self.phase_throughput.with_label_values(&[kind, &description, phase]);
+            self.phase_wait.with_label_values(&[kind, &description, phase]);
+        }
+    }
+
+    pub fn publish(&self, result: &VariantResult) {
+        // A variant that did not run has no throughput, rather than one of zero.
+        let figures = Some(&result.figures).filter(|_| result.setting.is_some());
+        self.figures.iter().for_each(|(gauge, read)| set(gauge, figures.and_then(read)));
+        for (gauges, read) in &self.timings {
+            for (gauge, quantile) in gauges {
+                set(gauge, figures.and_then(read).map(|millis| millis.get(*quantile) / 1e3));
+            }
+        }
+        result.faults.iter().for_each(|fault| self.publish_fault(fault));
+        for (gauge, verdict) in &self.verdicts {
+            gauge.set((*verdict == result.verdict).into());
+        }
+        self.judged.set(unix_seconds());
+    }
+
+    fn publish_fault(&self, fault: &FaultResult) {
+        let FaultResult { kind, description, before, during, after, recovery_ms, .. } = fault;
+        let recovery = self.recovery.with_label_values(&[kind, description]);
+        set(&recovery, recovery_ms.map(|millis| millis / 1e3));
+        for (phase, figures) in PHASES.into_iter().zip([before, during, after]) {
+            let (labels, figures) = ([kind, description, phase], figures.as_ref());
+            let wait = figures.and_then(|figures| Some(figures.wait_ms?.p99 / 1e3));
+            set(&self.phase_wait.with_label_values(&labels), wait);
+            let throughput = figures.map(|figures| figures.throughput);
+            set(&self.phase_throughput.with_label_values(&labels), throughput);
+        }
+    }
+}
+
+fn set(gauge: &Gauge, value: Option<f64>) {
+    gauge.set(value.unwrap_or(f64::NAN));
+}

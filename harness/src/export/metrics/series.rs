@@ -1,0 +1,182 @@
+//! The series of one variant that move while it runs. No label names a key or a client.
+
+use lockstorm_model::attempt::{Ending, Outcome, Release};
+use lockstorm_model::check::Cause;
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::scenario::{Fault, Variant};
+use prometheus::proto::MetricFamily;
+use prometheus::{
+    Counter, Gauge, GaugeVec, Histogram, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
+};
+
+use super::outcome::OutcomeSeries;
+use super::registrar::Registrar;
+
+pub const FAULT_LABELS: [&str; 2] = ["kind", "fault"];
+
+pub struct Series {
+    registrar: Registrar,
+    pub running: IntGauge,
+    pub waiters: IntGauge,
+    pub holders: IntGauge,
+    attempts: [IntCounter; 4],
+    holds: [IntCounter; 4],
+    releases: [IntCounter; 5],
+    pub wait: Histogram,
+    pub hold: Histogram,
+    pub handoff: Histogram,
+    pub renewals: IntCounter,
+    pub renewal_margin: Histogram,
+    pub losses: IntCounter,
+    violations: IntCounterVec,
+    overlapped_holds: IntCounterVec,
+    pub lost_updates: IntCounter,
+    pub dropped: IntCounter,
+    pub lag: Histogram,
+    pub commands: IntCounter,
+    pub server_cpu: Counter,
+    faults_active: IntGaugeVec,
+    faults_started: IntCounterVec,
+    fault_touches: IntCounterVec,
+    fault_start: GaugeVec,
+    pub outcome: OutcomeSeries,
+}
+
+/// Those of one `[[fault]]`.
+pub struct FaultSeries {
+    pub active: IntGauge,
+    pub started: IntCounter,
+    pub touches: IntCounter,
+    pub start: Gauge,
+}
+
+impl Series {
+    pub fn new(run: &str, scenario: &str, variant: &str) -> Self {
+        let new = Registrar::new(run, scenario, variant);
+        let attempts =
+            new.counters("attempts_total", "Attempts to take a lock, by outcome", &["outcome"]);
+        let holds = new.counters("holds_total", "Holds that ended, by how they did", &["ending"]);
+        let releases = new.counters("releases_total", "What came of each release", &["result"]);
+        Self {
+            running: new.level("running", "Runs of the variant that are under way"),
+            waiters: new.level("waiters", "Callers that are waiting for a lock"),
+            holders: new.level("holders", "Callers that hold a lock"),
+            attempts: Outcome::ALL.map(|outcome| attempts.with_label_values(&[outcome.name()])),
+            holds: ["finished", "failed", "aborted", "cut"]
+                .map(|ending| holds.with_label_values(&[ending])),
+            releases: ["clean", "not_owner", "error", "kept", "cut"]
+                .map(|result| releases.with_label_values(&[result])),
+            wait: new.histogram("wait_seconds", "Time from asking for a lock to any outcome"),
+            hold: new.histogram("hold_seconds", "Time from acquiring a lock to releasing it"),
+            handoff: new.histogram(
+                "handoff_seconds",
+                "Time from the end of a hold to the key's next entry, while a client waited",
+            ),
+            renewals: new.counter("renewals_total", "Renewals that Redis confirmed"),
+            renewal_margin: new.histogram(
+                "renewal_margin_seconds",
+                "What was left of a lease when its renewal was confirmed",
+            ),
+            losses: new.counter("losses_total", "Holds whose lock was lost"),
+            violations: new.counters(
+                "violations_total",
+                "Violations, by invariant and cause",
+                &["invariant", "cause"],
+            ),
+            overlapped_holds: new.counters(
+                "overlapped_holds_total",
+                "Entries by another client upon a hold, by the holder's worker",
+                &["worker"],
+            ),
+            lost_updates: new.counter("lost_updates_total", "Writes made from a stale read"),
+            dropped: new.counter("dropped_arrivals_total", "Arrivals that found the queue full"),
+            lag: new.histogram("harness_lag_seconds", "How late the harness was for its own timer"),
+            commands: new.counter("redis_commands_total", "Commands that the workers sent"),
+            server_cpu: new
+                .fractional_counter("redis_cpu_seconds_total", "CPU time of private Redis servers"),
+            faults_active: new.levels("faults_active", "Faults that are in place", &FAULT_LABELS),
+            faults_started: new.counters("faults_total", "Faults that started", &FAULT_LABELS),
+            fault_touches: new.counters(
+                "fault_touches_total",
+                "Chunks, commands, connections, processes or keys that healed faults acted on",
+                &FAULT_LABELS,
+            ),
+            fault_start: new.gauges(
+                "fault_start_timestamp_seconds",
+                "When the fault last started, or 0",
+                &FAULT_LABELS,
+            ),
+            outcome: OutcomeSeries::new(&new),
+            registrar: new,
+        }
+    }
+
+    /// Creates, at zero, the labelled series that this variant can come to move.
+    pub fn expect(&self, variant: &Variant) {
+        for invariant in Invariant::ALL {
+            Cause::ALL.into_iter().for_each(|cause| drop(self.violations(invariant, cause)));
+        }
+        (0..variant.load.workers).for_each(|worker| drop(self.overlapped_holds(worker)));
+        for fault in &variant.faults {
+            self.fault(fault);
+            self.outcome.expect(fault);
+        }
+    }
+
+    pub fn gather(&self) -> Vec<MetricFamily> {
+        self.registrar.gather()
+    }
+
+    pub fn attempts(&self, outcome: Outcome) -> &IntCounter {
+        let [acquired, refused, cancelled, error] = &self.attempts;
+        match outcome {
+            Outcome::Acquired => acquired,
+            Outcome::Refused => refused,
+            Outcome::Cancelled => cancelled,
+            Outcome::Error => error,
+        }
+    }
+
+    pub fn holds(&self, ending: Ending) -> &IntCounter {
+        let [finished, failed, aborted, cut] = &self.holds;
+        match ending {
+            Ending::Finished => finished,
+            Ending::Failed => failed,
+            Ending::Aborted => aborted,
+            Ending::Cut => cut,
+        }
+    }
+
+    pub fn releases(&self, release: Release) -> &IntCounter {
+        let [clean, not_owner, error, kept, cut] = &self.releases;
+        match release {
+            Release::Clean => clean,
+            Release::NotOwner => not_owner,
+            Release::Error => error,
+            Release::Kept => kept,
+            Release::Cut => cut,
+        }
+    }
+
+    pub fn violations(&self, invariant: Invariant, cause: Cause) -> IntCounter {
+        self.violations.with_label_values(&[invariant.name(), cause.name()])
+    }
+
+    pub fn overlapped_holds(&self, worker: usize) -> IntCounter {
+        self.overlapped_holds.with_label_values(&[worker.to_string()])
+    }
+
+    pub fn fault(&self, fault: &Fault) -> FaultSeries {
+        let labels = [fault.kind.name(), &fault.to_string()];
+        FaultSeries {
+            active: self.faults_active.with_label_values(&labels),
+            started: self.faults_started.with_label_values(&labels),
+            touches: self.fault_touches.with_label_values(&labels),
+            start: self.fault_start.with_label_values(&labels),
+        }
+    }
+}
+
+pub fn unix_seconds() -> f64 {
+    jiff::Timestamp::now().as_duration().as_secs_f64()
+}

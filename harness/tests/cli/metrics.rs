@@ -1,0 +1,137 @@
+//! `--metrics` and `--remote-write`, as far as they can be tried without Prometheus.
+
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use axum::http::{HeaderMap, StatusCode};
+
+use crate::support::Sandbox;
+use crate::support::metrics::{CHAOS, Labels, Samples, judged, scraped_run};
+
+const BRIEF: &str = "duration = '200ms'\nload.hold = '1ms'";
+
+/// Reads the text format, for label values that have no quote in them.
+fn parse(page: &str) -> Samples {
+    let sample = |line: &str| {
+        let (name, rest) = line.split_once('{').unwrap();
+        let (labels, value) = rest.rsplit_once("\"} ").unwrap();
+        let labels = labels.split("\",").map(|label| label.split_once("=\"").unwrap());
+        let labels = labels.chain([("__name__", name)]);
+        let labels: Labels = labels.map(|(name, value)| (name.into(), value.into())).collect();
+        (labels, value.parse().unwrap())
+    };
+    Samples(page.lines().filter(|line| !line.starts_with('#')).map(sample).collect())
+}
+
+#[test]
+fn every_series_starts_at_zero_moves_during_the_run_and_ends_at_the_result() {
+    let (finished, pages) = scraped_run(CHAOS, &[]);
+    let scrapes: Vec<Samples> = pages.iter().map(|page| parse(page)).collect();
+    let (first, last) = (&scrapes[0], scrapes.last().unwrap());
+
+    assert!(first.0.iter().all(|(_, value)| *value == 0.0), "{}", pages[0]);
+    let labels =
+        |samples: &Samples| samples.0.iter().map(|(labels, _)| labels.clone()).collect::<Vec<_>>();
+    assert_eq!(labels(first), labels(last));
+
+    let paused = [("variant", "paused")];
+    assert!(scrapes.iter().any(|scrape| {
+        ["running", "faults_active", "waiters", "holders", "attempts_total"]
+            .iter()
+            .all(|name| scrape.sum(name, &paused) > 0.0)
+    }));
+
+    last.assert_equal_to(&judged(&finished));
+    for name in ["violations_total", "renewals_total", "dropped_arrivals_total"] {
+        assert!(last.sum(name, &[]) > 0.0, "{name}");
+    }
+}
+
+#[test]
+fn repetitions_that_run_at_once_add_up() {
+    let (finished, pages) = scraped_run(BRIEF, &["--repeat", "3", "--jobs", "2"]);
+    parse(pages.last().unwrap()).assert_equal_to(&judged(&finished));
+}
+
+#[test]
+fn a_taken_port_is_refused_before_anything_starts() {
+    let (sandbox, taken) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = taken.local_addr().unwrap();
+    sandbox
+        .run(BRIEF, &["--metrics", &format!(":{}", address.port())])
+        .exits(4)
+        .says(&format!("cannot serve metrics on {address}"));
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn a_run_that_nobody_scrapes_says_so_and_goes_on() {
+    let arguments = ["--metrics", "0", "--scrape-wait", "100ms"];
+    Sandbox::new().run(BRIEF, &arguments).exits(0).says("No scrape came");
+}
+
+/// A receiver whose answer depends on how many requests came before. Returns its address, and each
+/// request's authorization and body.
+fn receiver(answer: fn(usize) -> StatusCode) -> (String, Arc<Mutex<Vec<Request>>>) {
+    let requests = Arc::new(Mutex::new(Vec::new()));
+    let seen = requests.clone();
+    let receive = async move |headers: HeaderMap, body: Bytes| {
+        let mut seen = seen.lock().unwrap();
+        let authorization =
+            headers.get("authorization").map(|value| value.to_str().unwrap().into());
+        seen.push((authorization, body));
+        answer(seen.len() - 1)
+    };
+    let routes = axum::Router::new().route("/api/v1/write", axum::routing::post(receive));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let socket = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    std::thread::spawn(move || runtime.block_on(axum::serve(socket, routes).into_future()));
+    (address, requests)
+}
+
+type Request = (Option<String>, Bytes);
+
+#[test]
+fn a_batch_that_meets_a_passing_error_is_sent_again() {
+    let (address, requests) = receiver(|earlier| match earlier {
+        0 => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::NO_CONTENT,
+    });
+    let finished = Sandbox::new().run(BRIEF, &["--remote-write", &format!("http://{address}")]);
+    assert!(!finished.exits(0).stderr.contains("warning"));
+    let requests = requests.lock().unwrap();
+    assert_eq!(requests[0], requests[1]);
+    assert_ne!(requests[1], requests[2]);
+}
+
+#[test]
+fn a_receiver_that_is_down_is_reported_and_leaves_the_verdict_alone() {
+    // Bound and not listening, so the port refuses connections and nobody else can take it.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/api/v1/write", closed.local_addr().unwrap());
+    Sandbox::new()
+        .run(BRIEF, &["--remote-write", &url])
+        .exits(0)
+        .says(&format!("cannot write metrics to {url}: Connection refused"))
+        .says("batches of metrics did not reach");
+}
+
+#[test]
+fn credentials_reach_the_receiver_and_no_output() {
+    let (address, requests) = receiver(|_| StatusCode::UNAUTHORIZED);
+    let url = format!("http://me:s3cret%2F@{address}/?token=s3cret");
+    let refused = Sandbox::new().run(BRIEF, &["--remote-write", &url]).exits(0).says("401");
+    assert!(!refused.stderr.contains("s3cret"), "{}", refused.stderr);
+    let requests = requests.lock().unwrap();
+    assert_eq!(requests[0].0.as_deref(), Some("Basic bWU6czNjcmV0Lw=="));
+    assert_ne!(requests[0], requests[1], "a refusal is not retried");
+
+    for url in ["me:s3cret@ADDRESS", "http://me:s3cret/@ADDRESS", "http://ADDRESS/s3cret@ADDRESS"] {
+        let url = url.replace("ADDRESS", &address);
+        let wrong = Sandbox::new().run(BRIEF, &["--remote-write", &url]).exits(2);
+        assert!(!wrong.says("--remote-write: ").stderr.contains("s3cret"));
+    }
+}
