@@ -16,7 +16,7 @@ use super::link::Node;
 use super::session::Session;
 use super::{Answer, Envelope, Event, News, dial};
 use crate::Error;
-use crate::protocol::Operation;
+use crate::protocol::{Operation, Reply};
 
 pub(super) const BATCHES_IN_FLIGHT_MAX: usize = 32;
 const REDIAL_PAUSE: Duration = Duration::from_millis(25);
@@ -43,13 +43,25 @@ pub(super) struct Lane {
     backlog: VecDeque<Envelope>,
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
     strikes: u32,
+    is_failing: bool,
 }
 
 impl Lane {
     pub fn new(node: Arc<Node>, role: Role) -> (mpsc::UnboundedSender<Vec<Envelope>>, Self) {
         let (sender, requests) = mpsc::unbounded_channel();
         let server = node.server.clone();
-        (sender, Self { node, role, server, requests, backlog: VecDeque::new(), strikes: 0 })
+        (
+            sender,
+            Self {
+                node,
+                role,
+                server,
+                requests,
+                backlog: VecDeque::new(),
+                strikes: 0,
+                is_failing: false,
+            },
+        )
     }
 
     /// Runs until the link is dropped. With `report`, it dials at once and tells how that went.
@@ -199,9 +211,7 @@ impl Lane {
         {
             self.node.lagging.store(false, Relaxed);
         }
-        self.node
-            .settings
-            .emit(Event::Answers { node: self.node.number, answers: outcome.answers });
+        self.report(outcome.answers);
         if outcome.is_demoted {
             // A host name may by now lead to the new primary.
             return Err(Error::Unavailable(format!("{} is a replica", session.server.addr())));
@@ -217,12 +227,29 @@ impl Lane {
         self.fail(backlog.into_iter(), error, false);
     }
 
-    fn fail(&self, envelopes: impl Iterator<Item = Envelope>, error: &Error, may_have_run: bool) {
-        tracing::debug!(%error, "a connection to Redis failed");
+    fn fail(
+        &mut self,
+        envelopes: impl Iterator<Item = Envelope>,
+        error: &Error,
+        may_have_run: bool,
+    ) {
         let answers =
             envelopes.map(|envelope| (envelope, Answer::failed(error.clone(), may_have_run)));
-        self.node
-            .settings
-            .emit(Event::Answers { node: self.node.number, answers: answers.collect() });
+        self.report(answers.collect());
+    }
+
+    /// A blocking `lock` returns no error in an outage, so the log is where an operator learns why
+    /// it waits. Only the first failure in a row is logged.
+    fn report(&mut self, answers: Vec<(Envelope, Answer)>) {
+        let error = answers.iter().find_map(|(_, answer)| match answer {
+            Answer::Reply(Reply::Failed(failure)) => Some(&failure.error),
+            _ => None,
+        });
+        if !std::mem::replace(&mut self.is_failing, error.is_some())
+            && let Some(error) = error
+        {
+            tracing::warn!(%error, "a lock request failed");
+        }
+        self.node.settings.emit(Event::Answers { node: self.node.number, answers });
     }
 }

@@ -36,17 +36,34 @@ pub async fn gives_a_foreign_waiter_its_turn(
     let guard = hold(clients[0], "job").await;
     let waiter = wait_for(clients[1], "job");
     server.until_queued("job", 1).await;
+    let released_at = std::time::Instant::now();
     guard.release().await.unwrap();
+    let next = waiter.await.unwrap();
+    assert!(released_at.elapsed() > ms(20), "our waiter must stand back");
+    next.release().await.unwrap();
     let (_, channel, payload): (String, String, String) =
         redis::from_redis_value(foreigner.recv_response().unwrap()).unwrap();
     assert_eq!((channel.as_str(), payload.as_str()), (CHANNEL, "0"));
-    waiter.await.unwrap().release().await.unwrap();
 }
 
 #[tokio::test]
 async fn a_foreign_holder_excludes_us_and_we_listen_for_its_release() {
     let server = Server::start();
     waits_behind_a_foreign_holder(&server, &server.client().await, false).await;
+}
+
+#[tokio::test]
+async fn each_foreign_announcement_makes_the_waiter_ask_again() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    server.run("HSET job 7e1c:1 1");
+    let _waiter = wait_for(&proxy.client(&server).await, "job");
+    // Heartbeats alone would need half a minute for these, which is past our patience.
+    until("it has asked a hundred times", || {
+        server.run(&format!("PUBLISH {CHANNEL} 0"));
+        proxy.count("acquire") >= 100
+    })
+    .await;
 }
 
 #[tokio::test]

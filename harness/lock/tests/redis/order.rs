@@ -29,6 +29,22 @@ async fn waiters_are_handed_the_lock_in_their_order_of_arrival() {
 }
 
 #[tokio::test]
+async fn a_waiter_enters_on_the_notification_without_asking_again() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let (holder, locks) = (server.client().await, proxy.client(&server).await);
+    for _ in 0..10 {
+        let guard = hold(&holder, "job").await;
+        let waiter = wait_for(&locks, "job");
+        server.until_queued("job", 1).await;
+        guard.release().await.unwrap();
+        waiter.await.unwrap().release().await.unwrap();
+    }
+    // A slow round may add a heartbeat, but asking again would add one to every round.
+    assert!(proxy.count("acquire") < 20, "{} acquires", proxy.count("acquire"));
+}
+
+#[tokio::test]
 async fn a_local_waiter_keeps_its_place_before_a_later_one_elsewhere() {
     let server = Server::start();
     let (near, far) = (server.client().await, server.client().await);
