@@ -4,5 +4,8 @@
 mod support;
 
 mod metrics;
+mod checking;
+mod ending;
+mod mistakes;
 mod repeating;
 mod running;

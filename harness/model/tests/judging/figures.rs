@@ -1,0 +1,112 @@
+//! What each figure counts, on histories small enough to work out by hand.
+
+use lockstorm_model::history::{Note, Step};
+
+use crate::histories::{History, MILLISECOND};
+
+const ENTER: Step = Step::Enter { token: None };
+
+fn plain() -> History {
+    History::new("")
+}
+
+#[test]
+fn a_handoff_needs_a_client_that_was_waiting() {
+    let after = |asked| {
+        plain().hold(0, 1, 10, 1).ask(1, asked).step(1, 17, ENTER).exit(1, 20).judge().figures
+    };
+    assert_eq!(after(5).handoff_ms.unwrap().max, 7.0);
+    assert_eq!(after(11).handoff_ms, None);
+}
+
+#[test]
+fn a_paused_waiter_makes_no_handoff_and_is_not_stuck() {
+    let history = plain().hold(0, 1, 10, 1).ask(1, 5).step(1, 900, ENTER).exit(1, 901);
+    let figures = history
+        .note(6, Note::Paused { worker: 1 })
+        .note(897, Note::Resumed { worker: 1 })
+        .judge()
+        .figures;
+    assert_eq!((figures.handoff_ms, figures.stuck_max_ms), (None, Some(3.0)));
+}
+
+#[test]
+fn a_key_is_stuck_while_it_is_refused_with_no_holder() {
+    let refuse = |history: History, at| history.ask(1, at).step(1, at + 1, Step::Refused);
+    let orphaned = plain().enter(0, 1, 1).note(50, Note::Killed { worker: 0 });
+    let history = [20, 100, 400, 800].into_iter().fold(orphaned, refuse).hold(1, 5000, 5001, 2);
+    assert_eq!(history.judge().figures.stuck_max_ms, Some(701.0));
+}
+
+#[test]
+fn losing_two_races_far_apart_is_not_being_stuck() {
+    let releasing = plain()
+        .enter(0, 1, 1)
+        .step(0, 10, Step::Exit)
+        .step(0, 13, Step::Released)
+        .ask(1, 11)
+        .step(1, 12, Step::Refused);
+    let history = releasing
+        .ask(0, 9000)
+        .ask(1, 9000)
+        .step(1, 9001, Step::Refused)
+        .step(0, 9002, ENTER)
+        .exit(0, 9003);
+    assert_eq!(history.judge().figures.stuck_max_ms, Some(2.0));
+}
+
+#[test]
+fn a_wait_that_is_open_at_the_end_counts_as_far_as_the_end() {
+    let history = plain().enter(0, 1, 1).ask(1, 100).note(2000, Note::Stopped).exit(0, 2500).step(
+        1,
+        2600,
+        Step::Cancelled,
+    );
+    let figures = history.judge().figures;
+    assert_eq!(
+        (figures.wait_ms.unwrap().max, figures.cancelled, figures.throughput),
+        (1900.0, 1, 0.5)
+    );
+    assert_eq!((figures.refused_ratio, figures.error_ratio), (Some(0.0), Some(0.0)));
+}
+
+#[test]
+fn an_arrival_waits_from_when_it_was_due() {
+    let history = plain()
+        .step(0, 50, Step::Ask { key: 0, due: Some(10 * MILLISECOND) })
+        .step(0, 52, ENTER)
+        .exit(0, 60);
+    assert_eq!(history.judge().figures.wait_ms.unwrap().max, 42.0);
+}
+
+#[test]
+fn a_starved_client_shows_in_the_fairness() {
+    let history = (0..4).fold(plain(), |history, client| {
+        history.hold(client, client as u64 * 2, client as u64 * 2 + 1, 1 + client as u64)
+    });
+    assert_eq!(history.judge().figures.fairness, Some(0.8));
+}
+
+#[test]
+fn a_release_that_reports_a_loss_is_an_error() {
+    let history =
+        plain().enter(0, 1, 1).step(0, 2, Step::Exit).step(0, 3, Step::NotOwner).hold(1, 4, 5, 2);
+    assert_eq!(history.judge().figures.error_ratio, Some(0.5));
+}
+
+#[test]
+fn figures_are_split_around_a_fault_and_recovery_is_the_struck_workers() {
+    let history = History::new(
+        "fault = [{ kind = 'partition', target = 'worker:1', at = '1s', for = '2s' }]",
+    )
+    .hold(0, 10, 20, 1)
+    .note(1000, Note::FaultStarted { fault: 0, workers: vec![1], nodes: Vec::new() })
+    .note(3000, Note::FaultHealed { fault: 0, touched: 1 })
+    .hold(0, 3010, 3020, 2)
+    .hold(1, 3400, 3410, 3)
+    .note(3500, Note::Stopped);
+    let fault = &history.judge().faults[0];
+    let throughputs = [&fault.before, &fault.during, &fault.after]
+        .map(|phase| phase.as_ref().unwrap().throughput);
+    assert_eq!((throughputs, fault.recovery_ms), ([1.0, 0.0, 4.0], Some(400.0)));
+}

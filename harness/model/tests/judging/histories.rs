@@ -1,0 +1,90 @@
+//! Builds histories by hand. Stamps are in milliseconds, and each worker has one client.
+
+use lockstorm_model::history::{Event, FORMAT, Header, Merge, Note, Step};
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::judge::Judge;
+use lockstorm_model::result::VariantResult;
+
+pub const WORKERS: usize = 5;
+pub const MILLISECOND: u64 = 1_000_000;
+
+#[derive(Clone, Debug)]
+pub struct History {
+    settings: String,
+    /// One for each worker, then the harness's own.
+    streams: Vec<Vec<Event>>,
+}
+
+impl History {
+    /// `settings` are lines of a scenario.
+    pub fn new(settings: &str) -> Self {
+        let settings =
+            format!("duration = '100s'\nload = {{ workers = {WORKERS}, clients = 1 }}\n{settings}");
+        Self { settings, streams: vec![Vec::new(); WORKERS + 1] }.note(0, Note::Started)
+    }
+
+    pub fn step(mut self, client: u32, at: u64, step: Step) -> Self {
+        self.streams[client as usize].push(Event::Step { at: at * MILLISECOND, client, step });
+        self
+    }
+
+    pub fn note(mut self, at: u64, note: Note) -> Self {
+        self.streams[WORKERS].push(Event::note(at * MILLISECOND, note));
+        self
+    }
+
+    pub fn ask(self, client: u32, at: u64) -> Self {
+        self.step(client, at, Step::Ask { key: 0, due: None })
+    }
+
+    /// Asks for key 0 and enters it at once.
+    pub fn enter(self, client: u32, at: u64, token: u64) -> Self {
+        self.ask(client, at).step(client, at, Step::Enter { token: Some(token) })
+    }
+
+    /// Exits and releases at once.
+    pub fn exit(self, client: u32, at: u64) -> Self {
+        self.step(client, at, Step::Exit).step(client, at, Step::Released)
+    }
+
+    pub fn hold(self, client: u32, enter: u64, exit: u64, token: u64) -> Self {
+        self.enter(client, enter, token).exit(client, exit)
+    }
+
+    pub fn header(&self) -> Header {
+        Header {
+            format: FORMAT,
+            lockstorm: "0".into(),
+            scenario: "test".into(),
+            description: String::new(),
+            variant: self.settings.clone(),
+            started_unix_ms: 0,
+            server: String::new(),
+            drivers: Vec::new(),
+        }
+    }
+
+    /// In order, and ended.
+    pub fn events(&self) -> Vec<Event> {
+        let mut merge = Merge::new(self.streams.len());
+        for (stream, events) in self.streams.iter().enumerate() {
+            let mut events = events.clone();
+            events.sort_by_key(Event::at);
+            events.into_iter().for_each(|event| merge.push(stream, event));
+            merge.promise(stream, u64::MAX);
+        }
+        let mut events: Vec<Event> = merge.settled().collect();
+        events.push(Event::note(events.last().unwrap().at() + MILLISECOND, Note::Ended));
+        events
+    }
+
+    pub fn judge(&self) -> VariantResult {
+        let mut judge = Judge::new(self.header()).unwrap();
+        self.events().iter().for_each(|event| judge.observe(event, &mut ()).unwrap());
+        judge.result()
+    }
+
+    pub fn count(&self, invariant: Invariant) -> u64 {
+        self.judge().violations[&invariant]
+    }
+}

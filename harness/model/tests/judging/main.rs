@@ -1,0 +1,14 @@
+//! Histories and logs, judged: tiny ones as claims, and random ones against a brute-force oracle.
+
+mod figures;
+mod histories;
+mod invariants;
+mod logs;
+mod oracle;
+mod saving;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,69 @@
+//! `lockstorm check` and `lockstorm list`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::Sandbox;
+
+const FIRST: &str =
+    r#"{"key": "order:17", "owner": "pod-a/3", "enter_ns": 1000, "exit_ns": 5000, "token": 7}"#;
+const SECOND: &str = r#"{"key": "order:17", "owner": "pod-b\u001b[2J", "enter_ns": 4000, "exit_ns": 9000, "token": 8}"#;
+
+#[test]
+fn a_saved_run_is_judged_again_to_the_same_result() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox
+        .run("duration = '300ms'\nmatrix = { 'lock.driver' = ['native', 'none'] }", &[])
+        .exits(1);
+    let saved: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("out/result.json")).unwrap()).unwrap();
+    assert_eq!(ran.json(), saved);
+
+    // Only the histories count.
+    sandbox.write("out/result.json", r#"{"verdict": "pass"}"#);
+    assert_eq!(sandbox.lockstorm(&["check", "out", "--json"]).exits(1).json(), saved);
+    let one =
+        sandbox.lockstorm(&["check", "out/1-scenario/1-driver-native/history.jsonl.zst", "--json"]);
+    assert_eq!(one.exits(0).variants()[0], ran.variants()[0]);
+}
+
+#[test]
+fn the_saved_scenario_runs_again_with_the_overrides_in_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run("duration = '1h'", &["--set", "duration=100ms", "--seed", "7"]).exits(0);
+    let again = sandbox.lockstorm(&["run", "out/1-scenario/scenario.toml", "--json"]).exits(0);
+    assert_eq!(again.variants()[0]["setting"]["seed"], 7);
+}
+
+#[test]
+fn the_logs_of_several_hosts_are_judged_together() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", FIRST);
+    sandbox.write("b.jsonl", SECOND);
+    sandbox.lockstorm(&["check", "a.jsonl"]).exits(0);
+    let both = sandbox
+        .lockstorm(&["check", "b.jsonl", "a.jsonl"])
+        .exits(1)
+        .says("pod-a/3 held key order:17");
+    assert!(!both.stdout.contains('\u{1b}'), "an owner's name stays text");
+    sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "999ns"]).exits(1);
+    sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "1us"]).exits(0);
+}
+
+#[test]
+fn what_is_neither_a_run_nor_a_log_is_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cut.jsonl", format!("{FIRST}\n{}", &SECOND[..30]));
+    sandbox.lockstorm(&["check", "cut.jsonl"]).exits(2).says("cut.jsonl: line 2");
+    sandbox.lockstorm(&["check", "tmp"]).exits(2).says("not the folder of a run");
+    sandbox.lockstorm(&["check", "absent"]).exits(2).says("cannot read absent");
+}
+
+#[test]
+fn a_listed_scenario_can_be_printed_and_used_as_a_file() {
+    let sandbox = Sandbox::new();
+    sandbox.lockstorm(&["list"]).exits(0).says("lease-vs-watchdog");
+    sandbox.write("mine.toml", sandbox.lockstorm(&["list", "lease-vs-watchdog"]).exits(0).stdout);
+    sandbox.lockstorm(&["validate", "mine.toml"]).exits(0).says("valid, 2 variants");
+}
