@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs lockstorm as users do, from its packaged crates and from git, and runs each in an empty folder.
+# Both take the committed tree. Neither is optimised, which halves the time and changes nothing else.
+set -eu
+
+checkout=$(git rev-parse --show-toplevel)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export CARGO_TARGET_DIR="$checkout/target/install"
+
+run_installed() {
+    mkdir "$scratch/$1/empty"
+    (cd "$scratch/$1/empty" && ../bin/lockstorm run lease-vs-watchdog >../output)
+    grep 'mutual_exclusion.*violated (expected).*held' "$scratch/$1/output"
+}
+
+git clone --quiet "$checkout" "$scratch/clone"
+cd "$scratch/clone"
+rm -rf "$CARGO_TARGET_DIR/package"
+cargo package --quiet --workspace --no-verify
+
+mkdir "$scratch/crates"
+cd "$scratch/crates"
+for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
+    name=$(basename "$crate" | sed 's/-[0-9].*//')
+    mkdir "$name"
+    tar -xzf "$crate" -C "$name" --strip-components=1 --touch
+    # The registry does not have the sibling crates, so they come from their own packages.
+    [ "$name" = lockstorm ] || echo "patch.crates-io.$name.path = \"$PWD/$name\"" >>siblings.toml
+done
+# This swaps in the siblings, and keeps every other version that the package locked.
+cargo fetch --quiet --config siblings.toml --manifest-path lockstorm/Cargo.toml
+cargo install --quiet --debug --locked --config siblings.toml --path lockstorm --root "$scratch/from-crates"
+rm -rf "$scratch/crates"
+cd "$scratch"
+run_installed from-crates
+
+cargo install --quiet --debug --locked --git "file://$scratch/clone" --root "$scratch/from-git" lockstorm
+rm -rf "$scratch/clone"
+run_installed from-git
