@@ -74,7 +74,7 @@ impl PlannedVariant {
     }
 
     /// From the run's folder. `repetition` counts from 0.
-    fn folder_of(&self, repetition: usize) -> PathBuf {
+    pub fn folder_of(&self, repetition: usize) -> PathBuf {
         match self.repetitions {
             1 => self.folder.clone(),
             _ => self.folder.join(format!("repetition-{}", repetition + 1)),
@@ -155,22 +155,6 @@ impl RunFolder {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Judges a variant's history again, if it has one. Of several repetitions it takes the one
-    /// whose faults and evidence the variant's result shows.
-    pub fn replay<O: Observer>(
-        &self,
-        variant: &PlannedVariant,
-        observer: impl FnOnce(&Variant) -> O,
-    ) -> Result<Option<(Judge, O)>> {
-        let shown = match variant.repetitions {
-            1 => None,
-            _ => {
-                self.judge_variant(variant)?.repeated.map(|repeated| repeated.shown_repetition - 1)
-            }
-        };
-        self.replay_repetition(variant, shown.unwrap_or(0), observer)
-    }
-
     /// Judges the whole run again, from its histories alone.
     pub fn judge(&self) -> Result<Vec<ScenarioResult>> {
         let scenario = |planned: &PlannedScenario| {
@@ -189,7 +173,8 @@ impl RunFolder {
         Ok(repeat::combine((0..variant.repetitions).map(judge).collect::<Result<_>>()?))
     }
 
-    fn replay_repetition<O: Observer>(
+    /// Judges a repetition's history again, if it has one.
+    pub fn replay_repetition<O: Observer>(
         &self,
         variant: &PlannedVariant,
         repetition: usize,

@@ -4,6 +4,7 @@ mod check;
 mod gating;
 mod list;
 mod output;
+mod report;
 mod run;
 mod validate;
 
@@ -38,6 +39,8 @@ enum Command {
     Validate(validate::Arguments),
     /// Judge saved runs, or your own log of holds
     Check(check::Arguments),
+    /// Write the report.html of a saved run again
+    Report(report::Arguments),
     #[command(hide = true)]
     Worker { driver: String },
     #[command(hide = true)]
@@ -51,6 +54,7 @@ impl Cli {
             Command::Run(arguments) => return block_on(arguments.execute()),
             Command::Check(arguments) => return arguments.execute(),
             Command::List(arguments) => arguments.execute()?,
+            Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,
             Command::Worker { driver } => block_on(worker::serve(&driver))?,
             Command::Warden => Warden::serve(),

@@ -10,6 +10,7 @@ use lockstorm_model::scenario::{Override, Scenario, Variant};
 use super::{gating, output};
 use crate::export::metrics::{self, Metrics};
 use crate::export::progress::Progress;
+use crate::export::report;
 use crate::lab::{self, Equipment, Warden};
 use crate::run::{self, Interrupt};
 use crate::saved::RunFolder;
@@ -78,7 +79,10 @@ impl Arguments {
             output::remark(&format!("Saved in {}", folder.path().display()));
         }
         metrics.end(&result, &interrupt).await;
-        error.map_or(Ok(result.verdict), Err)
+        let reported = report::write(&folder, &result);
+        error.map_or(Ok(()), Err)?;
+        output::remark(&format!("Report: {}", reported?.display()));
+        Ok(result.verdict)
     }
 
     fn scenarios(&self) -> Result<Vec<Scenario>> {

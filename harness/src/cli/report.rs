@@ -1,0 +1,25 @@
+//! `lockstorm report`: renders a saved run again, from its histories.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lockstorm_model::result::RunResult;
+
+use super::output;
+use crate::export::{report, terminal};
+use crate::saved::RunFolder;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder of a run, whole or cut short
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        let folder = RunFolder::open(&self.folder)?;
+        let path = report::write(&folder, &RunResult::new(folder.judge()?))?;
+        output::print(&terminal::plain(&format!("{}\n", path.display())))
+    }
+}

@@ -1,0 +1,62 @@
+// The data that comes with each variant's panel, and how its numbers are written.
+// Lengths are nanoseconds, and so are moments, which count from the start of the load.
+
+/**
+ * @typedef {[lane: number, due: number, wait: number, outcome: number, hold: number, key: number,
+ *   lost: number | null]} Bar
+ * @typedef {{client: number, enter: number, exit: number, token: string | null}} Hold
+ * @typedef {{invariant: string, title: string, at: number, lines: string[], why: string,
+ *   holds: Hold[]}} Violation
+ * @typedef {{kind: string, from: number, until: number, workers: number[]}} Fault
+ * @typedef {{samples: number, points: [nines: number, length: number][]}} Curve
+ *
+ * @typedef {object} Timeline
+ * @property {number} zero The end of the warm-up.
+ * @property {number} stop When attempts stopped.
+ * @property {number} end
+ * @property {number} workers
+ * @property {number} clients For each worker.
+ * @property {{step: number, acquired: number[], median: (number | null)[],
+ *   longest: (number | null)[]}} series
+ * @property {{clients: number[], bars: Bar[], whole: [number, number][] | null, step: number,
+ *   held: string[]}} lanes
+ * @property {Fault[]} faults
+ * @property {Violation[]} violations
+ * @property {{step: number, counts: number[]}} found
+ *
+ * @typedef {object} Variant
+ * @property {string} name
+ * @property {Timeline} timeline
+ * @property {Record<"wait" | "hold" | "handoff", Curve>} curves
+ * @property {{group: number, bars: number[], total: number, fewest: number, most: number}} shares
+ */
+
+export const OUTCOMES = ["acquired", "refused", "cancelled", "error"];
+
+/** @param {number} value */
+export function showNumber(value) {
+  const digits = value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
+  return value.toLocaleString("en", digits);
+}
+
+/** @param {number} length */
+export function showLength(length) {
+  if (length < 999.5) return `${showNumber(length)} ns`;
+  if (length < 999.5e3) return `${showNumber(length / 1e3)} µs`;
+  if (length < 999.5e6) return `${showNumber(length / 1e6)} ms`;
+  return `${showNumber(length / 1e9)} s`;
+}
+
+/**
+ * A moment on the scale of a fault's `at`, exact to `precision`.
+ * @param {Timeline} timeline @param {number} at @param {number} precision
+ */
+export function showMoment(timeline, at, precision = 1e6) {
+  const decimals = Math.min(9, Math.max(0, Math.ceil(9 - Math.log10(precision) - 1e-9)));
+  return `${((at - timeline.zero) / 1e9).toFixed(decimals)} s`;
+}
+
+/** @param {Timeline} timeline @param {number} client */
+export function owner(timeline, client) {
+  return `Worker ${Math.floor(client / timeline.clients)} client ${client % timeline.clients}`;
+}

@@ -1,0 +1,171 @@
+// The lower part of a timeline: a lane for each client, with its waits, holds and violations.
+
+import { OUTCOMES, owner, showLength, showMoment } from "./data.js";
+import { box, clamp, label, path } from "./draw.js";
+
+/** @import { Bar, Timeline, Violation } from "./data.js" */
+/** @import { Frame } from "./tracks.js" */
+
+/**
+ * @typedef {object} Rows
+ * @property {number[]} clients From top to bottom.
+ * @property {number} height Of one row.
+ * @property {number} bottom
+ * @property {(client: number) => number} top
+ */
+
+export const MARKS_TOP = 212;
+export const LANES_TOP = 232;
+
+/**
+ * The lanes, and one more for each client of the chosen violation that has none.
+ * @param {Timeline} timeline @param {Violation | undefined} chosen @returns {Rows}
+ */
+export function layOut(timeline, chosen) {
+  const guests = chosen?.holds.map((hold) => hold.client) ?? [];
+  const clients = [...new Set([...timeline.lanes.clients, ...guests])].sort((a, b) => a - b);
+  const height = clamp(Math.floor(200 / clients.length), 13, 32);
+  const top = (/** @type {number} */ client) => LANES_TOP + clients.indexOf(client) * height;
+  return { clients, height, top, bottom: LANES_TOP + clients.length * height };
+}
+
+/** @param {Rows} rows @param {number} client @param {number} left @param {number} right */
+function bar(rows, client, left, right) {
+  const margin = Math.round(rows.height / 5);
+  return box(left, right, rows.top(client) + margin, rows.height - 2 * margin);
+}
+
+/** @param {Frame} frame @param {Rows} rows @param {Violation | undefined} chosen */
+export function drawNames({ timeline, from, until, left, right, x }, rows, chosen) {
+  return rows.clients.flatMap((client, row) => {
+    const [worker, top] = [Math.floor(client / timeline.clients), rows.top(client)];
+    const name = left > 100 ? owner(timeline, client) : `w${worker} c${client % timeline.clients}`;
+    const involved = chosen?.holds.some((hold) => hold.client === client);
+    const opens = row === 0 || Math.floor(rows.clients[row - 1] / timeline.clients) !== worker;
+    const struck = timeline.faults
+      .filter((fault) => fault.workers.includes(worker) && fault.until > from && fault.from < until)
+      .map((fault) => box(x(fault.from), x(fault.until), top, rows.height));
+    return [
+      path("fault struck", struck.join("")),
+      path("grid", opens ? `M0 ${top}H${right}` : ""),
+      label(left - 8, top + rows.height / 2 + 4, name, involved ? "end involved" : "end"),
+    ];
+  });
+}
+
+/** @param {Bar} bar */
+const endOf = ([, due, wait, , hold]) => due + wait + hold;
+
+/**
+ * Draws single attempts where they are known and can be told apart, and shades the rest.
+ * @param {Frame} frame @param {Rows} rows
+ */
+export function drawAttempts(frame, rows) {
+  const { timeline, from, until, left, right, x } = frame;
+  const { bars, whole, clients, step } = timeline.lanes;
+  const visible = bars.filter((each) => each[1] <= until && endOf(each) >= from);
+  const holds = visible.filter((each) => each[3] === 0).length;
+  const isCrowded = holds > (clients.length * (right - left)) / 4;
+  const gaps = (whole ?? []).slice(1).map(([end], index) => [whole?.[index][1] ?? 0, end]);
+  const gapsInView = gaps.filter(([start, end]) => start < until && end > from);
+  const isDistant = (until - from) / step > 32;
+  if (isDistant && (isCrowded || gapsInView.length > 0)) {
+    return { parts: drawShares(frame, rows, [[from, until]]), isShaded: true };
+  }
+  const outlines = { wait: "", hold: "", denied: "", told: "" };
+  for (const [lane, due, wait, outcome, hold, , lost] of visible) {
+    const [client, answered] = [clients[lane], due + wait];
+    const middle = rows.top(client) + rows.height / 2;
+    const [start, end] = [x(answered), x(answered + hold)];
+    if (start - x(due) >= 1) outlines.wait += `M${x(due).toFixed(1)} ${middle}H${start.toFixed(1)}`;
+    if (answered > until) continue;
+    // A sliver of space keeps one client's holds apart when they follow each other at once.
+    if (outcome === 0) outlines.hold += bar(rows, client, start, end - (end - start > 4 ? 1 : 0));
+    else outlines.denied += `M${start.toFixed(1)} ${middle - 3}v6`;
+    if (lost !== null && answered + lost >= from && answered + lost <= until) {
+      outlines.told += `M${x(answered + lost)} ${middle - 4}l4 4-4 4-4-4z`;
+    }
+  }
+  const parts = Object.entries(outlines).map(([kind, outline]) => path(kind, outline));
+  return {
+    parts: [...drawShares(frame, rows, gapsInView), ...parts],
+    isShaded: gapsInView.length > 0,
+  };
+}
+
+/** @param {Frame} frame @param {Rows} rows @param {number[][]} stretches */
+function drawShares({ timeline, x }, rows, stretches) {
+  const { held, clients, step } = timeline.lanes;
+  const levels = Array.from({ length: 10 }, () => "");
+  for (const [from, until] of stretches) {
+    held.forEach((digits, lane) => {
+      for (let index = Math.floor(from / step); index < digits.length; index++) {
+        if (index * step >= until) break;
+        const start = Math.round(x(Math.max(from, index * step)));
+        const end = Math.round(x(Math.min(until, (index + 1) * step)));
+        if (end > start) levels[Number(digits[index])] += bar(rows, clients[lane], start, end);
+      }
+    });
+  }
+  return levels.slice(1).map((outline, index) => {
+    const shade = path("share", outline);
+    shade.setAttribute("opacity", `${0.22 + index * 0.09}`);
+    return shade;
+  });
+}
+
+/** @param {Frame} frame @param {Rows} rows @param {Violation | undefined} chosen */
+export function drawViolations({ timeline, from, until, left, x }, rows, chosen) {
+  if (timeline.violations.length === 0) return [];
+  const outlines = { found: "", overlap: "", mark: "", "mark chosen": "", outline: "", tie: "" };
+  const { step, counts } = timeline.found;
+  const listed = timeline.violations[Math.min(99, timeline.violations.length - 1)].at;
+  counts.forEach((count, index) => {
+    const [start, end] = [x(index * step), x((index + 1) * step)];
+    if (count > 0 && index * step > listed && end > start) {
+      outlines.found += box(start, end, MARKS_TOP + 7, 4);
+    }
+  });
+  for (const violation of timeline.violations) {
+    const holds = violation.holds.filter((hold) => rows.clients.includes(hold.client));
+    const start = Math.max(...violation.holds.map((hold) => hold.enter));
+    const end = Math.min(...violation.holds.map((hold) => hold.exit));
+    const overlaps = violation.holds.length === 2 && start < end && start <= until && end >= from;
+    for (const { client, enter, exit } of holds) {
+      if (overlaps) outlines.overlap += bar(rows, client, x(start), x(end));
+      if (violation === chosen && enter <= until && exit >= from) {
+        outlines.outline += bar(rows, client, x(enter), x(exit));
+      }
+    }
+    if (violation.at < from || violation.at > until) continue;
+    const mark = `M${x(violation.at) - 6} ${MARKS_TOP + 4}h12l-6 11z`;
+    outlines[violation === chosen ? "mark chosen" : "mark"] += mark;
+    if (violation === chosen) outlines.tie = `M${x(violation.at)} ${MARKS_TOP + 15}V${rows.bottom}`;
+  }
+  return [
+    label(left - 8, MARKS_TOP + 13, "Violations", "end involved"),
+    ...Object.entries(outlines).map(([kind, outline]) => path(kind, outline)),
+  ];
+}
+
+/**
+ * @param {Timeline} timeline @param {number} client @param {number} at
+ * @param {number} reach How far from `at` an attempt may be.
+ */
+export function explainAttempt(timeline, client, at, reach) {
+  const lane = timeline.lanes.clients.indexOf(client);
+  const within = (/** @type {number} */ slack) =>
+    timeline.lanes.bars.find(
+      (each) => each[0] === lane && each[1] - slack <= at && at <= endOf(each) + slack,
+    );
+  const found = within(0) ?? within(reach);
+  if (!found) return [];
+  const [, due, wait, outcome, hold, key, lost] = found;
+  const moment = (/** @type {number} */ after) => showMoment(timeline, due + wait + after, reach);
+  return [
+    `${owner(timeline, client)}, key ${key}`,
+    `Waited ${showLength(wait)}: ${OUTCOMES[outcome]} at ${moment(0)}`,
+    ...(outcome === 0 ? [`Held it for ${showLength(hold)}`] : []),
+    ...(lost === null ? [] : [`Told of the loss at ${moment(lost)}`]),
+  ];
+}

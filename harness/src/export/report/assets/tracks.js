@@ -1,0 +1,139 @@
+// The upper tracks of a timeline: the time axis, the faults, throughput and waits.
+
+import { showLength, showMoment, showNumber } from "./data.js";
+import { box, decades, label, path, roundUp } from "./draw.js";
+
+/** @import { Timeline } from "./data.js" */
+
+/**
+ * The stretch of time in view, and where it lies on the screen.
+ * @typedef {object} Frame
+ * @property {Timeline} timeline
+ * @property {number} from
+ * @property {number} until
+ * @property {number} left
+ * @property {number} right
+ * @property {(at: number) => number} x Kept between `left` and `right`.
+ */
+
+export const FAULTS_TOP = 0;
+export const THROUGHPUT_TOP = 46;
+export const WAIT_TOP = 138;
+export const TRACK_HEIGHT = 58;
+
+/** @param {Frame} frame @param {number} bottom */
+export function drawAxis({ timeline, from, until, left, right, x }, bottom) {
+  const step = roundUp(((until - from) * 84) / (right - left));
+  const parts = [];
+  /** @type {[string, number, number][]} */
+  const unmeasured = [
+    ["warm-up", 0, timeline.zero],
+    ["drain", timeline.stop, timeline.end],
+  ];
+  for (const [name, start, end] of unmeasured) {
+    if (x(end) - x(start) < 1) continue;
+    parts.push(path("unmeasured", box(x(start), x(end), 20, bottom - 20)));
+    if (x(end) - x(start) > 60) parts.push(label(x(end) - 6, 36, name, "end"));
+  }
+  const first = Math.ceil((from - timeline.zero) / step) * step + timeline.zero;
+  for (let at = first; at <= until; at += step) {
+    const anchor = x(at) > right - 30 ? "end" : "middle";
+    parts.push(path("grid", `M${x(at)} 20V${bottom + 4}`));
+    parts.push(label(x(at), bottom + 18, showMoment(timeline, at, step), anchor));
+  }
+  return parts;
+}
+
+/** @param {Frame} frame @param {number} bottom */
+export function drawFaults({ timeline, from, until, right, x }, bottom) {
+  const parts = [];
+  let [shade, edges, free] = ["", "", 0];
+  for (const fault of timeline.faults) {
+    if (fault.until < from || fault.from > until) continue;
+    const [start, end] = [x(fault.from), x(fault.until)];
+    shade += box(start, end, FAULTS_TOP + 18, bottom - 18);
+    edges += box(start, end, FAULTS_TOP + 17, 3);
+    if (fault.from >= from) edges += box(start, start, FAULTS_TOP + 17, bottom - 17);
+    const text = `${fault.kind} at ${showMoment(timeline, Math.max(fault.from, timeline.zero))}`;
+    const place = Math.min(start, right - text.length * 7);
+    if (place < free) continue;
+    parts.push(label(place, FAULTS_TOP + 12, text, "fault-name"));
+    free = place + text.length * 7 + 10;
+  }
+  return [path("fault", shade), path("fault-edge", edges), ...parts];
+}
+
+/** The acquisitions a second in each step. The last step may be short. @param {Timeline} timeline */
+function rates({ series, stop }) {
+  const length = (/** @type {number} */ index) => Math.min(series.step, stop - index * series.step);
+  return series.acquired.map((count, index) => (count * 1e9) / Math.max(1, length(index)));
+}
+
+/**
+ * A stepped line, with a gap where a step has no value.
+ * @param {Frame} frame @param {(number | null)[]} values @param {(value: number) => number} y
+ */
+function steps({ timeline, x }, values, y) {
+  let [outline, joined] = ["", false];
+  values.forEach((value, index) => {
+    const start = x(index * timeline.series.step);
+    const end = x(Math.min(timeline.stop, (index + 1) * timeline.series.step));
+    const shown = value !== null && end > start;
+    if (shown) outline += `${joined ? "L" : "M"}${start} ${y(value)}H${end}`;
+    joined = shown;
+  });
+  return outline;
+}
+
+/** @param {Frame} frame @param {number} y @param {string} text */
+function rule({ left, right }, y, text) {
+  return [path("grid", `M${left} ${y}H${right}`), label(left - 8, y + 4, text, "end")];
+}
+
+/** @param {Frame} frame */
+export function drawThroughput(frame) {
+  const { timeline, left, x } = frame;
+  const values = rates(timeline);
+  const peak = Math.max(1, ...values);
+  const tick = roundUp(peak / 5);
+  const highest = Math.ceil(peak / tick) * tick;
+  const bottom = THROUGHPUT_TOP + TRACK_HEIGHT;
+  const line = steps(frame, values, (value) => bottom - (value / highest) * TRACK_HEIGHT);
+  return [
+    label(left + 6, THROUGHPUT_TOP - 9, "Acquired a second", "title"),
+    ...rule(frame, THROUGHPUT_TOP, showNumber(highest)),
+    ...rule(frame, bottom, "0"),
+    path("area", line && `${line}L${x(timeline.stop)} ${bottom}H${x(0)}z`),
+    path("line", line),
+  ];
+}
+
+/** @param {Frame} frame */
+export function drawWaits(frame) {
+  const { median, longest } = frame.timeline.series;
+  const lengths = [...median, ...longest].filter((length) => length !== null);
+  const { y, ticks } = decades(lengths, WAIT_TOP + TRACK_HEIGHT, WAIT_TOP, 3);
+  return [
+    label(frame.left + 6, WAIT_TOP - 9, "Wait: median, and longest (dotted)", "title"),
+    ...ticks.flatMap((tick) => rule(frame, y(tick), showLength(tick))),
+    path("line longest", steps(frame, longest, y)),
+    path("line", steps(frame, median, y)),
+  ];
+}
+
+/** @param {Timeline} timeline @param {number} at */
+export function explainStep(timeline, at) {
+  const { step, median, longest } = timeline.series;
+  const index = Math.floor(at / step);
+  if (at >= timeline.stop || index >= median.length) return [];
+  const [middle, most] = [median[index], longest[index]];
+  const faults = timeline.faults.filter((fault) => fault.from <= at && at <= fault.until);
+  return [
+    `${showLength(step)} from ${showMoment(timeline, index * step)}`,
+    `${showNumber(rates(timeline)[index])} acquired a second`,
+    middle === null || most === null
+      ? "No attempt was answered"
+      : `Median wait ${showLength(middle)}, longest ${showLength(most)}`,
+    ...faults.map((fault) => `Fault: ${fault.kind}`),
+  ];
+}

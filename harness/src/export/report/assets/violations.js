@@ -1,0 +1,70 @@
+// The list of a variant's violations, and the account of the chosen one.
+
+import { owner, showLength, showMoment } from "./data.js";
+import { html } from "./draw.js";
+
+/** @import { Timeline, Violation } from "./data.js" */
+
+/**
+ * Fills `place`, and returns the function that marks a violation as chosen.
+ * @param {HTMLElement} place @param {Timeline} timeline
+ * @param {(violation: Violation) => void} onPick
+ */
+export function listViolations(place, timeline, onPick) {
+  const { violations } = timeline;
+  const account = html("div", { class: "account", "aria-live": "polite" });
+  const buttons = violations.map((violation, index) => {
+    const button = html(
+      "button",
+      { type: "button" },
+      html("span", {}, `${index + 1}`),
+      html("span", {}, violation.title),
+      html("span", {}, showMoment(timeline, violation.at)),
+    );
+    button.addEventListener("click", () => onPick(violation));
+    button.addEventListener("keydown", (event) => {
+      const next = index + Number(event.key === "ArrowDown") - Number(event.key === "ArrowUp");
+      if (next === index || !violations[next]) return;
+      event.preventDefault();
+      onPick(violations[next]);
+      buttons[next].focus();
+    });
+    return button;
+  });
+  const list = html(
+    "div",
+    { class: "list", role: "group", "aria-label": "Violations" },
+    ...buttons,
+  );
+  place.append(list, account);
+
+  /** @param {Violation} violation */
+  function choose(violation) {
+    const chosen = buttons[violations.indexOf(violation)];
+    // One tab stop for the whole list: the arrow keys move within it.
+    for (const button of buttons) {
+      button.setAttribute("aria-current", `${button === chosen}`);
+      button.tabIndex = button === chosen ? 0 : -1;
+    }
+    const hidden = chosen.offsetTop - list.scrollTop;
+    if (hidden < 0 || hidden > list.clientHeight - chosen.offsetHeight) {
+      list.scrollTop = chosen.offsetTop - list.clientHeight / 2;
+    }
+    const holds = violation.holds.map(({ client, enter, exit, token }) => {
+      const tokenText = token === null ? "" : `, token ${token}`;
+      return html(
+        "li",
+        {},
+        `${owner(timeline, client)}: held ${showLength(exit - enter)}${tokenText}`,
+      );
+    });
+    account.replaceChildren(
+      html("h5", {}, violation.title, " ", html("code", {}, violation.invariant)),
+      html("p", {}, violation.lines.join(" ")),
+      html("p", {}, html("b", {}, "Why: "), `${violation.why}.`),
+      html("ul", {}, ...holds),
+    );
+  }
+  choose(violations[0]);
+  return choose;
+}

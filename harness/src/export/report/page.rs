@@ -1,0 +1,113 @@
+//! The page around the scenarios: the run's verdict, an index, the style and the script.
+
+use lockstorm_model::result::{RunResult, Verdict};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::ranking;
+use super::words::{self, counted};
+
+const STYLES: [&str; 2] = [include_str!("assets/page.css"), include_str!("assets/charts.css")];
+/// Each after those that it imports.
+const MODULES: [&str; 8] = [
+    include_str!("assets/data.js"),
+    include_str!("assets/draw.js"),
+    include_str!("assets/tracks.js"),
+    include_str!("assets/lanes.js"),
+    include_str!("assets/timeline.js"),
+    include_str!("assets/violations.js"),
+    include_str!("assets/comparison.js"),
+    include_str!("assets/main.js"),
+];
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+
+/// A scenario as the page has it.
+pub struct Part {
+    pub entry: Markup,
+    pub section: Markup,
+}
+
+/// A scenario's line in the index.
+pub fn entry(number: usize, result: &RunResult) -> Markup {
+    let scenario = &result.scenarios[number];
+    html! {
+        li {
+            (words::badge(scenario.verdict))
+            a href={ "#scenario-" (number) } { (words::name(&scenario.name)) }
+            span { (ranking::rank(&scenario.variants).headline) }
+        }
+    }
+}
+
+pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
+    let variants = || result.scenarios.iter().flat_map(|scenario| &scenario.variants);
+    let with = |verdict| variants().filter(|variant| variant.verdict == verdict).count() as u64;
+    let all = counted(variants().count() as u64, "variant");
+    let account = match result.verdict {
+        Verdict::Pass => match variants().map(words::violations).sum() {
+            0 => format!("{all} met the gate"),
+            found => {
+                format!("{all} met the gate, with {} that it allows", counted(found, "violation"))
+            }
+        },
+        Verdict::Inconclusive => {
+            format!("{} of {all} left too little evidence", with(Verdict::Inconclusive))
+        }
+        Verdict::Fail => format!("{} of {all} failed the gate", with(Verdict::Fail)),
+    };
+    let started = variants().find_map(|variant| variant.setting.as_ref());
+    let started =
+        started.and_then(|first| jiff::Timestamp::from_millisecond(first.started_unix_ms).ok());
+    let subject = match result.scenarios.as_slice() {
+        [only] => only.name.clone(),
+        all => counted(all.len() as u64, "scenario"),
+    };
+    let left_out = (result.scenarios.len() - parts.len()) as u64;
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                link rel="icon" href="data:,";
+                title { (result.verdict) ": " (subject) " · lockstorm" }
+                style { @for style in STYLES { (PreEscaped(style)) } }
+            }
+            body {
+                header.masthead {
+                    h1 { (words::badge(result.verdict)) " " (account) }
+                    p {
+                        b { "lockstorm" }
+                        @if let Some(started) = started { " · " (started.strftime("%Y-%m-%d %H:%M UTC")) }
+                    }
+                }
+                main {
+                    noscript { p.note { "The charts need JavaScript. The words and tables do not." } }
+                    @if result.scenarios.len() > 1 {
+                        nav aria-label="Scenarios" { ul.index { @for part in parts { (part.entry) } } }
+                    }
+                    @if left_out > 0 {
+                        p.note {
+                            "To keep this file small it leaves out " (counted(left_out, "scenario"))
+                            ", those that passed first. result.json has them all."
+                        }
+                    }
+                    @for part in parts { (part.section) }
+                }
+                svg.patterns aria-hidden="true" {
+                    pattern #hatch width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" {
+                        rect width="6" height="6" {}
+                        path d="M3 0v6" {}
+                    }
+                }
+                script type="module" { @for module in MODULES { (PreEscaped(without_imports(module))) } }
+            }
+        }
+    }
+}
+
+/// The modules share one script, so they need no imports.
+fn without_imports(module: &str) -> &str {
+    module.rsplit_once(".js\";\n").map_or(module, |(_, body)| body)
+}

@@ -1,0 +1,197 @@
+//! Collects one history's timeline as it is replayed, in memory that does not grow with it.
+//! `assets/data.js` describes the result to the page. Its moments count from the start of the load.
+
+use std::collections::BTreeSet;
+
+use lockstorm_model::attempt::{Attempt, Change, Outcome};
+use lockstorm_model::check::Finding;
+use lockstorm_model::history::Note;
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::judge::Observer;
+use lockstorm_model::result::{FaultResult, HoldEvidence, VariantResult, Violation};
+use lockstorm_model::scenario::Variant;
+use lockstorm_model::stats::window_after;
+use lockstorm_model::time::{Nanos, Window, nanos};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::buckets::{Bucket, Buckets};
+use super::lanes::{LANES, Lanes, LanesData};
+use super::series::{Series, SeriesData};
+use super::words;
+
+const VIOLATIONS: usize = 100;
+/// The starts and heals of faults around which single attempts are kept.
+const FAULT_MOMENTS: usize = 16;
+pub const OCCURRENCES: usize = 400;
+
+pub struct Timeline {
+    variant: Variant,
+    window: Window,
+    start: Nanos,
+    latest: Nanos,
+    series: Series,
+    lanes: Lanes,
+    violations: Buckets<Count>,
+    chosen: Chosen,
+    fault_moments: usize,
+}
+
+#[derive(Serialize)]
+pub struct TimelineData {
+    /// The end of the warm-up, which the axis calls zero.
+    zero: Nanos,
+    stop: Nanos,
+    end: Nanos,
+    workers: usize,
+    clients: usize,
+    series: SeriesData,
+    lanes: LanesData,
+    faults: Vec<Value>,
+    violations: Vec<Value>,
+    /// Every violation, counted by the step in which it was found.
+    found: Value,
+}
+
+#[derive(Default, Serialize)]
+struct Count(u64);
+
+impl Bucket for Count {
+    fn absorb(&mut self, next: Self) {
+        self.0 += next.0;
+    }
+}
+
+/// Picks the violations to show in full: the first hundred, and the first of each invariant.
+#[derive(Default)]
+struct Chosen {
+    seen: usize,
+    invariants: BTreeSet<Invariant>,
+}
+
+impl Chosen {
+    fn admits(&mut self, invariant: Invariant) -> bool {
+        self.seen += 1;
+        self.invariants.insert(invariant) || self.seen <= VIOLATIONS
+    }
+}
+
+pub fn shown_violations(result: &VariantResult) -> impl Iterator<Item = &Violation> {
+    let mut chosen = Chosen::default();
+    result.evidence.iter().filter(move |violation| chosen.admits(violation.invariant))
+}
+
+impl Timeline {
+    /// Keeps about `allowance` single attempts.
+    pub fn new(variant: &Variant, allowance: usize) -> Self {
+        let planned = nanos(variant.warmup + variant.duration);
+        let moments = VIOLATIONS + Invariant::ALL.len() + FAULT_MOMENTS;
+        Self {
+            variant: variant.clone(),
+            window: Window::PENDING,
+            start: 0,
+            latest: 0,
+            series: Series::new(planned),
+            lanes: Lanes::new(&variant.load, planned, allowance, moments),
+            violations: Buckets::new(planned),
+            chosen: Chosen::default(),
+            fault_moments: 0,
+        }
+    }
+
+    /// `result` has the faults and the evidence of the same history.
+    pub fn finish(self, result: &VariantResult) -> TimelineData {
+        let start = self.start;
+        let since = |at: Nanos| at.min(self.latest).saturating_sub(start);
+        let hold = |hold: &HoldEvidence| {
+            json!({
+                "client": hold.client,
+                "enter": since(hold.enter_ns),
+                "exit": since(hold.exit_ns),
+                // As text, because a token may be too large for a JavaScript number.
+                "token": hold.token.map(|token| token.to_string()),
+            })
+        };
+        let violation = |violation: &Violation| {
+            json!({
+                "invariant": violation.invariant,
+                "title": words::breach(violation.invariant),
+                "at": since(violation.at_ns),
+                "lines": violation.lines,
+                "why": violation.cause.explanation(),
+                "holds": violation.holds.iter().map(hold).collect::<Value>(),
+            })
+        };
+        let faults = result.faults.iter().flat_map(|FaultResult { kind, occurrences, .. }| {
+            occurrences.iter().take(OCCURRENCES).map(move |occurrence| (kind, occurrence))
+        });
+        let mut faults: Vec<_> = faults.collect();
+        faults.sort_by_key(|(_, occurrence)| occurrence.from_ns);
+        let faults = faults.into_iter().take(OCCURRENCES).map(|(kind, occurrence)| {
+            json!({
+                "kind": kind,
+                "from": since(occurrence.from_ns),
+                "until": since(occurrence.until_ns.unwrap_or(self.latest)),
+                "workers": occurrence.workers.iter().filter(|&&worker| worker < LANES).collect::<Vec<_>>(),
+            })
+        });
+        TimelineData {
+            zero: since(self.window.from),
+            stop: since(self.window.until),
+            end: since(self.latest),
+            workers: self.variant.load.workers,
+            clients: self.variant.load.clients,
+            faults: faults.collect(),
+            violations: shown_violations(result).map(violation).collect(),
+            found: json!({"step": self.violations.width_ns(), "counts": self.violations.all()}),
+            series: self.series.finish(since(self.window.until)),
+            lanes: self.lanes.finish(),
+        }
+    }
+
+    /// What is answered after attempts have stopped counts in the last step.
+    fn answered(&mut self, at: Nanos, outcome: Outcome, due: Nanos) {
+        let until = if outcome == Outcome::Cancelled { at.min(self.window.until) } else { at };
+        let moment = at.min(self.window.until.saturating_sub(1)).saturating_sub(self.start);
+        self.series.answered(moment, outcome, until.saturating_sub(due));
+    }
+}
+
+impl Observer for Timeline {
+    fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
+        self.latest = at;
+        match change {
+            Change::Answered(outcome) => {
+                self.answered(at, outcome, attempt.due);
+                if outcome != Outcome::Acquired {
+                    self.lanes.add(self.start, attempt, outcome);
+                }
+            }
+            Change::Exited(_) => self.lanes.add(self.start, attempt, Outcome::Acquired),
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, at: Nanos, note: &Note) {
+        self.latest = at;
+        self.window = window_after(self.window, at, note, &self.variant);
+        match *note {
+            Note::Started => self.start = at,
+            Note::Unserved { due } => self.answered(at, Outcome::Cancelled, due),
+            Note::FaultStarted { .. } | Note::FaultHealed { .. }
+                if self.fault_moments < FAULT_MOMENTS =>
+            {
+                self.fault_moments += 1;
+                self.lanes.mark();
+            }
+            _ => {}
+        }
+    }
+
+    fn violation(&mut self, finding: &Finding) {
+        self.violations.at(finding.at.saturating_sub(self.start)).0 += 1;
+        if self.chosen.admits(finding.invariant()) {
+            self.lanes.mark();
+        }
+    }
+}
