@@ -23,7 +23,9 @@ mod protocol;
 pub mod proxy;
 mod run;
 mod saved;
+pub mod secret;
 mod stage;
 mod worker;
 
 pub use bad_input::BadInput;
+pub use lab::URL_VARIABLE;

@@ -3,12 +3,18 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use lockstorm::BadInput;
 use lockstorm::cli::Cli;
+use lockstorm::{BadInput, secret};
 use lockstorm_model::result::Verdict;
 
 fn main() -> ExitCode {
-    ExitCode::from(match Cli::parse().execute() {
+    let cli = parse();
+    #[allow(unsafe_code)]
+    // SAFETY: no other thread has been started. It may hold a password, which no child may inherit.
+    unsafe {
+        std::env::remove_var(lockstorm::URL_VARIABLE);
+    }
+    ExitCode::from(match cli.execute() {
         Ok(Verdict::Pass) => 0,
         Ok(Verdict::Fail) => 1,
         Ok(Verdict::Inconclusive) => 3,
@@ -16,5 +22,17 @@ fn main() -> ExitCode {
             lockstorm::cli::complain(&error);
             if error.is::<BadInput>() { 2 } else { 4 }
         }
+    })
+}
+
+/// A URL in the wrong place is quoted in the complaint about it, so its password is hidden first.
+fn parse() -> Cli {
+    std::env::args_os().for_each(|argument| secret::keep_from_url(&argument.to_string_lossy()));
+    Cli::try_parse().unwrap_or_else(|error| {
+        if !(error.use_stderr() && secret::any_kept()) {
+            error.exit();
+        }
+        eprint!("{}", secret::hide(error.to_string()));
+        std::process::exit(error.exit_code())
     })
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use lockstorm_model::result::RunResult;
 
 use crate::export::terminal;
+use crate::secret;
 
 /// A reader that has stopped reading, as `head` does, must not change the verdict.
 pub fn print(text: &str) -> Result<()> {
@@ -28,6 +29,6 @@ pub fn remark(text: &str) {
 }
 
 pub fn complain(error: &anyhow::Error) {
-    let text = format!("{error:#}");
+    let text = secret::hide(format!("{error:#}"));
     remark(&format!("error: {}", text.strip_prefix("error: ").unwrap_or(&text)));
 }

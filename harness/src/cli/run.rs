@@ -11,7 +11,7 @@ use super::{gating, output};
 use crate::export::metrics::{self, Metrics};
 use crate::export::progress::Progress;
 use crate::export::report;
-use crate::lab::{self, Equipment, Warden};
+use crate::lab;
 use crate::run::{self, Interrupt};
 use crate::saved::RunFolder;
 use crate::stage::Watchers;
@@ -39,29 +39,18 @@ pub struct Arguments {
     /// Save the run in this new or empty folder [default: a new one in lockstorm-runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The server program [default: redis-server or valkey-server on PATH]
-    #[arg(long, value_name = "BIN")]
-    redis_server: Option<PathBuf>,
+    #[command(flatten)]
+    servers: lab::Choices,
     #[command(flatten)]
     metrics: metrics::Arguments,
 }
 
 impl Arguments {
     pub async fn execute(self) -> Result<Verdict> {
-        let scenarios = self.scenarios()?;
-        let server_program = lab::find_program(self.redis_server.as_deref())?;
-        for variant in scenarios.iter().flat_map(|scenario| &scenario.variants) {
-            lab::find_faketime(variant)?;
-            variant
-                .lock
-                .drivers
-                .iter()
-                .try_for_each(|driver| lab::drivers::command(driver).map(drop))?;
-        }
+        let mut scenarios = self.scenarios()?;
+        let equipment = self.servers.equip(&mut scenarios).await?;
         let metrics = Metrics::open(&self.metrics, &scenarios, self.gating.pacing())?;
-        lab::raise_file_limit();
         let interrupt = Interrupt::listen()?;
-        let equipment = Equipment { server_program, warden: Warden::start()? };
         let folder = RunFolder::create(self.out.as_deref(), &scenarios, self.gating.pacing())?;
 
         let watch = |scenario: &Scenario, variant: &Variant| {

@@ -6,13 +6,16 @@ use anyhow::Result;
 use lockstorm_model::history::Note;
 
 use super::Strike;
-use crate::proxy::Link;
+use crate::lab::End;
 
 pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     let lab = strike.stage.lab;
-    let of_workers = strike.victims.workers.iter().flat_map(|&worker| lab.links_of_worker(worker));
-    let to_nodes = strike.victims.nodes.iter().flat_map(|&node| lab.links_to_node(node));
-    let links: Vec<Link> = of_workers.chain(to_nodes).cloned().collect();
+    let is_victim = |end| match end {
+        End::Worker(worker) => strike.victims.workers.contains(&worker),
+        End::Node(node) => strike.victims.nodes.contains(&node),
+        End::Sentinel(_) => false,
+    };
+    let links = lab.wiring.links(|caller, callee| is_victim(caller) != is_victim(callee));
 
     let injection = lab.proxy.inject(&links, strike.fault.kind).await?;
     let mut over = pin!(strike.lasts());

@@ -9,7 +9,7 @@ use lockstorm_model::schedule::Behaviour;
 use lockstorm_model::time::{nanos, show};
 
 use super::worker::{Breakdown, Reports, Worker};
-use super::{Lab, fit};
+use super::{End, Lab, fit};
 use crate::protocol::{Detail, Hello, JobRow, Order, Report, Setup, StepName, StepRow, VERSION};
 use crate::proxy::Wire;
 use crate::{BadInput, clock};
@@ -118,7 +118,8 @@ impl Handshake<'_> {
         let hold =
             if watch_renewal { variant.lock.expiry.ttl().mul_f64(0.9) } else { SCRATCH_HOLD };
 
-        let links = lab.links_of_worker(self.number);
+        let own = End::Worker(self.number);
+        let links = lab.wiring.links(|from, to| from == own && matches!(to, End::Node(_)));
         let taps: Vec<_> = links.iter().map(|link| lab.proxy.tap(link)).collect();
         let key = variant.load.keys + self.number as u64;
         let (enter_ns, exit_ns) = self.scratch_cycle(key, hold).await?;

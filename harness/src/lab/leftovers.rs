@@ -2,11 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use lockstorm_model::history::{Key, LeftLock, Note};
+use lockstorm_model::scenario::Topology;
+use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
 
-const SCAN_BATCH: usize = 5000;
+use super::Lab;
+use super::site::{Contact, if_allowed};
+
+/// Small enough not to hold up a server that has other work.
+const SCAN_BATCH: usize = 1000;
 const NO_KEY: i64 = -2;
 const NO_EXPIRY: i64 = -1;
 
@@ -16,6 +22,8 @@ pub struct Leftovers {
     locks: BTreeMap<Key, bool>,
     permanent: BTreeSet<Vec<u8>>,
     channels: BTreeSet<Vec<u8>>,
+    /// Whether a server would not list its channels.
+    missed_channels: bool,
 }
 
 /// How the run's names look on a server.
@@ -44,31 +52,94 @@ impl Naming {
     }
 }
 
-impl Leftovers {
-    /// Adds what one server has.
-    pub async fn survey(
-        &mut self,
-        server: &mut MultiplexedConnection,
-        naming: &Naming,
-    ) -> Result<()> {
-        let pattern = format!("*{}*", naming.prefix);
-        let mut cursor = 0u64;
-        loop {
-            let mut scan = redis::cmd("SCAN");
-            scan.arg(cursor).arg("MATCH").arg(&pattern).arg("COUNT").arg(SCAN_BATCH);
-            let (next, names): (u64, Vec<Vec<u8>>) = scan.query_async(server).await?;
-            self.classify(server, names, naming).await?;
-            cursor = next;
-            if cursor == 0 {
-                break;
+impl Lab {
+    /// What the run has left on the primaries, or nothing if none can be asked. What a replica or a
+    /// deposed primary still has keeps nobody from a lock.
+    pub async fn leftovers(&self, naming: &Naming) -> Result<Option<Leftovers>> {
+        let mut surveys = Vec::new();
+        for shard in self.shards().await?.iter().filter(|shard| self.is_awake(shard.primary)) {
+            match survey(&self.sites.nodes[shard.primary].contact, naming).await {
+                Ok(survey) => surveys.push(survey),
+                // The cluster is in the middle of a failover.
+                Err(error) if error.is_cluster_error() => return Ok(None),
+                Err(error) => return Err(error).context("cannot look for leftover keys"),
             }
         }
-        for kind in ["CHANNELS", "SHARDCHANNELS"] {
-            let channels: Vec<Vec<u8>> =
-                redis::cmd("PUBSUB").arg(kind).arg(&pattern).query_async(server).await?;
-            self.channels.extend(channels);
+        let blocking = match self.variant.redis.topology {
+            Topology::Quorum { nodes } => nodes.div_ceil(2),
+            _ => 1,
+        };
+        Ok((surveys.len() >= blocking).then(|| Leftovers::merge(surveys, blocking)))
+    }
+}
+
+/// Walks over a server's keys that have the run's prefix in their names.
+pub struct Scan {
+    pattern: String,
+    /// Nothing once the walk is over.
+    cursor: Option<u64>,
+}
+
+impl Scan {
+    pub fn new(prefix: &str) -> Self {
+        Self { pattern: pattern(prefix), cursor: Some(0) }
+    }
+
+    /// Some more names, never none.
+    pub async fn next(
+        &mut self,
+        server: &mut MultiplexedConnection,
+    ) -> RedisResult<Option<Vec<Vec<u8>>>> {
+        while let Some(cursor) = self.cursor {
+            let mut scan = redis::cmd("SCAN");
+            scan.arg(cursor).arg("MATCH").arg(&self.pattern).arg("COUNT").arg(SCAN_BATCH);
+            let (next, names): (u64, Vec<Vec<u8>>) = scan.query_async(server).await?;
+            self.cursor = (next != 0).then_some(next);
+            if !names.is_empty() {
+                return Ok(Some(names));
+            }
         }
-        Ok(())
+        Ok(None)
+    }
+}
+
+/// Libraries put words of their own before a lock's name, as well as after it.
+pub fn pattern(prefix: &str) -> String {
+    format!("*{prefix}*")
+}
+
+async fn survey(node: &Contact, naming: &Naming) -> RedisResult<Leftovers> {
+    let (mut found, mut server) = (Leftovers::default(), node.connect().await?);
+    let mut scan = Scan::new(&naming.prefix);
+    while let Some(names) = scan.next(&mut server).await? {
+        found.classify(&mut server, names, naming).await?;
+    }
+    for kind in ["CHANNELS", "SHARDCHANNELS"] {
+        let mut list = redis::cmd("PUBSUB");
+        list.arg(kind).arg(pattern(&naming.prefix));
+        match if_allowed(list.query_async::<Vec<Vec<u8>>>(&mut server).await)? {
+            Some(channels) => found.channels.extend(channels),
+            None => found.missed_channels = true,
+        }
+    }
+    Ok(found)
+}
+
+impl Leftovers {
+    /// A lock counts if it is on `blocking` nodes: on fewer, a quorum can still grant it.
+    fn merge(surveys: Vec<Self>, blocking: usize) -> Self {
+        let (mut merged, mut copies) = (Self::default(), BTreeMap::<Key, usize>::new());
+        for survey in surveys {
+            for (key, expires) in survey.locks {
+                *merged.locks.entry(key).or_insert(true) &= expires;
+                *copies.entry(key).or_default() += 1;
+            }
+            merged.permanent.extend(survey.permanent);
+            merged.channels.extend(survey.channels);
+            merged.missed_channels |= survey.missed_channels;
+        }
+        merged.locks.retain(|key, expires| copies[key] >= blocking || !*expires);
+        merged
     }
 
     /// Whether more waiting could change what is reported. Keys with no expiry stay.
@@ -80,7 +151,7 @@ impl Leftovers {
         Note::Leftovers {
             locks: self.locks.into_iter().map(|(key, expires)| LeftLock { key, expires }).collect(),
             permanent_keys: self.permanent.len() as u64,
-            channels: self.channels.len() as u64,
+            channels: (!self.missed_channels).then_some(self.channels.len() as u64),
         }
     }
 
@@ -89,15 +160,13 @@ impl Leftovers {
         server: &mut MultiplexedConnection,
         names: Vec<Vec<u8>>,
         naming: &Naming,
-    ) -> Result<()> {
-        if names.is_empty() {
-            return Ok(());
-        }
+    ) -> RedisResult<()> {
         let mut pipeline = redis::pipe();
         for name in &names {
             pipeline.cmd("PTTL").arg(name);
         }
-        let lifetimes: Vec<i64> = pipeline.query_async(server).await?;
+        let lifetimes: Vec<RedisResult<i64>> = pipeline.ignore_errors().query_async(server).await?;
+        let lifetimes = lifetimes.into_iter().collect::<RedisResult<Vec<_>>>()?;
         for (name, lifetime) in
             names.into_iter().zip(lifetimes).filter(|(_, lifetime)| *lifetime != NO_KEY)
         {

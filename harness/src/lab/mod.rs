@@ -1,49 +1,66 @@
 //! The lab of one variant: its servers, a proxied link from each worker to each, and its workers.
 
 pub mod drivers;
+mod equipment;
+mod external;
 mod fake_clock;
 mod fit;
 mod handshake;
 mod leftovers;
+mod log;
+mod members;
 mod process;
+mod roles;
 mod server;
+mod site;
+mod topology;
 mod warden;
+mod wiring;
 mod worker;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures_util::future::try_join_all;
 use lockstorm_model::scenario::{Topology, Variant};
 
-pub use fake_clock::find_faketime;
+use equipment::Servers;
+pub use equipment::{Choices, Equipment, URL_VARIABLE};
+use external::Sweep;
+use fake_clock::find_faketime;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
-pub use process::raise_file_limit;
-use server::Port;
-pub use server::{Server, find_program};
+use roles::Shard;
+pub use server::Server;
+use server::find_program;
+use site::Sites;
+use topology::Deployment;
 pub use warden::Warden;
+use warden::Watched;
+pub use wiring::End;
+use wiring::Wiring;
 pub use worker::{Breakdown, Reports, Worker};
 
-use crate::BadInput;
 use crate::protocol::RedisSetup;
-use crate::proxy::{Link, Proxy, Traffic};
+use crate::proxy::Proxy;
 
-/// What the labs of one run are built from.
-pub struct Equipment {
-    pub server_program: PathBuf,
-    pub warden: Warden,
-}
+const PREFIX_STEM: &str = "lockstorm:";
 
 pub struct Lab {
     pub variant: Variant,
     /// Starts every lock's name, and is unique to this lab.
     pub prefix: String,
+    // The links go first, so that no request reaches a server after its keys have been swept.
     pub proxy: Proxy,
+    _in_toxiproxy: Option<Watched>,
+    sweep: Option<Sweep>,
+    pub wiring: Wiring,
+    /// The data nodes that this lab started. A user's own are not among them, so no fault finds them.
     pub nodes: Vec<Server>,
-    /// By worker, then by node.
-    links: Vec<Vec<Link>>,
+    sites: Sites,
+    /// The part of `setup` that is the same for every worker.
+    login: RedisSetup,
     /// One for each of the variant's drivers.
     commands: Vec<Vec<String>>,
     reported_commands: Cell<u64>,
@@ -54,47 +71,37 @@ pub struct Lab {
 impl Lab {
     /// Starts the servers and opens the links. Logs go into the folder `logs`.
     pub async fn start(variant: &Variant, equipment: &Equipment, logs: &Path) -> Result<Self> {
-        if variant.redis.topology != Topology::Single {
-            bail!(BadInput(format!(
-                "this lockstorm has no topology `{}`",
-                variant.redis.topology.name()
-            )));
-        }
         let commands = variant.lock.drivers.iter().map(drivers::command).collect::<Result<_>>()?;
-        let proxy = Proxy::embedded(variant.seed)?;
-        for fault in variant.faults.iter().filter(|fault| fault.kind.acts_on_links()) {
-            proxy.supports(fault.kind).map_err(BadInput::error)?;
-        }
-        let Equipment { server_program, warden } = equipment;
-        let log = logs.join("node-0.log");
-        let nodes = vec![Server::prepare(
-            server_program,
-            Port::reserve()?,
-            &variant.redis.config,
-            log,
-            warden,
-        )?];
-        if let Some(library) = find_faketime(variant)? {
-            nodes.iter().try_for_each(|node| node.fake_clock(&library))?;
-        }
-        try_join_all(nodes.iter().map(Server::start)).await?;
-
-        let mut links = vec![Vec::new(); variant.load.workers];
-        for of_worker in &mut links {
-            for node in &nodes {
-                of_worker.push(proxy.open(&node.address().to_string(), Traffic::Commands).await?);
+        let (prefix, warden) = (new_prefix(), equipment.warden.clone());
+        let (proxy, in_toxiproxy) = equipment.proxy(variant.seed).await?;
+        let (mut login, mut sweep) = (RedisSetup::default(), None);
+        let Deployment { nodes, sites, mut wiring } = match &equipment.servers {
+            Servers::Private(program) => {
+                topology::deploy(variant, program, &proxy, logs, &warden).await?
             }
-        }
+            Servers::External(external) => {
+                let url = &external.url;
+                (login.username, login.password) = (url.username.clone(), url.password.clone());
+                login.database = url.database;
+                sweep = Some(Sweep::promise(url, &prefix, &warden)?);
+                Deployment { sites: external.sites.clone(), ..Deployment::default() }
+            }
+        };
+        wiring.connect_workers(variant.load.workers, &sites, &proxy).await?;
         Ok(Self {
             variant: variant.clone(),
-            prefix: format!("lockstorm:{:012x}:", rand::random::<u64>() >> 16),
+            prefix,
             proxy,
+            _in_toxiproxy: in_toxiproxy,
+            sweep,
+            wiring,
             nodes,
-            links,
+            sites,
+            login,
             commands,
             reported_commands: Cell::new(0),
             logs: logs.into(),
-            warden: warden.clone(),
+            warden,
         })
     }
 
@@ -105,28 +112,25 @@ impl Lab {
                 .await?;
         let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
         match fit::stray_option(&self.variant, &hellos) {
-            Some(complaint) => Err(BadInput::error(complaint)),
+            Some(complaint) => Err(crate::BadInput::error(complaint)),
             None => Ok(recruits),
         }
     }
 
-    pub fn links_of_worker(&self, worker: usize) -> &[Link] {
-        &self.links[worker]
+    /// Such as `redis 7.0.15`.
+    pub async fn server_version(&self) -> Result<String> {
+        self.sites.nodes[0].contact.version().await
     }
 
-    /// Every worker's link to one node.
-    pub fn links_to_node(&self, node: usize) -> impl Iterator<Item = &Link> {
-        self.links.iter().map(move |of_worker| &of_worker[node])
+    /// The primaries of this moment, each with its replicas.
+    pub async fn shards(&self) -> Result<Vec<Shard>> {
+        let awake: Vec<usize> = (0..self.sites.nodes.len()).filter(|&n| self.is_awake(n)).collect();
+        self.sites.shards(self.variant.redis.topology, &awake).await
     }
 
-    /// What the run has left on the servers that are up, or nothing if none is.
-    pub async fn leftovers(&self, naming: &Naming) -> Result<Option<Leftovers>> {
-        let mut leftovers = None;
-        for node in self.nodes.iter().filter(|node| node.is_up()) {
-            let found: &mut Leftovers = leftovers.get_or_insert_default();
-            found.survey(&mut node.connect().await?, naming).await?;
-        }
-        Ok(leftovers)
+    /// Whether a node can be expected to answer.
+    pub fn is_awake(&self, node: usize) -> bool {
+        self.nodes.get(node).is_none_or(Server::is_awake)
     }
 
     /// The commands that workers have sent since the last call.
@@ -141,15 +145,40 @@ impl Lab {
         self.nodes.iter().for_each(|node| _ = node.take_cpu_ns());
     }
 
-    pub async fn close(self) -> Result<()> {
-        self.proxy.close().await
+    /// Call it once the workers are gone.
+    pub async fn close(mut self) -> Result<()> {
+        let closed = self.proxy.close().await;
+        self.sweep.as_mut().map_or(Ok(()), Sweep::finish).and(closed)
     }
 
     fn redis_setup(&self, worker: usize) -> RedisSetup {
+        let topology = self.variant.redis.topology;
+        let way_to = |end| self.wiring.address(End::Worker(worker), end).to_string();
+        let addresses = match topology {
+            Topology::Single | Topology::Replicated { .. } => vec![way_to(End::Node(0))],
+            Topology::Sentinel { .. } => {
+                (0..self.sites.sentinels.len()).map(End::Sentinel).map(way_to).collect()
+            }
+            Topology::Cluster { .. } | Topology::Quorum { .. } => {
+                (0..self.sites.nodes.len()).map(End::Node).map(way_to).collect()
+            }
+        };
+        let names = self
+            .sites
+            .all()
+            .flat_map(|(end, site)| site.names.iter().map(move |name| (name.clone(), way_to(end))));
+        let names_servers =
+            matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { .. });
         RedisSetup {
-            topology: self.variant.redis.topology.name().into(),
-            addresses: self.links[worker].iter().map(|link| link.address.to_string()).collect(),
-            ..RedisSetup::default()
+            topology: topology.name().into(),
+            addresses,
+            address_map: names.filter(|_| names_servers).collect(),
+            primary_name: self.sites.primary_name.clone(),
+            ..self.login.clone()
         }
     }
+}
+
+fn new_prefix() -> String {
+    format!("{PREFIX_STEM}{}:", equipment::random_id())
 }

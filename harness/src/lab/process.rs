@@ -1,31 +1,29 @@
 //! A child process, with all that it starts in turn, which cannot outlive its owner or the harness.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
+use super::log::Log;
 use super::warden::{Charge, Warden, Watched};
 
-const LOG_TAIL_BYTES: u64 = 4096;
-const LOG_TAIL_LINES: usize = 15;
 const EXIT_POLL: Duration = Duration::from_millis(1);
 
 pub struct Process {
     child: Child,
-    log: PathBuf,
+    log: Log,
     _watched: Watched,
 }
 
 impl Process {
     /// Appends its standard error to `log`. The calling thread must outlive it.
     pub fn spawn(mut command: Command, log: &Path, warden: &Warden) -> Result<Self> {
-        command.stderr(append_to(log)?).process_group(0);
+        let (log, errors) = Log::open(log)?;
+        command.stderr(errors).process_group(0);
         // This covers the moment before the warden knows of it, and the warden's own death.
         let die_with_parent = || Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?);
         #[allow(unsafe_code)]
@@ -37,7 +35,7 @@ impl Process {
             .spawn()
             .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
         let watched = warden.watch(Charge::Group(Pid::from_child(&child).as_raw_pid()))?;
-        Ok(Self { child, log: log.into(), _watched: watched })
+        Ok(Self { child, log, _watched: watched })
     }
 
     pub fn id(&self) -> u32 {
@@ -78,14 +76,10 @@ impl Process {
 
     /// The end of its log, ready to follow a sentence about it.
     pub fn last_words(&self) -> String {
-        let tail = tail(&self.log).unwrap_or_default();
-        let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
-        match &lines[lines.len().saturating_sub(LOG_TAIL_LINES)..] {
-            [] => String::new(),
-            lines => {
-                format!(" Its log, {}, ends:\n    {}", self.log.display(), lines.join("\n    "))
-            }
+        if self.ending().is_some() {
+            self.log.settle();
         }
+        self.log.last_words()
     }
 }
 
@@ -93,6 +87,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.child.wait();
+        self.log.settle();
     }
 }
 
@@ -100,17 +95,4 @@ impl Drop for Process {
 pub fn raise_file_limit() {
     let limit = process::getrlimit(Resource::Nofile);
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-}
-
-pub fn append_to(log: &Path) -> Result<File> {
-    let file = OpenOptions::new().create(true).append(true).open(log);
-    file.with_context(|| format!("cannot write {}", log.display()))
-}
-
-fn tail(path: &Path) -> io::Result<String> {
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
-    let mut bytes = Vec::new();
-    file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

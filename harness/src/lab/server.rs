@@ -9,20 +9,21 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use redis::IntoConnectionInfo;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, InfoDict};
 use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use super::fake_clock::FakeClock;
-use super::process::{Process, append_to};
+use super::log::append_to;
+use super::process::Process;
+use super::site::Contact;
 use super::warden::{Charge, Warden, Watched};
 use crate::BadInput;
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
-const ADMIN_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Finds the server program: the one that was asked for, or else one on PATH.
 pub fn find_program(asked_for: Option<&Path>) -> Result<PathBuf> {
@@ -69,6 +70,7 @@ pub struct Server {
     warden: Warden,
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,
+    is_paused: Cell<bool>,
     pub clock: OnceCell<FakeClock>,
 }
 
@@ -98,6 +100,7 @@ impl Server {
             log,
             warden: warden.clone(),
             reported_cpu_ns: Cell::new(0),
+            is_paused: Cell::new(false),
             clock: OnceCell::new(),
         })
     }
@@ -116,6 +119,10 @@ impl Server {
         self.process().is_some_and(|process| process.ending().is_none())
     }
 
+    pub fn is_awake(&self) -> bool {
+        self.is_up() && !self.is_paused.get()
+    }
+
     /// Starts it, or starts it again, and returns once it answers.
     pub async fn start(&self) -> Result<()> {
         let mut command = Command::new(&self.program);
@@ -125,9 +132,10 @@ impl Server {
         let process = Rc::new(Process::spawn(command, &self.log, &self.warden)?);
         self.process.replace(Some(Rc::clone(&process)));
         self.reported_cpu_ns.set(0);
+        self.is_paused.set(false);
 
         let answered = tokio::time::timeout(START_PATIENCE, async {
-            while self.query::<()>(&redis::cmd("PING")).await.is_err() {
+            while self.contact().query::<()>(&redis::cmd("PING")).await.is_err() {
                 if let Some(ending) = process.ending() {
                     return Err(ending);
                 }
@@ -155,6 +163,7 @@ impl Server {
 
     /// Returns whether there was a process to signal.
     pub fn signal(&self, signal: Signal) -> bool {
+        self.is_paused.set(signal == Signal::STOP);
         self.process().inspect(|process| process.signal(signal)).is_some()
     }
 
@@ -166,24 +175,12 @@ impl Server {
 
     /// A connection of the harness's own, which no fault touches and no figure counts.
     pub async fn connect(&self) -> Result<MultiplexedConnection> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(ADMIN_PATIENCE))
-            .set_response_timeout(Some(ADMIN_PATIENCE));
-        let client = redis::Client::open(format!("redis://{}", self.address()))?;
-        Ok(client.get_multiplexed_async_connection_with_config(&config).await?)
+        Ok(self.contact().connect().await?)
     }
 
-    pub async fn query<T: redis::FromRedisValue>(&self, command: &redis::Cmd) -> Result<T> {
-        Ok(command.query_async(&mut self.connect().await?).await?)
-    }
-
-    /// Such as `redis 7.0.15`.
-    pub async fn version(&self) -> Result<String> {
-        let info: InfoDict = self.query(redis::cmd("INFO").arg("server")).await?;
-        let version = |name: &str| {
-            Some(format!("{name} {}", info.get::<String>(&format!("{name}_version"))?))
-        };
-        version("valkey").or_else(|| version("redis")).context("the server gives no version")
+    pub(super) fn contact(&self) -> Contact {
+        let address = (self.address().ip().to_string(), self.address().port());
+        Contact(address.into_connection_info().expect("a host and a port need no parsing"))
     }
 
     /// The CPU time that its main thread has used since the last call.

@@ -14,15 +14,20 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol;
+use super::external::{Url, remove_keys};
+use crate::proxy::remove_from_toxiproxy;
+use crate::{protocol, secret};
 
-/// How long killed servers get to let go of their folders.
+/// How long killed processes get to let go of their folders and connections.
 const EXIT_GRACE: Duration = Duration::from_millis(100);
 
-/// Something that must not outlive the harness, in the order that they are removed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Something that must not outlive the harness, in the order that they are removed. Not `Debug`,
+/// since a URL may have a password.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Charge {
     Group(i32),
+    Proxies { address: String, run_id: String },
+    Keys { url: String, prefix: String },
     Folder(PathBuf),
 }
 
@@ -84,10 +89,21 @@ impl Drop for Watched {
     }
 }
 
-/// Each may be gone already, and there is nobody left to tell.
+/// A group or a folder may be gone already. What is left on others' servers is worth a last word.
 fn remove(charge: Charge) {
+    let report = |outcome: Result<()>| {
+        if let Err(error) = outcome {
+            let _ = writeln!(io::stderr(), "{}", secret::hide(format!("error: {error:#}")));
+        }
+    };
     match charge {
         Charge::Group(id) => drop(Pid::from_raw(id).map(|id| kill_process_group(id, Signal::KILL))),
+        Charge::Proxies { address, run_id } => report(remove_from_toxiproxy(&address, &run_id)),
+        Charge::Keys { url, prefix } => {
+            std::thread::sleep(EXIT_GRACE);
+            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
+            report(url.and_then(|url| remove_keys(&url, &prefix)));
+        }
         Charge::Folder(path) => {
             std::thread::sleep(EXIT_GRACE);
             let _ = std::fs::remove_dir_all(path);

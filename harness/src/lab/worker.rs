@@ -11,7 +11,8 @@ use tokio::sync::mpsc;
 
 use super::process::Process;
 use super::warden::Warden;
-use crate::protocol::{self, Order, Report};
+use crate::protocol::{self, Detail, Order, Report, StepRow};
+use crate::secret;
 
 const LINE_LIMIT_BYTES: u64 = 1 << 26;
 /// Room for a busy worker's reports while the harness is not scheduled, so that it never blocks.
@@ -90,8 +91,8 @@ impl Reports {
         if !self.line.ends_with(b"\n") {
             return Err(Breakdown::Closed);
         }
-        Report::parse(&self.line).map_err(|error| {
-            let line = String::from_utf8_lossy(&self.line);
+        Report::parse(&self.line).map(without_secrets).map_err(|error| {
+            let (line, error) = (secret::hide(&self.line), secret::hide(error.to_string()));
             let quote: String = line.trim_end().chars().take(QUOTE_LIMIT_CHARACTERS).collect();
             Breakdown::Misbehaved(format!(
                 "wrote `{quote}`, which is not a message of the driver protocol ({error}). \
@@ -99,4 +100,20 @@ impl Reports {
             ))
         })
     }
+}
+
+/// A library's errors may quote the settings that it was given.
+fn without_secrets(mut report: Report) -> Report {
+    match &mut report {
+        Report::Fatal { message, .. } => *message = secret::hide(&message),
+        Report::Steps { steps, .. } => {
+            for StepRow(.., detail) in steps {
+                if let Detail::Text(text) = detail {
+                    *text = secret::hide(&text);
+                }
+            }
+        }
+        Report::Hello(_) | Report::Ready { .. } => {}
+    }
+    report
 }

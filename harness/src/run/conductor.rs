@@ -81,7 +81,7 @@ async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<
         scenario: scenario.name.clone(),
         description: scenario.description.clone(),
         variant: lab.variant.to_toml(),
-        server: lab.nodes[0].version().await?,
+        server: lab.server_version().await?,
         drivers: recruits.iter().map(driver).collect(),
         started_unix_ms: jiff::Timestamp::now().as_millisecond(),
     })

@@ -134,8 +134,8 @@ pub enum Note {
     Usage { commands: Option<u64>, server_cpu_ns: Option<Nanos> },
     /// The harness itself did not get to run from this stamp on.
     Stalled { until: Nanos },
-    /// What the servers still had after the last release.
-    Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: u64 },
+    /// What the servers still had after the last release. A server may not list its channels.
+    Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: Option<u64> },
     /// Something that makes the run's evidence incomplete.
     Doubt { text: String },
 }

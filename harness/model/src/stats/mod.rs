@@ -107,7 +107,7 @@ impl Stats {
                 }
             }
             Note::Leftovers { permanent_keys, channels, .. } => {
-                (counted.keys_left, counted.channels_left) = (Some(permanent_keys), Some(channels));
+                (counted.keys_left, counted.channels_left) = (Some(permanent_keys), channels);
             }
             _ => {}
         }

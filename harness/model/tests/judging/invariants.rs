@@ -11,7 +11,7 @@ fn plain() -> History {
 }
 
 fn left(key: u64, expires: bool) -> Note {
-    Note::Leftovers { locks: vec![LeftLock { key, expires }], permanent_keys: 0, channels: 0 }
+    Note::Leftovers { locks: vec![LeftLock { key, expires }], permanent_keys: 0, channels: Some(0) }
 }
 
 #[test]

@@ -1,0 +1,171 @@
+//! Finds all the servers of a user's deployment, from the ones in its URL.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures_util::future::{join_all, try_join_all};
+use lockstorm_model::scenario::Topology;
+use redis::{IntoConnectionInfo, RedisConnectionInfo};
+
+use super::url::{Form, Url};
+use crate::BadInput;
+use crate::lab::members::members;
+use crate::lab::roles::primary_of;
+use crate::lab::site::{Contact, Site, Sites};
+use crate::proxy::{Proxy, Traffic};
+
+pub struct Discovery<'a> {
+    pub url: &'a Url,
+    /// Ends TLS for the harness's own connections.
+    pub tunnels: &'a Proxy,
+}
+
+impl Discovery<'_> {
+    pub async fn run(&self) -> Result<(Topology, Sites)> {
+        let given = async || {
+            let nodes = self.url.addresses.iter().map(|address| self.node(vec![address.clone()]));
+            anyhow::Ok(Sites { nodes: try_join_all(nodes).await?, ..Sites::default() })
+        };
+        Ok(match &self.url.form {
+            Form::Single => (Topology::Single, given().await?),
+            Form::Quorum => (Topology::Quorum { nodes: self.url.addresses.len() }, given().await?),
+            Form::Cluster => self.cluster().await?,
+            Form::Sentinel { primary_name } => self.sentinel(primary_name).await?,
+        })
+    }
+
+    async fn cluster(&self) -> Result<(Topology, Sites)> {
+        let ask = async |seed: &String| {
+            let view = members(&self.node(vec![seed.clone()]).await?.contact).await;
+            Ok((seed.clone(), view.with_context(|| format!("{seed} refuses CLUSTER NODES"))?))
+        };
+        let views = answers(join_all(self.url.addresses.iter().map(ask)).await)?;
+        let (seed, mut view) = views.into_iter().next().context("the URL has no host")?;
+        view.retain(|member| member.is_sound());
+        view.retain(|member| member.primary.is_some() || !member.slots.is_empty());
+        view.sort_by_key(|member| member.slots.first().map_or(u16::MAX, |range| *range.start()));
+        let primaries = view.iter().filter(|member| member.primary.is_none()).count();
+        let replicas = (view.len() - primaries).checked_div(primaries);
+        let replicas = replicas.with_context(|| format!("the cluster at {seed} serves no slot"))?;
+        let nodes = view.into_iter().map(|member| {
+            // A certificate is more often for the name than for the address.
+            let own = member.address.starts_with(':').then(|| seed.clone());
+            self.node(member.alias.into_iter().chain(own).chain([member.address]).collect())
+        });
+        let sites = Sites { nodes: try_join_all(nodes).await?, ..Sites::default() };
+        Ok((Topology::Cluster { primaries, replicas }, sites))
+    }
+
+    async fn sentinel(&self, name: &str) -> Result<(Topology, Sites)> {
+        let ask = async |address: String| {
+            let sentinel = self.sentinel_at(&address).await?;
+            let primary = primary_of(&sentinel.contact, name).await;
+            let primary = primary.with_context(|| format!("{address} is no Sentinel for us"))?;
+            let unknown = || BadInput(format!("the Sentinel {address} has no primary `{name}`"));
+            Ok((primary.ok_or_else(unknown)?, sentinel))
+        };
+        let mut found = answers(join_all(self.url.addresses.iter().cloned().map(ask)).await)?;
+        // The second round learns the name by which the others know the first.
+        for _ in 0..2 {
+            let mut named = Vec::new();
+            for (_, sentinel) in &found {
+                named.extend(listed(&sentinel.contact, "SENTINELS", name).await?);
+            }
+            named.sort();
+            named.dedup();
+            named.retain(|address| !found.iter().any(|(_, known)| known.is_named(address)));
+            found.extend(join_all(named.into_iter().map(ask)).await.into_iter().flatten());
+        }
+        let newest = found.iter().max_by_key(|((epoch, _), _)| epoch);
+        let ((_, primary), sentinel) = newest.context("the URL has no host")?;
+        let mut replicas = listed(&sentinel.contact, "REPLICAS", name).await?;
+        replicas.retain(|replica| replica != primary);
+        replicas.sort();
+        // A scenario cannot say that there is none.
+        let topology = Topology::Sentinel { replicas: replicas.len().max(1) };
+        let nodes = [primary.clone()].into_iter().chain(replicas);
+        let nodes = try_join_all(nodes.map(|address| self.node(vec![address]))).await?;
+        let sentinels = found.into_iter().map(|(_, sentinel)| sentinel).collect();
+        Ok((topology, Sites { nodes, sentinels, primary_name: Some(name.into()) }))
+    }
+
+    /// A Sentinel gets the URL's login only if it asks for one.
+    async fn sentinel_at(&self, address: &str) -> Result<Site> {
+        let open = self.site(vec![address.into()], RedisConnectionInfo::default()).await?;
+        let site = match open.contact.query::<()>(&redis::cmd("PING")).await {
+            Err(error) if error.code() == Some("NOAUTH") => {
+                self.site(open.names, self.login()).await?
+            }
+            _ => open,
+        };
+        greet(site).await
+    }
+
+    async fn node(&self, names: Vec<String>) -> Result<Site> {
+        greet(self.site(names, self.login().set_db(self.url.database)).await?).await
+    }
+
+    /// It is dialled by the first of its names.
+    async fn site(&self, names: Vec<String>, login: RedisConnectionInfo) -> Result<Site> {
+        let (host, port) = names[0].rsplit_once(':').context("a server has no port")?;
+        let host = host.trim_matches(['[', ']']);
+        let upstream =
+            if host.contains(':') { format!("[{host}]:{port}") } else { names[0].clone() };
+        let dialled = if self.url.tls {
+            let tunnel = self.tunnels.open_tls(&upstream, Traffic::Opaque, host).await?;
+            (tunnel.address.ip().to_string(), tunnel.address.port())
+        } else {
+            (host.to_owned(), port.parse()?)
+        };
+        let contact = Contact(dialled.into_connection_info()?.set_redis_settings(login));
+        Ok(Site { upstream, tls_name: self.url.tls.then(|| host.into()), names, contact })
+    }
+
+    fn login(&self) -> RedisConnectionInfo {
+        let mut login = RedisConnectionInfo::default();
+        if let Some(username) = &self.url.username {
+            login = login.set_username(username);
+        }
+        self.url.password.iter().fold(login, RedisConnectionInfo::set_password)
+    }
+}
+
+/// Checks that it answers, and takes the login.
+async fn greet(site: Site) -> Result<Site> {
+    let address = &site.upstream;
+    match site.contact.query::<()>(&redis::cmd("PING")).await {
+        Err(error) if error.code() == Some("NOAUTH") => {
+            bail!(BadInput(format!("{address} wants a password. Put one in the URL")))
+        }
+        Err(error) if error.kind() == redis::ErrorKind::AuthenticationFailed => {
+            bail!(BadInput(format!("{address} refuses the user or the password in the URL")))
+        }
+        Err(error) if error.is_io_error() && !error.is_connection_refusal() => {
+            let hint = if site.tls_name.is_none() { ". If it speaks TLS, use rediss" } else { "" };
+            Err(anyhow!("cannot connect to {address}: {error}{hint}"))
+        }
+        Err(error) if error.code() != Some("NOPERM") => {
+            Err(anyhow!("cannot connect to {address}: {error}"))
+        }
+        _ => Ok(site),
+    }
+}
+
+/// The `host:port` of each replica or other Sentinel that a Sentinel can reach.
+async fn listed(sentinel: &Contact, kind: &str, name: &str) -> Result<Vec<String>> {
+    let all: Vec<HashMap<String, String>> =
+        sentinel.query(redis::cmd("SENTINEL").arg(kind).arg(name)).await?;
+    let address = |state: HashMap<String, String>| {
+        let is_up = !state.get("flags")?.contains("_down");
+        is_up.then_some(format!("{}:{}", state.get("ip")?, state.get("port")?))
+    };
+    Ok(all.into_iter().filter_map(address).collect())
+}
+
+/// Some seeds may be down. If all are, the first one's error says why.
+fn answers<T>(outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
+    if outcomes.iter().any(Result::is_ok) {
+        return Ok(outcomes.into_iter().flatten().collect());
+    }
+    outcomes.into_iter().collect()
+}

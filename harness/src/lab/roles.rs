@@ -1,0 +1,103 @@
+//! Which nodes are primaries and replicas at this moment, by the word of those who decide that.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use lockstorm_model::scenario::Topology;
+use redis::RedisResult;
+
+use super::members::{Member, members};
+use super::site::{Contact, Site, Sites};
+
+pub const SLOTS: u16 = 16384;
+
+/// A primary and its replicas, up or not, by their numbers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shard {
+    pub primary: usize,
+    pub replicas: Vec<usize>,
+    pub slots: Vec<RangeInclusive<u16>>,
+}
+
+impl Sites {
+    /// Each node of a quorum is a shard of its own. Only nodes that are `awake` are asked.
+    pub async fn shards(&self, topology: Topology, awake: &[usize]) -> Result<Vec<Shard>> {
+        let all = 0..self.nodes.len();
+        let whole = |primary, replicas| Shard { primary, replicas, slots: vec![0..=SLOTS - 1] };
+        let led_by =
+            |primary| whole(primary, all.clone().filter(|&node| node != primary).collect());
+        Ok(match topology {
+            Topology::Single | Topology::Replicated { .. } => vec![led_by(0)],
+            Topology::Sentinel { .. } => vec![led_by(self.elected().await?)],
+            Topology::Quorum { .. } => all.map(|node| whole(node, Vec::new())).collect(),
+            Topology::Cluster { .. } => {
+                let views = awake.iter().map(|&node| members(&self.nodes[node].contact));
+                let views: Vec<_> = join_all(views).await.into_iter().flatten().collect();
+                cluster_shards(&views, |member| self.number_of(&member.address))
+            }
+        })
+    }
+
+    fn number_of(&self, name: &str) -> Option<usize> {
+        self.nodes.iter().position(|node| node.is_named(name))
+    }
+
+    /// The primary of the highest epoch that any Sentinel knows.
+    async fn elected(&self) -> Result<usize> {
+        let name = self.primary_name.as_deref().unwrap_or_default();
+        let ask = async |sentinel: &Site| primary_of(&sentinel.contact, name).await.ok().flatten();
+        let views = join_all(self.sentinels.iter().map(ask)).await;
+        let (_, address) = views.into_iter().flatten().max().context("no Sentinel answers")?;
+        self.number_of(&address).with_context(|| {
+            format!("the primary is now {address}, which was not there when the run began")
+        })
+    }
+}
+
+/// The epoch and `host:port` of the primary as one Sentinel has them, if it knows the name.
+pub async fn primary_of(sentinel: &Contact, name: &str) -> RedisResult<Option<(u64, String)>> {
+    let ask = |question: &str| redis::cmd("SENTINEL").arg(question).arg(name).clone();
+    let mut connection = sentinel.connect().await?;
+    // MASTER has an address too, but keeps the old one until every replica has been reconfigured.
+    let address: Option<(String, u16)> =
+        ask("GET-MASTER-ADDR-BY-NAME").query_async(&mut connection).await?;
+    let Some((host, port)) = address else { return Ok(None) };
+    let state: HashMap<String, String> = ask("MASTER").query_async(&mut connection).await?;
+    let epoch = state.get("config-epoch").and_then(|epoch| epoch.parse().ok());
+    Ok(Some((epoch.unwrap_or(0), format!("{host}:{port}"))))
+}
+
+/// A deposed primary that is cut off still claims its slots, under a lower epoch than its successor.
+fn cluster_shards(views: &[Vec<Member>], number: impl Fn(&Member) -> Option<usize>) -> Vec<Shard> {
+    let mut claims: Vec<&Member> = views.iter().flatten().filter(|m| !m.slots.is_empty()).collect();
+    claims.sort_by_key(|claim| std::cmp::Reverse((claim.epoch, claim.is_myself())));
+    let mut shards: Vec<Shard> = Vec::new();
+    for claim in claims {
+        let Some(primary) = number(claim) else { continue };
+        let is_superseded = |shard: &Shard| {
+            shard.primary == primary || claim.slots.iter().all(|range| shard.serves(*range.start()))
+        };
+        if !shards.iter().any(is_superseded) {
+            // What a member says of itself is newer than what others have heard of it.
+            let latest = |member: &&Member| {
+                let speaks = |own: &Member| own.is_myself() && own.id == member.id;
+                member.is_myself() || !views.iter().flatten().any(speaks)
+            };
+            let follows = |member: &&Member| member.primary.as_ref() == Some(&claim.id);
+            let followers = views.iter().flatten().filter(follows).filter(latest);
+            let mut replicas: Vec<usize> = followers.filter_map(&number).collect();
+            replicas.sort_unstable();
+            replicas.dedup();
+            shards.push(Shard { primary, replicas, slots: claim.slots.clone() });
+        }
+    }
+    shards
+}
+
+impl Shard {
+    pub fn serves(&self, slot: u16) -> bool {
+        self.slots.iter().any(|range| range.contains(&slot))
+    }
+}
