@@ -32,8 +32,35 @@ redis() {
     has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
 }
 
+# Takes a conda-forge package, the program in it, and that program's name in target/tools/bin.
+conda_server() {
+    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+    [ -x "$tools/bin/$3" ] && return
+    if ! has micromamba; then
+        echo "$1 comes from conda-forge. Install micromamba, then try again." >&2
+        exit 4
+    fi
+    micromamba create -q -y -p "$tools/$3" -c conda-forge "$1"
+    mkdir -p "$tools/bin"
+    ln -sf "../$3/bin/$2" "$tools/bin/$3"
+}
+
+other_servers() {
+    conda_server redis-server=8 redis-server redis-8-server
+    conda_server valkey-server valkey-server valkey-server
+}
+
+toxiproxy() {
+    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+    has toxiproxy-server || [ -x "$tools/bin/toxiproxy-server" ] && return
+    has go || system_package golang-go golang go go go
+    GOBIN="$tools/bin" go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
+    mv "$tools/bin/server" "$tools/bin/toxiproxy-server"
+}
+
 peers() {
-    :
+    other_servers
+    toxiproxy
 }
 
 case "${1:-}" in

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod external;
 mod metrics;
 mod checking;
 mod ending;

@@ -5,6 +5,8 @@
 
 pub mod metrics;
 
+pub mod own_redis;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};

@@ -1,0 +1,8 @@
+//! The tests that need more than Redis: other languages' toolchains and libraries, and other servers.
+//! `make test-peers` installs those and runs this.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod servers;
+mod toxiproxy;

@@ -1,0 +1,15 @@
+//! Redis 8 and Valkey, where the other tests have the system's Redis.
+
+use crate::support::own_redis;
+
+const SERVERS: [&str; 2] = ["redis-8-server", "valkey-server"];
+
+#[test]
+fn a_run_uses_its_own_keys_and_removes_them() {
+    SERVERS.into_iter().for_each(own_redis::a_run_uses_its_own_keys_and_removes_them);
+}
+
+#[test]
+fn faults_reach_a_tls_server_whose_certificate_is_trusted() {
+    SERVERS.into_iter().for_each(own_redis::faults_reach_a_tls_server_whose_certificate_is_trusted);
+}
