@@ -6,7 +6,7 @@ use super::{Cause, Check, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::history::{Key, LeftLock, Note};
 use crate::invariant::Invariant;
-use crate::time::Nanos;
+use crate::time::{Nanos, Window};
 
 #[derive(Default)]
 pub struct NoLeak {
@@ -14,21 +14,59 @@ pub struct NoLeak {
     in_doubt: FxHashMap<usize, FxHashSet<Key>>,
     /// The keys that a worker may have owned when it was killed.
     orphaned: FxHashSet<Key>,
-    never_released: FxHashSet<Key>,
+    traces: FxHashMap<Key, Trace>,
     saw_leftovers: bool,
 }
 
+/// The last that was seen of a key, if that was not a clean release.
+#[derive(Clone, Copy)]
+enum Trace {
+    /// A hold ended, and its release did not happen.
+    Unreleased(Cause),
+    /// Attempts have ended without it, starting with this one.
+    Missed { worker: usize, asked: Nanos },
+}
+
 impl NoLeak {
-    fn judge(&self, at: Nanos, &LeftLock { key, expires }: &LeftLock) -> Option<Finding> {
+    fn judge(&self, at: Nanos, lock: &LeftLock, scene: &Scene) -> Option<Finding> {
+        let LeftLock { key, expires } = *lock;
         let orphaned = self.orphaned.contains(&key);
-        let never_released = orphaned || self.never_released.contains(&key);
-        let cause = if never_released { Cause::NeverReleased } else { Cause::Unknown };
+        let cause = match self.traces.get(&key) {
+            Some(&Trace::Unreleased(cause)) => cause,
+            Some(&Trace::Missed { worker, asked })
+                if scene
+                    .circumstances
+                    .disturbed_acquires(worker, Window { from: asked, until: at }) =>
+            {
+                Cause::GrantUnclaimed
+            }
+            _ => Cause::Unknown,
+        };
         (!(orphaned && expires)).then_some(Finding {
             at,
             key,
             cause,
             sighting: Sighting::Leak { expires },
         })
+    }
+
+    fn trace(&mut self, change: Change, &Attempt { key, worker, asked, .. }: &Attempt) {
+        let cause = match change {
+            Change::Released(Release::Kept) => Cause::NeverReleased,
+            Change::Released(Release::Error) => Cause::ReleaseFailed,
+            Change::Released(Release::Cut) => Cause::HolderKilled,
+            // The key was free since whatever came before.
+            Change::Answered(Outcome::Acquired) | Change::Released(Release::Clean) => {
+                self.traces.remove(&key);
+                return;
+            }
+            Change::Answered(_) => {
+                self.traces.entry(key).or_insert(Trace::Missed { worker, asked });
+                return;
+            }
+            _ => return,
+        };
+        self.traces.insert(key, Trace::Unreleased(cause));
     }
 }
 
@@ -44,9 +82,7 @@ impl Check for NoLeak {
         attempt: &Attempt,
         _: &Scene,
     ) -> Option<Finding> {
-        if change == Change::Released(Release::Kept) {
-            self.never_released.insert(attempt.key);
-        }
+        self.trace(change, attempt);
         // A refusal is in doubt too: a waiter that gives up may be granted the key as it leaves.
         if matches!(
             change,
@@ -58,14 +94,14 @@ impl Check for NoLeak {
         None
     }
 
-    fn note(&mut self, at: Nanos, note: &Note, _: &Scene) -> Vec<Finding> {
+    fn note(&mut self, at: Nanos, note: &Note, scene: &Scene) -> Vec<Finding> {
         match note {
             Note::Killed { worker } => {
                 self.orphaned.extend(self.in_doubt.remove(worker).unwrap_or_default())
             }
             Note::Leftovers { locks, .. } => {
                 self.saw_leftovers = true;
-                return locks.iter().filter_map(|lock| self.judge(at, lock)).collect();
+                return locks.iter().filter_map(|lock| self.judge(at, lock, scene)).collect();
             }
             _ => {}
         }

@@ -42,7 +42,11 @@ pub enum Driver {
 impl Driver {
     /// Whether this is `none`, the control that takes no lock.
     pub fn is_none(&self) -> bool {
-        matches!(self, Self::BuiltIn { name, .. } if name == "none")
+        self.is_named("none")
+    }
+
+    pub fn is_named(&self, wanted: &str) -> bool {
+        matches!(self, Self::BuiltIn { name, .. } if name == wanted)
     }
 
     pub const NAMES: [&str; 13] = [

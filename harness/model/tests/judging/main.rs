@@ -1,5 +1,6 @@
 //! Histories and logs, judged: tiny ones as claims, and random ones against a brute-force oracle.
 
+mod causes;
 mod figures;
 mod histories;
 mod invariants;
