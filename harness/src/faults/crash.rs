@@ -10,17 +10,14 @@ pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     // Only what this fault killed is its to bring back.
     let workers: Vec<usize> =
         strike.victims.workers.iter().copied().filter(|&worker| stage.kill(worker)).collect();
-    let kills = strike
-        .victims
-        .nodes
-        .iter()
-        .map(async |&node| nodes[node].kill().await.then_some(&nodes[node]));
+    let kills =
+        strike.victims.nodes.iter().map(async |&node| nodes[node].kill().await.then_some(node));
     let servers: Vec<_> = join_all(kills).await.into_iter().flatten().collect();
     join_all(workers.iter().map(|&worker| stage.buried(worker))).await;
 
     strike.lasts().await;
     if strike.fault.lasts.is_some() {
-        try_join_all(servers.iter().map(|server| server.start())).await?;
+        try_join_all(servers.iter().map(|&node| stage.revive_node(node))).await?;
         tokio::select! {
             biased;
             () = stage.stopped() => {}

@@ -86,6 +86,17 @@ impl Stage<'_> {
         }
     }
 
+    /// Starts a killed node again. A pause that is still in force then takes hold of it.
+    pub async fn revive_node(&self, node: usize) -> Result<()> {
+        let server = &self.lab.nodes[node];
+        let started = server.start().await;
+        if self.node_pauses.borrow()[node] > 0 {
+            server.signal(Signal::STOP);
+        }
+        let was_killed_again = !server.is_up() && server.death().is_none();
+        if was_killed_again { Ok(()) } else { started }
+    }
+
     /// Returns whether it was alive to be killed. It is gone once [`Self::buried`] returns.
     pub fn kill(&self, worker: usize) -> bool {
         let is_alive = self.is_alive(worker);
