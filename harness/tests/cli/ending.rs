@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::{Child, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
+use crate::support::processes::{Process, children, process, signal};
 use crate::support::{Finished, Sandbox, eventually};
 
 const LONG_RUN: &str = "
@@ -12,33 +13,6 @@ const LONG_RUN: &str = "
     load = { workers = 3, clients = 2, keys = 20, hold = '2ms' }
     fault = [{ kind = 'pause', target = 'worker:0', at = '600ms' }]
     variant = [{ name = 'first' }, { name = 'second' }]";
-
-struct Process {
-    id: i32,
-    state: char,
-    parent: i32,
-    arguments: String,
-}
-
-/// Nothing for a process that has exited, reaped or not.
-fn process(id: i32) -> Option<Process> {
-    let status = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-    let mut fields = status.rsplit_once(") ")?.1.split(' ');
-    let state = fields.next()?.chars().next().filter(|&state| state != 'Z')?;
-    let arguments = fs::read_to_string(format!("/proc/{id}/cmdline")).ok()?;
-    Some(Process { id, state, parent: fields.next()?.parse().ok()?, arguments })
-}
-
-fn children(parent: i32) -> Vec<Process> {
-    let ids = fs::read_dir("/proc")
-        .unwrap()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    ids.filter_map(process).filter(|process| process.parent == parent).collect()
-}
-
-fn signal(id: i32, signal: Signal) {
-    kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
-}
 
 struct Running {
     sandbox: Sandbox,

@@ -5,8 +5,11 @@ mod support;
 
 mod external;
 mod metrics;
+mod catalogue;
 mod checking;
 mod ending;
+mod faults;
+mod metrics;
 mod mistakes;
 mod repeating;
 mod running;

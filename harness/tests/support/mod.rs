@@ -3,7 +3,10 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+pub mod catalogue;
 pub mod metrics;
+pub mod observed;
+pub mod processes;
 
 pub mod own_redis;
 
