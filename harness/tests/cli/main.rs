@@ -3,11 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod external;
-mod metrics;
 mod catalogue;
 mod checking;
 mod ending;
+mod external;
 mod faults;
 mod metrics;
 mod mistakes;
