@@ -41,7 +41,7 @@ impl History {
 
     fn leaks(self, expires: bool) -> Self {
         let locks = vec![LeftLock { key: 0, expires }];
-        self.note(9000, Note::Leftovers { locks, permanent_keys: 0, channels: 0 })
+        self.note(9000, Note::Leftovers { locks, permanent_keys: 0, channels: Some(0) })
     }
 
     /// Of its first violation.
@@ -127,6 +127,7 @@ fn an_eviction_is_blamed_only_during_the_hold_and_under_a_policy_that_evicts() {
         with(&[&settings]).fault(0, &[], at, at + 1).overlapping_at(1200).cause()
     };
     assert_eq!(evicted("volatile-lru", 1100), ServerForgot);
+    assert_eq!(evicted("volatile-lru", 999), ServerForgot, "it was under way at the grant");
     assert_eq!([evicted("noeviction", 1100), evicted("volatile-lru", 900)], [Unknown; 2]);
 }
 

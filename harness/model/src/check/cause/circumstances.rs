@@ -48,12 +48,15 @@ impl Circumstances {
         }
         let confirmed = self.holders.confirmations(holder);
         let lease = Lease { timeline, holder, confirmed, now: entrant.answered };
-        let mut suspects = server_suspects(&lease);
+        // Entry order is not grant order: the entrant's may be the grant that was lost.
+        let may_be_reversed =
+            holder.token.zip(entrant.token).is_none_or(|(first, second)| second < first);
+        let asked = if may_be_reversed { holder.asked.min(entrant.asked) } else { holder.asked };
+        let mut suspects = server_suspects(&lease, asked);
         if !lock.driver_of(holder.worker).is_named("broken-no-ttl") {
             suspects.extend(lease.suspects());
         }
-        // Entry order is not grant order: the entrant's may be the grant that was lost.
-        if holder.token.zip(entrant.token).is_none_or(|(first, second)| second < first) {
+        if may_be_reversed {
             suspects.extend(late_entry(timeline, entrant, lease.now).map(Suspect::Possible));
         }
         if self.holders.saw_stray_delete(lock, holder, entrant) {
@@ -113,10 +116,10 @@ impl Circumstances {
     }
 }
 
-/// What the servers may have done to the holder's lock.
-fn server_suspects(lease: &Lease<'_>) -> Vec<Suspect> {
+/// What the servers may have done to a lock that was granted after `asked`.
+fn server_suspects(lease: &Lease<'_>, asked: Nanos) -> Vec<Suspect> {
     let Lease { timeline, holder, confirmed, now } = *lease;
-    let granted = holder.answered.saturating_sub(SLACK).max(holder.asked);
+    let granted = holder.answered.saturating_sub(SLACK).max(asked);
     let held = Window { from: granted, until: now };
     // A renewal shows that the lock outlasted all before it, but in a quorum only on some nodes.
     let is_quorum = matches!(timeline.variant.redis.topology, Topology::Quorum { .. });

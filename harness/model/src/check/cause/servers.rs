@@ -16,17 +16,18 @@ impl Timeline {
         }
     }
 
-    /// The restarts and evictions that began in `window`, each of which can lose a key.
+    /// The restarts and evictions in `window`, each of which can lose a key.
     pub(super) fn forgetting(&self, window: Window) -> impl Iterator<Item = Suspect> {
-        let began = self.on_primaries(window).filter(move |hit| hit.during.from >= window.from);
-        began.filter_map(move |strike| {
+        self.on_primaries(window).filter_map(move |strike| {
+            // A kill comes as its fault starts, and an eviction at some moment before it heals.
+            let began_within = strike.during.from >= window.from;
             let is_sure = match strike.fault.kind {
                 FaultKind::Evict => match self.setting("maxmemory-policy").as_str() {
                     "" | "noeviction" => return None,
                     // A `volatile-*` policy spares a key with no expiry.
                     policy => policy.starts_with("allkeys") || self.locks_expire(),
                 },
-                FaultKind::Crash if is_back(&strike, window.until) => {
+                FaultKind::Crash if began_within && is_back(&strike, window.until) => {
                     // SIGKILL spares the page cache, so the log survives however it is synced.
                     if self.setting("appendonly") == "yes" {
                         return None;
@@ -36,7 +37,7 @@ impl Timeline {
                 }
                 _ => return None,
             };
-            Some(if is_sure && self.surely_serves(strike.fault) {
+            Some(if is_sure && began_within && self.surely_serves(strike.fault) {
                 Suspect::Sure(Cause::ServerForgot)
             } else {
                 Suspect::Possible(Cause::ServerForgot)
