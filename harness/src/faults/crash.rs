@@ -1,9 +1,15 @@
 //! `crash`: SIGKILL. With `for`, a server restarts as it was set up, and a worker starts afresh.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
+use lockstorm_model::history::Note;
 
 use super::Strike;
+use crate::stage::Stage;
+
+const RESTART_DELAY: Duration = Duration::from_millis(200);
 
 pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     let (stage, nodes) = (strike.stage, &strike.stage.lab.nodes);
@@ -21,8 +27,20 @@ pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
         tokio::select! {
             biased;
             () = stage.stopped() => {}
-            revived = try_join_all(workers.iter().map(|&worker| stage.revive(worker))) => drop(revived?),
+            _ = join_all(workers.iter().map(|&worker| supervise(stage, worker))) => {}
         }
     }
     Ok((workers.len() + servers.len()) as u64)
+}
+
+/// Starts a worker until it stays up, as a supervisor would: another fault may keep it from Redis.
+async fn supervise(stage: &Stage<'_>, worker: usize) {
+    let Err(error) = stage.revive(worker).await else { return };
+    stage.note(Note::Message { text: format!("A restart failed, and is tried again: {error:#}") });
+    loop {
+        tokio::time::sleep(RESTART_DELAY).await;
+        if stage.revive(worker).await.is_ok() {
+            return;
+        }
+    }
 }

@@ -121,6 +121,17 @@ fn a_server_that_crashes_and_restarts_during_a_pause_stays_paused() {
 }
 
 #[test]
+fn a_worker_that_restarts_while_its_link_is_down_keeps_trying() {
+    let entries = entries(
+        "3s",
+        2,
+        "{ kind = 'refuse', target = 'worker:0', for = '1200ms' },
+         { kind = 'crash', target = 'worker:0', for = '100ms' }",
+    );
+    assert!(!any_within(&entries[0], 0.0, 1200.0) && !entries[0].is_empty(), "{entries:?}");
+}
+
+#[test]
 fn a_repeating_crash_with_no_restart_takes_one_holder_after_another() {
     let run = Observed::start(
         "lock.ttl = '300ms'
