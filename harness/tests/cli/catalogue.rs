@@ -27,7 +27,7 @@ scenarios! {
     failed_renewal [],
     forgotten_release ["never_released"],
     hung_holder [],
-    jepsen_etcd ["holder_paused"] "--set" "duration=5s",
+    jepsen_etcd ["holder_paused"] "--set=duration=5s" "--set=load.hold=0s..1500ms",
     latency ["renewals_blocked"],
     lease_vs_watchdog ["lease_ran_out"],
     lock_granularity [],
