@@ -58,7 +58,13 @@ toxiproxy() {
     mv "$tools/bin/server" "$tools/bin/toxiproxy-server"
 }
 
+faketime() {
+    find /usr/lib /usr/lib64 /usr/local/lib -maxdepth 3 -name libfaketimeMT.so.1 2>/dev/null | grep -q . ||
+        system_package libfaketime
+}
+
 peers() {
+    faketime
     other_servers
     toxiproxy
 }

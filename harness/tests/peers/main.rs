@@ -4,5 +4,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod clock_jump;
 mod servers;
 mod toxiproxy;
