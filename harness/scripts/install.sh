@@ -63,7 +63,12 @@ faketime() {
         system_package libfaketime
 }
 
+workflow_linter() {
+    conda_server actionlint actionlint actionlint
+}
+
 peers() {
+    workflow_linter
     faketime
     other_servers
     toxiproxy

@@ -64,7 +64,7 @@ pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
     Scenario::parse(source, overrides).map_err(BadInput::error)
 }
 
-fn read(path: &Path) -> Result<Source> {
+pub fn read(path: &Path) -> Result<Source> {
     // Enough for the reader to see that a file is too large, without loading all of it.
     let mut bytes = Vec::new();
     let read = File::open(path)

@@ -1,7 +1,7 @@
 //! A run's folder. Its plan is written first, so that a run which was cut short cannot look whole.
 //!
 //! ```text
-//! plan.json  result.json
+//! plan.json  result.json  summary.md
 //! 1-scenario/scenario.toml
 //! 1-scenario/1-variant/history.jsonl.zst  node-0.log  worker-0.log
 //! ```
@@ -9,6 +9,7 @@
 //! A variant that runs more than once has those files in `repetition-1`, `repetition-2` and so on.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -19,11 +20,13 @@ use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
 use serde::{Deserialize, Serialize};
 
-use crate::BadInput;
+use crate::{BadInput, catalogue};
 
 pub const HISTORY: &str = "history.jsonl.zst";
 const PLAN: &str = "plan.json";
 const RESULT: &str = "result.json";
+const SUMMARY: &str = "summary.md";
+const SCENARIO: &str = "scenario.toml";
 const DEFAULT_PARENT: &str = "lockstorm-runs";
 const SLUG_LIMIT_CHARACTERS: usize = 60;
 
@@ -59,6 +62,25 @@ pub struct PlannedVariant {
 pub struct Pacing {
     pub repetitions: usize,
     pub jobs: usize,
+}
+
+impl Pacing {
+    /// Counts no more jobs than there is work for, so that a run which is serial says so.
+    pub fn new(scenarios: &[Scenario], repetitions: usize, jobs: usize) -> Self {
+        let variants: usize = scenarios.iter().map(|scenario| scenario.variants.len()).sum();
+        Self { repetitions, jobs: jobs.min(variants * repetitions) }
+    }
+}
+
+impl Plan {
+    pub fn jobs(&self) -> usize {
+        self.scenarios.iter().map(|scenario| scenario.jobs).max().unwrap_or(1)
+    }
+
+    pub fn repetitions(&self) -> usize {
+        let variants = self.scenarios.iter().flat_map(|scenario| &scenario.variants);
+        variants.map(|variant| variant.repetitions).max().unwrap_or(1)
+    }
 }
 
 impl PlannedScenario {
@@ -99,8 +121,6 @@ impl RunFolder {
                 path.display()
             )));
         }
-        let variants: usize = scenarios.iter().map(|scenario| scenario.variants.len()).sum();
-        let pacing = Pacing { jobs: pacing.jobs.min(variants * pacing.repetitions), ..pacing };
         let planned = |(index, scenario)| plan_scenario(index, scenario, pacing);
         let plan =
             Plan { format: FORMAT, scenarios: scenarios.iter().enumerate().map(planned).collect() };
@@ -108,7 +128,7 @@ impl RunFolder {
         for (index, scenario) in scenarios.iter().enumerate() {
             let folder = path.join(slug(index, &scenario.name));
             fs::create_dir(&folder)?;
-            fs::write(folder.join("scenario.toml"), scenario.to_toml())?;
+            fs::write(folder.join(SCENARIO), scenario.to_toml())?;
         }
         Ok(Self { path, plan })
     }
@@ -150,9 +170,45 @@ impl RunFolder {
     }
 
     pub fn save(&self, result: &RunResult) -> Result<()> {
+        self.write(RESULT, &(serde_json::to_string_pretty(result)? + "\n"))
+    }
+
+    pub fn save_summary(&self, markdown: &str) -> Result<()> {
+        self.write(SUMMARY, markdown)
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.path.join(name);
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// What was run, and its result, variant for variant. The histories are needed only if the run
+    /// was cut short before it saved a result.
+    pub fn load(&self) -> Result<(Vec<Scenario>, RunResult)> {
+        let mut scenarios = Vec::new();
+        for (index, planned) in self.plan.scenarios.iter().enumerate() {
+            let path = self.path.join(slug(index, &planned.name)).join(SCENARIO);
+            scenarios.push(catalogue::parse(&catalogue::read(&path)?, &[])?);
+        }
         let path = self.path.join(RESULT);
-        fs::write(&path, serde_json::to_string_pretty(result)? + "\n")
-            .with_context(|| format!("cannot write {}", path.display()))
+        let invalid = |why: String| unreadable(&path, HistoryError::Invalid(why));
+        let result: RunResult = match fs::read(&path) {
+            Ok(text) => {
+                serde_json::from_slice(&text).map_err(|error| invalid(error.to_string()))?
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => RunResult::new(self.judge()?),
+            Err(error) => return Err(invalid(error.to_string())),
+        };
+        let ran =
+            scenarios.iter().map(|one| Vec::from_iter(one.variants.iter().map(|one| &one.name)));
+        let judged = result
+            .scenarios
+            .iter()
+            .map(|one| Vec::from_iter(one.variants.iter().map(|one| &one.name)));
+        if !ran.eq(judged) {
+            return Err(invalid("it is not the result of the scenarios beside it".into()));
+        }
+        Ok((scenarios, result))
     }
 
     /// Judges the whole run again, from its histories alone.

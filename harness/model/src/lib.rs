@@ -6,9 +6,11 @@
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
+//! - [`compare`] holds one run's repetitions against another's.
 
 pub mod attempt;
 pub mod check;
+pub mod compare;
 pub mod estimate;
 pub mod gate;
 pub mod history;

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::check::Cause;
+use crate::compare::RunComparison;
 use crate::history::{DriverInfo, FORMAT};
 use crate::invariant::Invariant;
 use crate::repeat::Repeated;
@@ -43,12 +44,15 @@ pub struct RunResult {
     pub format: u32,
     pub verdict: Verdict,
     pub scenarios: Vec<ScenarioResult>,
+    /// With the baseline, if there was one. It counts towards the verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<RunComparison>,
 }
 
 impl RunResult {
     pub fn new(scenarios: Vec<ScenarioResult>) -> Self {
         let verdict = Verdict::worst(scenarios.iter().map(|scenario| scenario.verdict));
-        Self { format: FORMAT, verdict, scenarios }
+        Self { format: FORMAT, verdict, scenarios, comparison: None }
     }
 }
 

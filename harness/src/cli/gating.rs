@@ -1,25 +1,85 @@
-//! The flags of `run` that make it a gate in CI.
+//! The flags of `run` that make it a gate in CI, and what they do before and after the run.
 
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
+use lockstorm_model::compare::{FEWEST_REPETITIONS, Outline};
 use lockstorm_model::repeat;
+use lockstorm_model::result::RunResult;
+use lockstorm_model::scenario::Scenario;
 
+use super::ci;
+use super::compare::{Baseline, Criteria};
+use crate::BadInput;
+use crate::export::markdown;
 use crate::run::JOBS_LIMIT;
-use crate::saved::Pacing;
+use crate::saved::{Pacing, RunFolder};
 
 #[derive(clap::Args)]
 #[group(id = "gating")]
 pub struct Flags {
     /// Run each variant this many times, interleaved, and give confidence intervals
+    /// [default: 1, or as many as the baseline has]
     #[arg(long, value_name = "N", value_parser = from_one_to(repeat::LIMIT))]
     repeat: Option<usize>,
     /// Run this many variants at once. They share the machine, so it is for mostly idle scenarios
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = from_one_to(JOBS_LIMIT))]
     jobs: usize,
+    #[command(flatten)]
+    junit: ci::Junit,
+    /// Fail on a regression from the run saved in this folder
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    criteria: Criteria,
+}
+
+pub struct Gating<'a> {
+    pub pacing: Pacing,
+    baseline: Option<Baseline>,
+    junit: &'a ci::Junit,
 }
 
 impl Flags {
-    pub fn pacing(&self) -> Pacing {
-        Pacing { repetitions: self.repeat.unwrap_or(1), jobs: self.jobs }
+    /// Finds all that would keep the run from being gated, before it starts.
+    pub fn prepare(&self, scenarios: &[Scenario], out: Option<&Path>) -> Result<Gating<'_>> {
+        self.junit.reserve(out)?;
+        let pacing =
+            |repetitions| Pacing::new(scenarios, self.repeat.unwrap_or(repetitions), self.jobs);
+        let Some(path) = &self.baseline else {
+            return Ok(Gating { pacing: pacing(1), baseline: None, junit: &self.junit });
+        };
+        let pacing = pacing(RunFolder::open(path)?.plan().repetitions());
+        let baseline =
+            Baseline::open(path, Outline { scenarios, jobs: pacing.jobs }, &self.criteria)?;
+        for (side, count) in
+            [("the baseline", baseline.repetitions()), ("this run", pacing.repetitions)]
+        {
+            if count < FEWEST_REPETITIONS {
+                bail!(BadInput(format!(
+                    "too few repetitions to tell a regression from noise: {side} has {count} to \
+                     compare. Run it with --repeat {FEWEST_REPETITIONS} or more"
+                )));
+            }
+        }
+        Ok(Gating { pacing, baseline: Some(baseline), junit: &self.junit })
+    }
+}
+
+impl Gating<'_> {
+    /// Holds the result against the baseline, then saves it and writes what CI reads.
+    pub fn conclude(&self, mut result: RunResult, folder: &RunFolder) -> Result<RunResult> {
+        if let Some(comparison) = self.baseline.as_ref().map(|baseline| baseline.compare(&result)) {
+            result.verdict = result.verdict.max(comparison.verdict);
+            result.comparison = Some(comparison);
+        }
+        folder.save(&result)?;
+        let summary = markdown::render(&result);
+        folder.save_summary(&summary)?;
+        ci::append_step_summary(&summary);
+        self.junit.write(&result.scenarios, result.comparison.as_ref())?;
+        Ok(result)
     }
 }
 

@@ -1,7 +1,11 @@
 //! The command line. Each command is a file with its arguments and an `execute`.
 
 mod check;
+mod ci;
+mod compare;
+mod completions;
 mod gating;
+mod init;
 mod list;
 mod output;
 mod report;
@@ -11,6 +15,7 @@ mod validate;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use lockstorm_model::result::Verdict;
+use lockstorm_model::scenario::json_schema;
 
 pub use output::complain;
 
@@ -41,6 +46,14 @@ enum Command {
     Check(check::Arguments),
     /// Write the report.html of a saved run again
     Report(report::Arguments),
+    /// Fail if a saved run has regressed from another
+    Compare(compare::Arguments),
+    /// Write a commented scenario to start from
+    Init(init::Arguments),
+    /// Print the JSON Schema of scenario files, for completion in an editor
+    Schema,
+    /// Print a shell's completion script
+    Completions(completions::Arguments),
     #[command(hide = true)]
     Worker { driver: String },
     #[command(hide = true)]
@@ -53,6 +66,10 @@ impl Cli {
         match self.command {
             Command::Run(arguments) => return block_on(arguments.execute()),
             Command::Check(arguments) => return arguments.execute(),
+            Command::Compare(arguments) => return arguments.execute(),
+            Command::Init(arguments) => arguments.execute()?,
+            Command::Schema => output::print(&json_schema())?,
+            Command::Completions(arguments) => arguments.execute()?,
             Command::List(arguments) => arguments.execute()?,
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,

@@ -48,10 +48,11 @@ pub struct Arguments {
 impl Arguments {
     pub async fn execute(self) -> Result<Verdict> {
         let mut scenarios = self.scenarios()?;
+        let gating = self.gating.prepare(&scenarios, self.out.as_deref())?;
         let equipment = self.servers.equip(&mut scenarios).await?;
-        let metrics = Metrics::open(&self.metrics, &scenarios, self.gating.pacing())?;
+        let metrics = Metrics::open(&self.metrics, &scenarios, gating.pacing)?;
         let interrupt = Interrupt::listen()?;
-        let folder = RunFolder::create(self.out.as_deref(), &scenarios, self.gating.pacing())?;
+        let folder = RunFolder::create(self.out.as_deref(), &scenarios, gating.pacing)?;
 
         let watch = |scenario: &Scenario, variant: &Variant| {
             let mut watchers = Watchers(vec![Box::new(Progress::new(scenario, variant))]);
@@ -61,7 +62,7 @@ impl Arguments {
         metrics.begin(&interrupt).await;
         let run::Outcome { result, error } =
             run::run(&scenarios, &Arc::new(equipment), &folder, &interrupt, watch).await;
-        folder.save(&result)?;
+        let result = gating.conclude(result, &folder)?;
         let mut variants = result.scenarios.iter().flat_map(|scenario| &scenario.variants);
         if self.json || error.is_none() || variants.any(|variant| variant.setting.is_some()) {
             output::print_result(&result, self.json)?;

@@ -1,8 +1,9 @@
 //! The comparison of a scenario's variants as rows of text, for every output that has a table.
 
+use lockstorm_model::estimate::CONFIDENCE;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{
-    Figures, InvariantResult, Quantiles, Stance, Status, VariantResult, Verdict,
+    Figures, InvariantResult, Quantiles, ScenarioResult, Stance, Status, VariantResult, Verdict,
 };
 use lockstorm_model::time::show_millis;
 
@@ -69,13 +70,41 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
     let figures = FIGURES.iter().map(|(label, show)| {
         let was_judged = |variant: &VariantResult| !variant.invariants.is_empty();
         row(label, &|variant| {
-            show(&variant.figures)
-                .filter(|_| was_judged(variant))
-                .map(|text| Cell { text, tone: Tone::Plain })
+            show(&variant.figures).filter(|_| was_judged(variant)).map(|text| Cell {
+                text: text + &margin(variant, label).unwrap_or_default(),
+                tone: Tone::Plain,
+            })
         })
     });
     let gate = row("gate", &|variant| Some(verdict(variant.verdict)));
     gate.into_iter().chain(invariants.into_iter().flatten()).chain(figures.flatten()).collect()
+}
+
+/// What a reader must know about how a scenario's figures were taken.
+pub fn footnotes(scenario: &ScenarioResult) -> Vec<String> {
+    let repeated = scenario.variants.iter().find_map(|variant| variant.repeated.as_ref());
+    let repeated = repeated.map(|repeated| {
+        format!(
+            "Over {} repetitions: counts are totals, and figures with ± are means with their {:.0}% confidence interval.",
+            repeated.repetitions.len(),
+            CONFIDENCE * 100.0
+        )
+    });
+    let parallel = (scenario.jobs > 1).then(|| {
+        format!(
+            "Run in parallel, {} at once: the timings are those of a shared machine.",
+            scenario.jobs
+        )
+    });
+    repeated.into_iter().chain(parallel).collect()
+}
+
+/// Half the confidence interval of a row that shows a mean over repetitions.
+fn margin(variant: &VariantResult, label: &str) -> Option<String> {
+    let is_mean = matches!(label, "throughput" | "fairness") || label.contains(" p");
+    let interval = variant.repeated.as_ref()?.intervals.get(&label.replace(' ', "_"))?;
+    (is_mean && interval.mean > 0.0)
+        .then(|| format!(" ±{:.1}%", (interval.high / interval.mean - 1.0) * 100.0))
 }
 
 pub fn verdict(verdict: Verdict) -> Cell {

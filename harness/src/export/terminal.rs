@@ -4,10 +4,15 @@ use std::fmt::{self, Write};
 
 use comfy_table::{Table, presets};
 use console::{StyledObject, style};
-use lockstorm_model::result::{FaultResult, RunResult, ScenarioResult, Status, VariantResult};
+use lockstorm_model::compare::RunComparison;
+use lockstorm_model::repeat::repetitions;
+use lockstorm_model::result::{
+    FaultResult, RunResult, ScenarioResult, Status, VariantResult, Verdict,
+};
 use lockstorm_model::time::show_millis;
 
-use super::rows::{self, Cell, Tone};
+use super::comparison;
+use super::rows::{self, Cell, Row, Tone};
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -18,7 +23,34 @@ pub fn render(result: &RunResult) -> String {
     for scenario in &result.scenarios {
         write_scenario(&mut text, scenario).expect("a string takes any text");
     }
-    text + &format!("Verdict: {}\n", styled(&rows::verdict(result.verdict)).bold())
+    text.extend(result.comparison.iter().map(render_comparison));
+    text + &verdict_line(result.verdict)
+}
+
+pub fn verdict_line(verdict: Verdict) -> String {
+    format!("Verdict: {}\n", styled(&rows::verdict(verdict)).bold())
+}
+
+pub fn render_comparison(compared: &RunComparison) -> String {
+    let mut text = String::new();
+    for variant in &compared.variants {
+        let name = style(plain(&format!("{}, {}", variant.scenario, variant.name))).bold();
+        text += &format!(
+            "{name} against the baseline: {}\n\n",
+            styled(&rows::verdict(variant.verdict))
+        );
+        if !variant.figures.is_empty() {
+            text += &table(comparison::COLUMNS, variant.figures.iter().map(comparison::row));
+            text += "\n\n";
+        }
+        text += &paragraph(&variant.reasons);
+    }
+    text + &paragraph(&comparison::footnotes(compared))
+}
+
+fn paragraph(lines: &[String]) -> String {
+    let text: String = lines.iter().map(|line| format!("  {}\n", plain(line))).collect();
+    if text.is_empty() { text } else { text + "\n" }
 }
 
 /// Users' text with its control characters spelled out, so that it cannot steer the terminal.
@@ -41,25 +73,29 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
         plain(&scenario.description)
     )?;
     for variants in scenario.variants.chunks(COLUMNS) {
-        writeln!(out, "{}\n", table(variants))?;
+        let names = variants.iter().map(|variant| variant.name.as_str());
+        writeln!(out, "{}\n", table(names, rows::rows(variants)))?;
     }
+    out.push_str(&paragraph(&rows::footnotes(scenario)));
     for variant in &scenario.variants {
         let remarks = remarks(variant);
         if !remarks.is_empty() {
             writeln!(out, "{}", style(plain(&variant.name)).bold())?;
-            remarks.iter().try_for_each(|remark| writeln!(out, "  {}", plain(remark)))?;
-            writeln!(out)?;
+            out.push_str(&paragraph(&remarks));
         }
     }
     Ok(())
 }
 
-fn table(variants: &[VariantResult]) -> String {
+fn table<'a>(
+    columns: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    let names = variants.iter().map(|variant| style(plain(&variant.name)).bold().to_string());
+    let names = columns.into_iter().map(|name| style(plain(name)).bold().to_string());
     table.set_header(std::iter::once(String::new()).chain(names));
-    for row in rows::rows(variants) {
+    for row in rows {
         table.add_row(
             std::iter::once(row.label).chain(row.cells.iter().map(|cell| styled(cell).to_string())),
         );
@@ -78,12 +114,11 @@ fn styled(cell: &Cell) -> StyledObject<&str> {
     }
 }
 
-fn remarks(variant: &VariantResult) -> Vec<String> {
+pub fn remarks(variant: &VariantResult) -> Vec<String> {
     let mut lines = variant.reasons.clone();
     for result in variant.invariants.iter().filter(|result| result.status == Status::Violated) {
-        let Some(first) =
-            variant.evidence.iter().find(|violation| violation.invariant == result.name)
-        else {
+        let mut evidence = repetitions(variant).iter().flat_map(|repetition| &repetition.evidence);
+        let Some(first) = evidence.find(|violation| violation.invariant == result.name) else {
             continue;
         };
         let which = if result.count > 1 {

@@ -36,9 +36,9 @@ pub async fn run(
     interrupt: &Interrupt,
     watch: impl Fn(&Scenario, &Variant) -> Watchers,
 ) -> Outcome {
-    let plan = &folder.plan().scenarios;
+    let plan = folder.plan();
     let mut entries = Vec::new();
-    for (scenario, planned) in scenarios.iter().zip(plan) {
+    for (scenario, planned) in scenarios.iter().zip(&plan.scenarios) {
         for (variant, planned) in scenario.variants.iter().zip(&planned.variants) {
             let results = RefCell::new(vec![planned.did_not_run(); planned.repetitions]);
             entries.push(Entry { scenario, variant, planned, results });
@@ -63,16 +63,18 @@ pub async fn run(
         }
     };
     // In rounds, so that a change in the machine's speed falls on every variant alike.
-    let rounds = entries.iter().map(|entry| entry.planned.repetitions).max().unwrap_or(0);
-    let turns = (0..rounds).flat_map(|round| entries.iter().map(move |entry| (entry, round)));
-    let jobs = plan.iter().map(|scenario| scenario.jobs).max().unwrap_or(1);
-    stream::iter(turns).for_each_concurrent(jobs, |turn| take_turn(turn)).await;
+    let turns =
+        (0..plan.repetitions()).flat_map(|round| entries.iter().map(move |entry| (entry, round)));
+    stream::iter(turns).for_each_concurrent(plan.jobs(), |turn| take_turn(turn)).await;
 
     let mut variants = entries.into_iter().map(|entry| repeat::combine(entry.results.into_inner()));
     let gather = |planned: &PlannedScenario| {
         planned.result(variants.by_ref().take(planned.variants.len()).collect())
     };
-    Outcome { result: RunResult::new(plan.iter().map(gather).collect()), error: error.into_inner() }
+    Outcome {
+        result: RunResult::new(plan.scenarios.iter().map(gather).collect()),
+        error: error.into_inner(),
+    }
 }
 
 struct Entry<'a> {

@@ -5,6 +5,8 @@ mod support;
 
 mod catalogue;
 mod checking;
+mod ci;
+mod comparing;
 mod ending;
 mod external;
 mod faults;
@@ -12,3 +14,4 @@ mod metrics;
 mod mistakes;
 mod repeating;
 mod running;
+mod starting;

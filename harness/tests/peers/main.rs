@@ -5,5 +5,6 @@
 mod support;
 
 mod clock_jump;
+mod recipes;
 mod servers;
 mod toxiproxy;

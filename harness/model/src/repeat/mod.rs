@@ -4,8 +4,10 @@
 //! expected violation is met when any repetition has it.
 
 mod figures;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -111,7 +113,7 @@ fn worst(repetitions: &[VariantResult]) -> usize {
 }
 
 fn keep_first_evidence(repetition: &mut VariantResult) {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     repetition.evidence.retain(|violation| seen.insert(violation.invariant));
 }
 

@@ -1,0 +1,59 @@
+//! `compare` and `run --baseline`. The error rates are tested in the model, on synthetic runs.
+
+use crate::support::Sandbox;
+
+/// Nearly all of a cycle is the hold, and no cycle ends near the end of the run, so that the
+/// throughput does not depend on how busy the machine is.
+pub const STEADY: &str = "duration = '790ms'\nload = { workers = 1, clients = 1, hold = '400ms' }";
+
+fn with_baseline(repeat: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("scenario.toml", STEADY);
+    sandbox.lockstorm(&["run", "scenario.toml", "--repeat", repeat, "--out", "base"]).exits(0);
+    sandbox
+}
+
+#[test]
+fn a_slowdown_fails_against_the_baseline_and_no_change_passes() {
+    let sandbox = with_baseline("3");
+    sandbox.lockstorm(&["compare", "base", "base"]).exits(0).says("steady");
+
+    let slower = ["--baseline", "base", "--set", "load.hold=800ms", "--junit", "junit.xml"];
+    sandbox.run(STEADY, &slower).exits(2).says("`load.hold` is \"400ms\" in the baseline");
+    assert!(!sandbox.path("out").exists(), "nothing started");
+
+    let allowed = ["--allow-different", "load.hold"];
+    let result = sandbox.run(STEADY, &[&slower[..], &allowed].concat()).exits(1).json();
+    assert_eq!(result["scenarios"][0]["verdict"], "pass");
+    assert_eq!(result["comparison"]["variants"][0]["figures"][0]["trend"], "regressed");
+    for file in ["junit.xml", "out/summary.md"] {
+        let text = std::fs::read_to_string(sandbox.path(file)).unwrap();
+        assert!(text.contains("throughput regressed"), "{text}");
+    }
+
+    // A baseline needs no histories.
+    std::fs::remove_dir_all(sandbox.path("base/1-scenario/1-default")).unwrap();
+    let compare = |more: &[&str]| sandbox.lockstorm(&[&["compare"], more, &allowed].concat());
+    assert_eq!(compare(&["base", "out", "--json"]).exits(1).json(), result["comparison"]);
+    compare(&["out", "base", "--figure", "throughput"]).exits(0).says("improved");
+    compare(&["base", "out", "--figure", "throughput", "--tolerance", "60%"]).exits(0);
+    sandbox.run(STEADY, &["--baseline", "base", "--jobs", "2"]).exits(2).says("`jobs` is 1");
+    sandbox.run(STEADY, &["--baseline", "base", "--repeat", "2"]).exits(2).says("this run has 2");
+}
+
+#[test]
+fn too_few_repetitions_are_said_plainly_and_are_no_pass() {
+    let sandbox = with_baseline("1");
+    sandbox.lockstorm(&["compare", "base", "base"]).exits(3).says("Too few repetitions");
+    sandbox.run(STEADY, &["--baseline", "base"]).exits(2).says("the baseline has 1");
+}
+
+#[test]
+fn bad_arguments_are_refused_with_their_fix() {
+    let sandbox = Sandbox::new();
+    sandbox.run(STEADY, &["--baseline", "nowhere"]).exits(2).says("not the folder of a run");
+    sandbox.run(STEADY, &["--tolerance", "5%"]).exits(2).says("--baseline");
+    sandbox.run(STEADY, &["--repeat", "0"]).exits(2).says("1..=1000");
+    sandbox.lockstorm(&["compare", "a", "b", "--tolerance", "0.1"]).exits(2).says("such as 10%");
+    sandbox.lockstorm(&["compare", "a", "b", "--figure", "dropped"]).exits(2).says("wait_p99");
+}
