@@ -15,6 +15,7 @@ test: redis
 test-peers: redis
 	$(INSTALL) peers
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests --test peers --lib -- --test-threads=2
+	PATH="$(CURDIR)/target/tools/bin:$$PATH" harness/lock/tests/with-redisson.sh
 
 lint:
 	cargo fmt --all --check

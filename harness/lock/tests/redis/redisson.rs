@@ -1,5 +1,4 @@
-//! Beside the real Redisson. These need Java, and `REDISSON_CLASSPATH` set to Redisson's jars:
-//! `cargo test -p lockstorm-lock --test redis redisson -- --ignored`.
+//! Beside the real Redisson. These need Java and its jars: `../with-redisson.sh` runs them.
 
 use std::process::Stdio;
 
@@ -101,14 +100,14 @@ async fn share_a_lock(topology: &str, server: &Server, builder: impl Fn() -> Bui
 }
 
 #[tokio::test]
-#[ignore = "needs Java and REDISSON_CLASSPATH"]
+#[ignore = "needs Java: run `make test-peers`"]
 async fn redisson_and_we_exclude_wake_and_fence_each_other_on_one_server() {
     let server = Server::start();
     share_a_lock("single", &server, || server.builder()).await;
 }
 
 #[tokio::test]
-#[ignore = "needs Java and REDISSON_CLASSPATH"]
+#[ignore = "needs Java: run `make test-peers`"]
 async fn redisson_and_we_exclude_wake_and_fence_each_other_on_a_cluster() {
     let nodes = [cluster::node(), cluster::node()];
     cluster::form(&nodes).await;
