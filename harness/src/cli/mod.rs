@@ -1,15 +1,18 @@
 //! The command line. Each command is a file with its arguments and an `execute`.
 
+mod batch;
 mod check;
 mod ci;
 mod compare;
 mod completions;
+mod driver;
 mod gating;
 mod init;
 mod list;
 mod output;
 mod report;
 mod run;
+mod scoreboard;
 mod validate;
 
 use anyhow::Result;
@@ -54,6 +57,11 @@ enum Command {
     Schema,
     /// Print a shell's completion script
     Completions(completions::Arguments),
+    /// Start a driver for your own lock from a built-in one, or check a driver
+    #[command(subcommand)]
+    Driver(driver::Arguments),
+    /// Run every driver against every kind of fault, and print the table as Markdown
+    Scoreboard(scoreboard::Arguments),
     #[command(hide = true)]
     Worker { driver: String },
     #[command(hide = true)]
@@ -70,6 +78,8 @@ impl Cli {
             Command::Init(arguments) => arguments.execute()?,
             Command::Schema => output::print(&json_schema())?,
             Command::Completions(arguments) => arguments.execute()?,
+            Command::Driver(arguments) => return block_on(arguments.execute()),
+            Command::Scoreboard(arguments) => return block_on(arguments.execute()),
             Command::List(arguments) => arguments.execute()?,
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,

@@ -12,6 +12,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 pub use catalogue::PEERS;
 
+use crate::BadInput;
+
 /// One library's driver, and how to build and start it.
 #[derive(Debug, Hash)]
 pub struct Peer {
@@ -67,7 +69,7 @@ fn release(text: &str) -> Result<&str> {
         version.len() <= 64
             && version.starts_with(|first: char| first.is_ascii_digit())
             && version.chars().all(|next| next.is_ascii_alphanumeric() || ".-".contains(next)),
-        "{text:?} is not a version. Name one release, such as \"4.7.0\"."
+        BadInput(format!("{text:?} is not a version. Name one release, such as \"4.7.0\"."))
     );
     Ok(version)
 }
@@ -103,10 +105,9 @@ impl Peer {
 
 impl Toolchain {
     fn require(&self, driver: &str) -> Result<()> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
         for program in self.programs {
             ensure!(
-                std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
+                which::which(program).is_ok(),
                 "the {driver} driver needs {}, and `{program}` is not on PATH. To install it: {}",
                 self.name,
                 self.install

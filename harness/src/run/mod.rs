@@ -1,5 +1,6 @@
 //! Runs scenarios into a run's folder: every variant once, then every variant again if it repeats.
 
+pub mod batch;
 mod conductor;
 mod interrupt;
 

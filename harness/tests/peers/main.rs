@@ -5,6 +5,12 @@
 mod support;
 
 mod clock_jump;
+mod conformance;
+mod field_faults;
+mod misbehaving;
+mod mixed_fleet;
+mod own_driver;
 mod recipes;
+mod scoreboard;
 mod servers;
 mod toxiproxy;

@@ -1,0 +1,28 @@
+//! The flags of the commands that run a suite of their own.
+
+use std::path::PathBuf;
+
+use super::gating::from_one_to;
+use crate::run::JOBS_LIMIT;
+use crate::run::batch::Batch;
+
+#[derive(clap::Args)]
+#[group(id = "batch")]
+pub struct Flags {
+    /// Run this many scenarios at once
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = from_one_to(JOBS_LIMIT))]
+    jobs: usize,
+    /// Save the runs in this new or empty folder [default: a new one in lockstorm-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The server program [default: redis-server or valkey-server on PATH]
+    #[arg(long, value_name = "BIN")]
+    redis_server: Option<PathBuf>,
+}
+
+impl Flags {
+    pub fn batch(&self) -> Batch<'_> {
+        let (out, redis_server) = (self.out.as_deref(), self.redis_server.as_deref());
+        Batch { jobs: self.jobs, out, redis_server }
+    }
+}

@@ -1,0 +1,72 @@
+//! The scoreboard: every driver against every kind of fault, as a page of Markdown.
+
+mod cell;
+mod page;
+
+use anyhow::Result;
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::scenario::{
+    Driver, Expiry, OnLoss, Scenario, Source, Spread, Topology, Variant,
+};
+
+pub use cell::Cell;
+pub use page::render;
+
+use crate::catalogue;
+
+/// The columns.
+pub const DRIVERS: [&str; 7] =
+    ["native", "redisson", "redis-py", "redsync", "redis-semaphore", "rslock", "setnx"];
+
+/// One driver's column, with a variant for each row.
+pub fn column(driver: &str) -> Result<Scenario> {
+    let source = Source {
+        label: "the scoreboard".into(),
+        default_name: driver.into(),
+        text: include_str!("faults.toml").into(),
+    };
+    let mut column = catalogue::parse(&source, &[])?;
+    column.variants.iter_mut().for_each(|row| fit(row, driver));
+    Ok(column)
+}
+
+/// Gives each driver the safest way in which it can run a row.
+fn fit(row: &mut Variant, driver: &str) {
+    let is_quorum = matches!(row.redis.topology, Topology::Quorum { .. });
+    let name = if driver == "native" && is_quorum { "redlock" } else { driver };
+    row.lock.drivers = vec![Driver::BuiltIn { name: name.into(), version: None }];
+    let gives_loss_notice = !matches!(driver, "redisson" | "setnx");
+    if gives_loss_notice {
+        row.lock.on_loss = OnLoss::Abort;
+    }
+    let ttl = row.lock.expiry.ttl();
+    if driver == "setnx" && matches!(row.load.hold, Spread::Fixed(hold) if hold < ttl) {
+        row.lock.expiry = Expiry::Lease(ttl);
+    }
+    // The board reports violations and does not gate on them.
+    row.gate.tolerate = Invariant::ALL.into();
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstorm_model::scenario::json_schema;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_of_fault_has_a_row() {
+        let rows = column("native").unwrap().variants;
+        let kinds: Vec<_> =
+            rows.iter().flat_map(|row| &row.faults).map(|fault| fault.kind.name()).collect();
+        let schema: serde_json::Value = serde_json::from_str(&json_schema()).unwrap();
+        let all = &schema["properties"]["fault"]["items"]["properties"]["kind"]["enum"];
+        for kind in all.as_array().unwrap() {
+            assert!(kinds.contains(&kind.as_str().unwrap()), "{kind}");
+        }
+    }
+
+    #[test]
+    fn every_peer_has_a_column() {
+        assert!(crate::peers::PEERS.iter().all(|peer| DRIVERS.contains(&peer.name)));
+    }
+}

@@ -1,0 +1,56 @@
+//! `lockstorm driver`, as far as it goes without another language's toolchain.
+
+use crate::support::{Finished, Sandbox};
+
+#[test]
+fn the_native_lock_passes_every_check() {
+    let finished = Sandbox::new().lockstorm(&["driver", "test", "native", "--jobs", "6"]).exits(0);
+    assert!(!finished.stdout.contains("not declared"), "{}", finished.stdout);
+}
+
+#[test]
+fn the_hand_written_lock_conforms() {
+    Sandbox::new().lockstorm(&["driver", "test", "setnx", "--jobs", "6"]).exits(0);
+}
+
+#[test]
+fn a_driver_that_does_not_lock_fails() {
+    let finished = Sandbox::new().lockstorm(&["driver", "test", "none", "--jobs", "6"]);
+    finished.exits(1).says("fail          excludes other clients");
+}
+
+#[test]
+fn a_program_that_is_no_driver_cannot_be_tested() {
+    let finished = Sandbox::new().lockstorm(&["driver", "test", "--", "echo", "hello"]);
+    finished.exits(4).says("not a message of the driver protocol");
+}
+
+#[test]
+fn export_never_overwrites() {
+    let sandbox = Sandbox::new();
+    let export = || sandbox.lockstorm(&["driver", "export", "rslock", "mine"]);
+    export().exits(0).says("cd mine && cargo build").says("driver = { command = [");
+    assert!(sandbox.path("mine/Cargo.toml").is_file());
+    sandbox.write("mine/lock.rs", "edited");
+    export().exits(2).says("exists already");
+    assert_eq!(std::fs::read_to_string(sandbox.path("mine/lock.rs")).unwrap(), "edited");
+}
+
+#[test]
+fn a_missing_toolchain_gives_its_install_line() {
+    let sandbox = Sandbox::new();
+    let server = which::which("redis-server").or_else(|_| which::which("valkey-server")).unwrap();
+    sandbox.write("scenario.toml", "lock.driver = \"redisson\"");
+    let mut command = sandbox.command(&["run", "scenario.toml", "--redis-server"]);
+    let finished = Finished::from(command.arg(server).env("PATH", "").output().unwrap());
+    finished.exits(4).says("apt install default-jdk-headless maven");
+}
+
+#[test]
+fn a_version_that_is_not_one_builds_nothing() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&["driver", "test", "redis-py", "--release", "1 --pre"]);
+    let finished = Finished::from(command.env("LOCKSTORM_CACHE", "cache").output().unwrap());
+    finished.exits(2).says("is not a version");
+    assert!(!sandbox.path("cache").exists());
+}
