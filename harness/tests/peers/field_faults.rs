@@ -3,12 +3,13 @@
 
 use crate::support::Sandbox;
 
-/// These scenarios mostly wait, so their variants can share the machine.
 #[track_caller]
 fn pass(names: &[&str]) {
+    // These scenarios mostly wait, so their variants can share the machine, but JVMs are slow to start.
+    let jobs = if names[0].starts_with("redisson") { "1" } else { "4" };
     let names: Vec<String> = names.iter().map(|name| format!("peers/{name}")).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    Sandbox::new().lockstorm(&[&["run", "--json", "--jobs", "4"], &*names].concat()).exits(0);
+    Sandbox::new().lockstorm(&[&["run", "--json", "--jobs", jobs], &*names].concat()).exits(0);
 }
 
 #[test]
