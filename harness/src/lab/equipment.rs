@@ -43,6 +43,11 @@ pub enum Servers {
 }
 
 impl Choices {
+    /// Private servers behind the embedded proxy, whatever the environment says.
+    pub fn private(redis_server: Option<PathBuf>) -> Self {
+        Self { redis_server, redis: None, toxiproxy: None }
+    }
+
     /// Finds every program and server. Variants that run on a user's Redis are given its topology.
     pub async fn equip(&self, scenarios: &mut [Scenario]) -> Result<Equipment> {
         let url = self.redis.as_ref().map(|text| text.parse::<Url>()).transpose();

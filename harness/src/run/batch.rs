@@ -10,7 +10,7 @@ use lockstorm_model::scenario::{Scenario, Variant};
 
 use super::{Interrupt, run_variant};
 use crate::BadInput;
-use crate::lab::{self, Equipment, Warden};
+use crate::lab::Choices;
 use crate::saved::{Pacing, RunFolder};
 use crate::stage::Watchers;
 
@@ -35,16 +35,9 @@ impl Batch<'_> {
         scenarios: &[Scenario],
         finished: impl Fn(&Scenario, &Variant),
     ) -> Result<(Vec<Vec<Trial>>, RunFolder)> {
-        let server_program = lab::find_program(self.redis_server)?;
-        for variant in scenarios.iter().flat_map(|scenario| &scenario.variants) {
-            lab::find_faketime(variant)?;
-            for driver in &variant.lock.drivers {
-                lab::drivers::command(driver)?;
-            }
-        }
-        lab::raise_file_limit();
+        let choices = Choices::private(self.redis_server.map(Path::to_path_buf));
+        let equipment = Arc::new(choices.equip(&mut scenarios.to_vec()).await?);
         let interrupt = Interrupt::listen()?;
-        let equipment = Arc::new(Equipment { server_program, warden: Warden::start()? });
         let pacing = Pacing { repetitions: 1, jobs: self.jobs };
         let folder = RunFolder::create(self.out, scenarios, pacing)?;
 
