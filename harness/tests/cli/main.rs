@@ -12,7 +12,6 @@ mod ending;
 mod external;
 mod faults;
 mod metrics;
-mod metrics;
 mod mistakes;
 mod repeating;
 mod running;
