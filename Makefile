@@ -21,6 +21,18 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 
+.PHONY: dashboards lint-dashboards
+
+# Writes dashboards/grafana/*.json from their source.
+dashboards:
+	$(INSTALL) dashboards
+	cd dashboards/source && npm ci --silent && npm run --silent build
+
+# Also fails if the committed JSON differs from what the source builds.
+lint-dashboards:
+	$(INSTALL) dashboards
+	cd dashboards/source && npm ci --silent && npm run --silent check
+
 # Installs from the packaged crates and from git, and runs each outside the checkout.
 test-install: redis
 	harness/scripts/test-install.sh

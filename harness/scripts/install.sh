@@ -1,8 +1,9 @@
 #!/bin/sh
 # Installs what is missing of a group of tools, with the system's package manager, saying so first.
 #
-#   install.sh redis    a Redis server and a C compiler: all that the demo and the tests need
-#   install.sh peers    the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
+#   install.sh redis         a Redis server and a C compiler: all that the demo and the tests need
+#   install.sh peers         the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
+#   install.sh dashboards    Node.js, to build the dashboards
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -50,12 +51,13 @@ other_servers() {
     conda_server valkey-server valkey-server valkey-server
 }
 
+# Takes `server` or `cli`.
 toxiproxy() {
     tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
-    has toxiproxy-server || [ -x "$tools/bin/toxiproxy-server" ] && return
+    has "toxiproxy-$1" || [ -x "$tools/bin/toxiproxy-$1" ] && return
     has go || system_package golang-go golang go go go
-    GOBIN="$tools/bin" go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
-    mv "$tools/bin/server" "$tools/bin/toxiproxy-server"
+    GOBIN="$tools/bin" go install "github.com/Shopify/toxiproxy/v2/cmd/$1@v2.11.0"
+    mv "$tools/bin/$1" "$tools/bin/toxiproxy-$1"
 }
 
 faketime() {
@@ -67,17 +69,30 @@ workflow_linter() {
     conda_server actionlint actionlint actionlint
 }
 
+# What the services of docker-compose.yml and their health checks run.
+compose_stack() {
+    conda_server docker-compose docker-compose docker-compose
+    has promtool || system_package prometheus prometheus prometheus prometheus golang-github-prometheus-prometheus
+    has wget || system_package wget
+    toxiproxy cli
+}
+
+dashboards() {
+    has npm || system_package npm
+}
+
 peers() {
     workflow_linter
     faketime
     other_servers
-    toxiproxy
+    toxiproxy server
+    compose_stack
 }
 
 case "${1:-}" in
-redis | peers) "$1" ;;
+redis | peers | dashboards) "$1" ;;
 *)
-    echo "usage: $0 redis|peers" >&2
+    echo "usage: $0 redis|peers|dashboards" >&2
     exit 2
     ;;
 esac

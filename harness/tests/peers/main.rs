@@ -10,6 +10,7 @@ mod field_faults;
 mod misbehaving;
 mod mixed_fleet;
 mod own_driver;
+mod observability;
 mod recipes;
 mod scoreboard;
 mod servers;

@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::{Finished, Sandbox};
 
-/// Its outcome does not depend on timing: a holder is paused for four times its lease.
+/// What it shows does not hang on timing: a pause lasts four leases, and a hold two.
 pub const CHAOS: &str = r#"
 name = "chaos"
 duration = "3s"
 warmup = "300ms"
 lock.ttl = "300ms"
-gate.tolerate = ["mutual_exclusion", "no_lost_update", "rising_tokens", "loss_reported", "bounded_wait"]
+gate.tolerate = ["mutual_exclusion", "no_lost_update", "rising_tokens", "loss_reported"]
 
 [load]
 workers = 2
@@ -28,9 +28,16 @@ fault = [{ kind = "pause", target = "holder", at = "500ms", for = "1200ms" }]
 
 [[variant]]
 name = "flooded"
-lock = { acquire = "try_lock", wait = "100ms" }
+lock = { acquire = "try_lock", wait = "100ms", ttl = "30s" }
+gate.wait_tolerance = "30s"
 load = { rate = 200, queue = 5 }
-fault = [{ kind = "latency", delay = "2ms", at = "500ms", for = "1200ms" }]
+fault = [{ kind = "latency", delay = "2ms", at = "500ms", for = "2s" }]
+
+[[variant]]
+name = "expired"
+duration = "1s"
+lock.expiry = "lease"
+load.hold = "600ms"
 "#;
 
 pub type Labels = BTreeMap<String, String>;

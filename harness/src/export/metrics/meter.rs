@@ -66,6 +66,9 @@ impl Meter {
             is_repeated,
         };
         meter.sample();
+        if meter.series.start.get() == 0.0 {
+            meter.series.start.set(unix_seconds());
+        }
         meter.running.add(1);
         meter
     }

@@ -31,7 +31,7 @@ use crate::run::Interrupt;
 use crate::saved::{self, Pacing};
 use crate::stage::Watcher;
 
-/// How long an interrupted run still waits for its last scrape.
+/// How long an interrupted run still waits for its last values to be delivered.
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// By the names of the scenario and the variant. Those that share both, as repeats do, add up.
@@ -105,16 +105,20 @@ impl Metrics {
                 series.outcome.publish(variant);
             }
         }
+        let impatience = async || {
+            interrupt.raised().await;
+            tokio::time::sleep(INTERRUPT_PATIENCE).await;
+        };
         let scraped = async {
             let Some(listener) = self.listener else { return };
             tokio::select! {
                 () = listener.close() => {}
-                () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => {}
+                () = impatience() => {}
             }
         };
         let written = async {
             if let Some(remote) = self.remote {
-                remote.close().await;
+                remote.close(impatience()).await;
             }
         };
         tokio::join!(scraped, written);

@@ -16,6 +16,7 @@ pub const FAULT_LABELS: [&str; 2] = ["kind", "fault"];
 
 pub struct Series {
     registrar: Registrar,
+    pub start: Gauge,
     pub running: IntGauge,
     pub waiters: IntGauge,
     pub holders: IntGauge,
@@ -58,6 +59,7 @@ impl Series {
         let holds = new.counters("holds_total", "Holds that ended, by how they did", &["ending"]);
         let releases = new.counters("releases_total", "What came of each release", &["result"]);
         Self {
+            start: new.gauge("start_timestamp_seconds", "When the variant first started, or 0"),
             running: new.level("running", "Runs of the variant that are under way"),
             waiters: new.level("waiters", "Callers that are waiting for a lock"),
             holders: new.level("holders", "Callers that hold a lock"),

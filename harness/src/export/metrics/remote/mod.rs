@@ -22,7 +22,7 @@ const SAMPLE_PERIOD: Duration = Duration::from_millis(500);
 /// A batch is one sample of each series of one variant: about 4 KB.
 const QUEUE_BATCHES: usize = 8192;
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
-/// How long the end of a run waits for the queue to empty.
+/// How long the end of a run waits for a receiver that takes nothing.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Remote {
@@ -89,10 +89,13 @@ impl Remote {
     }
 
     /// Sends the final values, and says so if anything did not arrive.
-    pub async fn close(self) {
+    pub async fn close(mut self, impatience: impl Future<Output = ()>) {
         self.series.values().for_each(|series| self.outbox.sample(series));
         let batches = self.outbox.close();
-        let _ = tokio::time::timeout(FLUSH_PATIENCE, self.emptied).await;
+        tokio::select! {
+            () = self.flushed() => {}
+            () = impatience => {}
+        }
         let lost = batches - self.delivered.load(Relaxed);
         if lost > 0 {
             say(&format!(
@@ -100,6 +103,17 @@ impl Remote {
                  The verdict and the saved run are not affected.",
                 self.receiver_name
             ));
+        }
+    }
+
+    /// A slow receiver gets as long as it needs, which the queue's length bounds.
+    async fn flushed(&mut self) {
+        loop {
+            let before = self.delivered.load(Relaxed);
+            let is_empty = tokio::time::timeout(FLUSH_PATIENCE, &mut self.emptied).await.is_ok();
+            if is_empty || self.delivered.load(Relaxed) == before {
+                return;
+            }
         }
     }
 }

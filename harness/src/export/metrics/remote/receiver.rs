@@ -1,6 +1,7 @@
 //! A remote-write receiver over HTTP. Its credentials go into a header, and into no message.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,10 +66,9 @@ impl Receiver {
         if let Some(authorization) = &self.authorization {
             request = request.header("Authorization", authorization);
         }
-        let response = request.send(batch).map_err(|error| Failure {
-            reason: format!("{}. Check that it is running.", unreachable_because(&error)),
-            may_pass: true,
-        })?;
+        let response = request
+            .send(batch)
+            .map_err(|error| Failure { reason: unreachable_because(&error), may_pass: true })?;
         // The body is not shown, because it may quote the request.
         let status = response.status();
         let advice = match status.as_u16() {
@@ -106,6 +106,9 @@ fn parse(text: &str) -> Result<Url, String> {
 
 fn unreachable_because(error: &ureq::Error) -> String {
     match error {
+        ureq::Error::Io(error) if error.kind() == ErrorKind::ConnectionRefused => {
+            format!("{error}. Check that it is running.")
+        }
         ureq::Error::Io(error) => error.to_string(),
         // These quote the URL.
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => "its URL is not valid".into(),

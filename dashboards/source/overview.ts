@@ -1,0 +1,154 @@
+// Which variant won.
+
+import { dashboard } from "./frame.js";
+import { bars, fixed, graph, named, tiles } from "./panels.js";
+import { final, LATEST, OWN, ofLatest, quantile, result, total } from "./promql.js";
+import { acquisitions, course, NAME, VARIANT, violationsSoFar, violationTiles } from "./story.js";
+import { COLORED, HIDDEN, table } from "./table.js";
+
+const is = (verdict: string): string => total("verdict", OWN, `verdict="${verdict}"`);
+const verdict = ofLatest(`${is("inconclusive")} + 2 * ${is("fail")}`);
+const VERDICTS = named(["pass", "green"], ["inconclusive", "yellow"], ["fail", "red"]);
+
+const throughput = result("throughput");
+const wait = (statistic: string): string => result("wait_seconds", OWN, `statistic="${statistic}"`);
+const violations = total("violations_total", OWN);
+const safeThroughput = `${throughput} and ${violations} == 0 and ${is("pass")} == 1`;
+
+const runStart = `min by (run) (${final("start_timestamp_seconds")} > 0)`;
+const field = (name: string): string => `\${__data.fields.${name}}`;
+const zoom = {
+  title: "Zoom to this run",
+  url: `/d/lockstorm-overview?\${datasource:queryparam}&var-run=${field("run")}&from=${field("From")}&to=${field("To")}`,
+};
+
+const scoreboard = table(
+  {
+    title: "Scoreboard",
+    description:
+      "The latest judged run of each variant, with the figures of its result.json. Click a run to zoom to it.",
+    unit: "short",
+    width: 24,
+  },
+  OWN,
+  [
+    {
+      name: "Verdict",
+      unit: "none",
+      query: verdict,
+      style: [...COLORED, { id: "mappings", value: VERDICTS }],
+    },
+    { name: "Violations", unit: "short", query: ofLatest(violations), style: COLORED },
+    {
+      name: "Acquired",
+      unit: "short",
+      query: ofLatest(total("attempts_total", OWN, 'outcome="acquired"')),
+    },
+    { name: "Throughput", unit: "ops", query: throughput },
+    { name: "Wait p50", unit: "s", query: wait("p50") },
+    { name: "Wait p99", unit: "s", query: wait("p99") },
+    { name: "Longest wait", unit: "s", query: wait("max") },
+    { name: "Fairness", unit: "percentunit", query: result("fairness") },
+    { name: "Refused", unit: "percentunit", query: result("refused_ratio") },
+    { name: "Errors", unit: "percentunit", query: result("error_ratio") },
+    { name: "Commands each", unit: "short", query: result("commands_per_acquire") },
+    {
+      name: "From",
+      unit: "none",
+      query: `(0 * ${LATEST} + on (run) group_left () ${runStart} - 2) * 1000`,
+      style: HIDDEN,
+    },
+    { name: "To", unit: "none", query: `(${LATEST} + 5) * 1000`, style: HIDDEN },
+  ],
+).overrideByName("run", [{ id: "links", value: [zoom] }]);
+
+export const overview = dashboard("overview", "overview", "Compares the variants of a run.")
+  .withPanel(
+    tiles(
+      {
+        title: "Fastest safe variant",
+        description:
+          "In each scenario, the highest throughput among the variants that passed with no violation.",
+        unit: "ops",
+        width: 8,
+      },
+      { [NAME]: `topk by (scenario) (1, ${safeThroughput})` },
+    )
+      .colorScheme(fixed("blue"))
+      .noValue("None"),
+  )
+  .withPanel(violationTiles(8))
+  .withPanel(
+    tiles(
+      {
+        title: "Verdicts",
+        description:
+          "The gate's verdict on the latest run of each variant. A variant passes with the violations that its gate expects.",
+        unit: "none",
+        width: 8,
+      },
+      { [NAME]: verdict },
+    )
+      .mappings(VERDICTS)
+      .noValue("Not judged yet"),
+  )
+  .withPanel(scoreboard)
+  .withPanel(course())
+  .withPanel(acquisitions(8))
+  .withPanel(
+    graph(
+      {
+        title: "Wait, 99th percentile",
+        description:
+          "Of the waits that ended between the last two samples. It is read from buckets, so it is right within a factor of two.",
+        unit: "s",
+        width: 8,
+      },
+      { [NAME]: quantile("irate", 0.99, "wait", VARIANT) },
+    ),
+  )
+  .withPanel(violationsSoFar(8))
+  .withPanel(
+    bars(
+      {
+        title: "Throughput",
+        description: "Acquisitions a second over the whole variant. Longer is better.",
+        unit: "ops",
+        width: 6,
+      },
+      { [NAME]: `sort_desc(${throughput})` },
+    ),
+  )
+  .withPanel(
+    bars(
+      {
+        title: "Longest wait",
+        description: "It shows the starved client that percentiles hide. Shorter is better.",
+        unit: "s",
+        width: 6,
+      },
+      { [NAME]: `sort(${wait("max")})` },
+    ),
+  )
+  .withPanel(
+    bars(
+      {
+        title: "Hand-off, 99th percentile",
+        description: "How long a wanted key stayed idle between two holds. Shorter is better.",
+        unit: "s",
+        width: 6,
+      },
+      { [NAME]: `sort(${result("handoff_seconds", OWN, 'statistic="p99"')})` },
+    ),
+  )
+  .withPanel(
+    bars(
+      {
+        title: "Hold, 99th percentile",
+        description: "The hold that was achieved. A pause of its holder is part of it.",
+        unit: "s",
+        width: 6,
+      },
+      { [NAME]: `sort(${result("hold_seconds", OWN, 'statistic="p99"')})` },
+    ),
+  );

@@ -1,0 +1,106 @@
+//! A chaos scenario's way through Prometheus to the dashboards, by scrape and by remote write.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::dashboard::{Chosen, Dashboard};
+use super::prometheus::{Stack, number};
+use super::{shipped, succeeds};
+use crate::support::Sandbox;
+use crate::support::metrics::{CHAOS, judged, scraped_run};
+
+const HOSTILE_SCENARIO: &str = r#"a"} or vector(1) # \n <b>ü</b> (.*"#;
+const HOSTILE_VARIANT: &str = r#"x",le="1\ {{job}}"#;
+
+fn hostile_chaos() -> String {
+    CHAOS
+        .replace(r#""chaos""#, &format!("'{HOSTILE_SCENARIO}'"))
+        .replace(r#""expired""#, &format!("'{HOSTILE_VARIANT}'"))
+}
+
+fn assert_run_reaches_the_dashboards(flags: &[&str]) {
+    let stack = Stack::with_prometheus();
+    let flags: Vec<String> = flags.iter().map(|flag| stack.moved(flag)).collect();
+    let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+    judged(&stack.sandbox.run(&hostile_chaos(), &flags));
+    stack.await_scrape();
+
+    let result = fs::read(stack.sandbox.path("out/result.json")).unwrap();
+    let result: Value = serde_json::from_slice(&result).unwrap();
+    assert_eq!(result["scenarios"][0]["name"], HOSTILE_SCENARIO);
+    let [first, last] = stack.first_and_last();
+    first.0.iter().for_each(|(labels, value)| assert_eq!(*value, 0.0, "{labels:?}"));
+    last.assert_equal_to(&result);
+
+    for dashboard in Dashboard::all() {
+        dashboard.assert_full(&stack, &Chosen(None));
+        dashboard.assert_full(&stack, &Chosen(Some(HOSTILE_SCENARIO)));
+    }
+    assert_overview_tells(&stack, &result);
+}
+
+fn assert_overview_tells(stack: &Stack, result: &Value) {
+    let overview = Dashboard::named("lockstorm-overview");
+    let shown = |title: &str, scenario: &str| {
+        overview.evaluate(stack, &overview.panel(title)["targets"][0], &Chosen(Some(scenario)))
+    };
+    assert!(shown("Violations", "another").is_empty());
+    let winners = shown("Fastest safe variant", HOSTILE_SCENARIO);
+    assert_eq!(winners.len(), 1);
+    assert_eq!(winners[0]["metric"]["variant"], "flooded");
+
+    for variant in result["scenarios"][0]["variants"].as_array().unwrap() {
+        let value = |title: &str| {
+            let all = shown(title, HOSTILE_SCENARIO);
+            let own = all.iter().find(|series| series["metric"]["variant"] == variant["name"]);
+            number(&own.unwrap()["value"])
+        };
+        let violations = variant["violations"].as_object().unwrap().values();
+        assert_eq!(value("Violations"), violations.filter_map(Value::as_f64).sum::<f64>());
+        assert_eq!(value("Throughput"), variant["throughput"]);
+        assert_eq!(
+            ["pass", "inconclusive", "fail"][value("Verdicts") as usize],
+            variant["verdict"]
+        );
+    }
+}
+
+#[test]
+fn a_scraped_run_fills_every_dashboard_with_the_totals_of_its_result() {
+    assert_run_reaches_the_dashboards(&["--metrics", "9464", "--scrape-wait", "1m"]);
+}
+
+#[test]
+fn a_remote_written_run_fills_every_dashboard_with_the_totals_of_its_result() {
+    assert_run_reaches_the_dashboards(&["--remote-write", "http://127.0.0.1:9090"]);
+}
+
+#[test]
+fn increase_sees_a_run_that_is_shorter_than_any_sampling_period() {
+    let stack = Stack::with_prometheus();
+    let scenario = "duration = '100ms'\nload.hold = '1ms'";
+    let flag = stack.moved("--remote-write=http://127.0.0.1:9090/api/v1/write");
+    let result = judged(&stack.sandbox.run(scenario, &[&flag]));
+    stack.first_and_last()[1].assert_equal_to(&result);
+    assert_eq!(stack.query("sum(increase(lockstorm_attempts_total[1m])) > 0").len(), 1);
+}
+
+#[test]
+fn promtool_finds_nothing_wrong_with_the_metrics() {
+    let (_, pages) = scraped_run(&hostile_chaos(), &["--variant", "flooded"]);
+    let sandbox = Sandbox::new();
+    for page in [&pages[0], pages.last().unwrap()] {
+        assert!(page.contains("lockstorm_faults_active{"));
+        sandbox.write("page", page);
+        let page = File::open(sandbox.path("page")).unwrap();
+        succeeds(Command::new("promtool").args(["check", "metrics"]).stdin(page));
+    }
+}
+
+#[test]
+fn the_alert_rules_pass_their_tests() {
+    let tests = shipped("dashboards/prometheus/alerts.test.yml");
+    succeeds(Command::new("promtool").args(["test", "rules"]).arg(tests)).says("SUCCESS");
+}
