@@ -2,7 +2,7 @@
 
 INSTALL := harness/scripts/install.sh
 
-.PHONY: demo test test-peers lint test-install redis
+.PHONY: demo test test-peers lint lint-report test-install redis
 
 demo: redis
 	cargo run --locked --release -- run lease-vs-watchdog
@@ -32,6 +32,13 @@ dashboards:
 lint-dashboards:
 	$(INSTALL) dashboards
 	cd dashboards/source && npm ci --silent && npm run --silent check
+
+# The report's script and style, and its browser test. It needs Node.js.
+lint-report:
+	rm -rf target/report-lint && mkdir -p target/report-lint
+	cp harness/src/export/report/assets/* harness/tests/peers/report.mjs target/report-lint
+	cd target/report-lint && echo '{ "type": "module" }' >package.json \
+		&& $(CURDIR)/harness/scripts/lint-javascript.sh playwright-core@1.64.1
 
 # Installs from the packaged crates and from git, and runs each outside the checkout.
 test-install: redis

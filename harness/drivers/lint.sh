@@ -17,10 +17,7 @@ lint_redis-py() {
 }
 
 lint_redis-semaphore() {
-  npm install --silent --no-save @biomejs/biome@2.6.12 typescript@7.1.2 @types/node@20.19.9
-  npx biome ci --colors=off --error-on-warnings --indent-style=space --line-width=100 ./*.mjs
-  npx tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext \
-    --target es2022 --types node ./*.mjs
+  "$drivers/../scripts/lint-javascript.sh"
 }
 
 lint_redsync() {

@@ -60,6 +60,14 @@ toxiproxy() {
     mv "$tools/bin/$1" "$tools/bin/toxiproxy-$1"
 }
 
+browser() {
+    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+    has chromium || system_package chromium
+    has npm || system_package npm
+    [ -d "$tools/browser/node_modules/playwright-core" ] ||
+        npm install --silent --no-save --prefix "$tools/browser" playwright-core@1.64.1
+}
+
 faketime() {
     find /usr/lib /usr/lib64 /usr/local/lib -maxdepth 3 -name libfaketimeMT.so.1 2>/dev/null | grep -q . ||
         system_package libfaketime
@@ -84,6 +92,7 @@ dashboards() {
 peers() {
     workflow_linter
     faketime
+    browser
     other_servers
     toxiproxy server
     compose_stack

@@ -14,5 +14,6 @@ mod faults;
 mod metrics;
 mod mistakes;
 mod repeating;
+mod reporting;
 mod running;
 mod starting;

@@ -13,5 +13,6 @@ mod own_driver;
 mod observability;
 mod recipes;
 mod scoreboard;
+mod report;
 mod servers;
 mod toxiproxy;

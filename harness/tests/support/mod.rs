@@ -10,6 +10,8 @@ pub mod processes;
 
 pub mod own_redis;
 
+pub mod synthetic;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};

@@ -16,6 +16,9 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
     let wait = figures.wait_ms;
     let struck =
         variant.faults.iter().filter_map(|fault| Some((fault, fault.occurrences.first()?)));
+    // The lines on safety already say how often each invariant was violated.
+    let is_count = |reason: &str| reason.contains(" was violated ") && !reason.contains("stalled");
+    let reasons = variant.reasons.iter().filter(|reason| !is_count(reason));
     let first = variant.evidence.iter().find(|found| found.invariant == Invariant::MutualExclusion);
     html! {
         article.card.winner[is_winner] {
@@ -61,7 +64,7 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                         }
                     }
                 }
-                @for reason in variant.reasons.iter().take(LISTED) {
+                @for reason in reasons.take(LISTED) {
                     li { (clip(reason, SENTENCE_CHARACTERS)) }
                 }
                 @if figures.acquired > 0 && figures.contended == 0 {

@@ -13,6 +13,8 @@ mod panel;
 mod ranking;
 mod section;
 mod series;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod words;
 
@@ -75,10 +77,10 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
     queue.sort_by_key(|&(lost, _, _, _, variant)| (urgency(variant), lost));
     let allowance = ATTEMPTS / wanted.clamp(1, DETAILS);
     let (mut room, mut kept) = (DETAILS_BYTES, 0);
-    for (_, number, index, planned, variant) in queue {
+    for (lost, number, index, planned, variant) in queue {
         let Some(detail) = detail::replay(folder, planned, variant, allowance)? else { continue };
-        let siblings = details[number].iter().flatten().count();
-        if kept < DETAILS && siblings < DETAILS_PER_SCENARIO && detail.bytes() <= room {
+        let has_place = !lost || details[number].iter().flatten().count() < DETAILS_PER_SCENARIO;
+        if kept < DETAILS && has_place && detail.bytes() <= room {
             (room, kept) = (room - detail.bytes(), kept + 1);
             details[number][index] = Some(detail);
         }

@@ -6,7 +6,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::ranking;
 use super::words::{self, counted};
 
-const STYLES: [&str; 2] = [include_str!("assets/page.css"), include_str!("assets/charts.css")];
+const STYLES: [&str; 3] = [
+    include_str!("assets/page.css"),
+    include_str!("assets/panel.css"),
+    include_str!("assets/charts.css"),
+];
 /// Each after those that it imports.
 const MODULES: [&str; 8] = [
     include_str!("assets/data.js"),

@@ -32,11 +32,11 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         @if all > 0 {
             h4 { (counted(all, "violation")) }
             (causes(result))
-            .violations {}
+            @if shown > 0 { .violations {} }
             @if shown < all {
                 p.note {
-                    (shown) " are listed: the first hundred, and the first of each invariant. "
-                    "The timeline marks when the rest were found."
+                    (shown) " are listed: up to the first hundred on this timeline, and the first of "
+                    "each invariant. A red strip marks where it has more."
                 }
             }
         }

@@ -185,7 +185,8 @@ fn race<'a>(safe: &[&'a VariantResult], is_complete: bool) -> Ranking<'a> {
         (Some(winner), _) => {
             html! { (name(&winner.name)) " leads, but the comparison is incomplete" }
         }
-        (None, 0 | 1) => html! { "No outright winner: it is a trade-off" },
+        (None, 0) => html! { "No outright winner: it is a trade-off" },
+        (None, 1) => html! { "No clear winner" },
         (None, _) => html! { "Too close to call between " (names(&unbeaten)) },
     };
     if sentences.is_empty() {

@@ -1,4 +1,4 @@
-//! Throughput and waits over time, from the start of the load until attempts stop.
+//! Throughput and waits over time, from the start of the load to the last answer.
 
 use hdrhistogram::Histogram;
 use lockstorm_model::attempt::Outcome;
@@ -9,7 +9,7 @@ use super::buckets::{Bucket, Buckets};
 
 /// With fewer acquisitions than this to a step, a rate shows its rounding and not the run.
 const ACQUIRED_PER_STEP: u64 = 8;
-const FEWEST_STEPS: usize = 16;
+const FEWEST_STEPS: usize = 20;
 
 pub struct Series(Buckets<Step>);
 

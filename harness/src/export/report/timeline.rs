@@ -149,11 +149,11 @@ impl Timeline {
         }
     }
 
-    /// What is answered after attempts have stopped counts in the last step.
+    /// A wait that the end of the run cancelled counts as far as that end, in the step before it.
     fn answered(&mut self, at: Nanos, outcome: Outcome, due: Nanos) {
-        let until = if outcome == Outcome::Cancelled { at.min(self.window.until) } else { at };
-        let moment = at.min(self.window.until.saturating_sub(1)).saturating_sub(self.start);
-        self.series.answered(moment, outcome, until.saturating_sub(due));
+        let last = self.window.until.saturating_sub(1);
+        let at = if outcome == Outcome::Cancelled { at.min(last) } else { at };
+        self.series.answered(at.saturating_sub(self.start), outcome, at.saturating_sub(due));
     }
 }
 

@@ -1,7 +1,7 @@
 // The upper tracks of a timeline: the time axis, the faults, throughput and waits.
 
 import { showLength, showMoment, showNumber } from "./data.js";
-import { box, decades, label, path, roundUp } from "./draw.js";
+import { box, clamp, decades, label, path, roundUp } from "./draw.js";
 
 /** @import { Timeline } from "./data.js" */
 
@@ -16,24 +16,23 @@ import { box, decades, label, path, roundUp } from "./draw.js";
  * @property {(at: number) => number} x Kept between `left` and `right`.
  */
 
-export const FAULTS_TOP = 0;
-export const THROUGHPUT_TOP = 46;
-export const WAIT_TOP = 138;
-export const TRACK_HEIGHT = 58;
+const THROUGHPUT_TOP = 46;
+const WAIT_TOP = 138;
+const TRACK_HEIGHT = 58;
 
 /** @param {Frame} frame @param {number} bottom */
 export function drawAxis({ timeline, from, until, left, right, x }, bottom) {
   const step = roundUp(((until - from) * 84) / (right - left));
   const parts = [];
-  /** @type {[string, number, number][]} */
+  /** @type {[name: string, from: number, until: number, y: number][]} */
   const unmeasured = [
-    ["warm-up", 0, timeline.zero],
-    ["drain", timeline.stop, timeline.end],
+    ["warm-up", 0, timeline.zero, 12],
+    ["drain", timeline.stop, timeline.end, 36],
   ];
-  for (const [name, start, end] of unmeasured) {
+  for (const [name, start, end, y] of unmeasured) {
     if (x(end) - x(start) < 1) continue;
     parts.push(path("unmeasured", box(x(start), x(end), 20, bottom - 20)));
-    if (x(end) - x(start) > 60) parts.push(label(x(end) - 6, 36, name, "end"));
+    if (x(end) - x(start) > 60) parts.push(label(x(end) - 6, y, name, "end"));
   }
   const first = Math.ceil((from - timeline.zero) / step) * step + timeline.zero;
   for (let at = first; at <= until; at += step) {
@@ -51,22 +50,29 @@ export function drawFaults({ timeline, from, until, right, x }, bottom) {
   for (const fault of timeline.faults) {
     if (fault.until < from || fault.from > until) continue;
     const [start, end] = [x(fault.from), x(fault.until)];
-    shade += box(start, end, FAULTS_TOP + 18, bottom - 18);
-    edges += box(start, end, FAULTS_TOP + 17, 3);
-    if (fault.from >= from) edges += box(start, start, FAULTS_TOP + 17, bottom - 17);
-    const text = `${fault.kind} at ${showMoment(timeline, Math.max(fault.from, timeline.zero))}`;
-    const place = Math.min(start, right - text.length * 7);
+    shade += box(start, end, 18, bottom - 18);
+    edges += box(start, end, 17, 3);
+    if (fault.from >= from) edges += box(start, start, 17, bottom - 17);
+    const at = Math.max(fault.from, timeline.zero);
+    const text = `${fault.kind} at ${showMoment(timeline, at)}`;
+    const place = Math.min(x(at), right - text.length * 7);
     if (place < free) continue;
-    parts.push(label(place, FAULTS_TOP + 12, text, "fault-name"));
+    parts.push(label(place, 12, text, "fault-name"));
     free = place + text.length * 7 + 10;
   }
   return [path("fault", shade), path("fault-edge", edges), ...parts];
 }
 
-/** The acquisitions a second in each step. The last step may be short. @param {Timeline} timeline */
-function rates({ series, stop }) {
-  const length = (/** @type {number} */ index) => Math.min(series.step, stop - index * series.step);
-  return series.acquired.map((count, index) => (count * 1e9) / Math.max(1, length(index)));
+/**
+ * The acquisitions a second in each step. An interrupt can cut a step short, which counts as half a
+ * step at least, because one acquisition in a sliver of time is no rate.
+ * @param {Timeline} timeline
+ */
+function rates({ series: { acquired, step }, stop }) {
+  return acquired.map((count, index) => {
+    const left = stop - index * step;
+    return (count * 1e9) / (left > 1 ? clamp(left, step / 2, step) : step);
+  });
 }
 
 /**
@@ -77,7 +83,7 @@ function steps({ timeline, x }, values, y) {
   let [outline, joined] = ["", false];
   values.forEach((value, index) => {
     const start = x(index * timeline.series.step);
-    const end = x(Math.min(timeline.stop, (index + 1) * timeline.series.step));
+    const end = x((index + 1) * timeline.series.step);
     const shown = value !== null && end > start;
     if (shown) outline += `${joined ? "L" : "M"}${start} ${y(value)}H${end}`;
     joined = shown;
@@ -103,7 +109,7 @@ export function drawThroughput(frame) {
     label(left + 6, THROUGHPUT_TOP - 9, "Acquired a second", "title"),
     ...rule(frame, THROUGHPUT_TOP, showNumber(highest)),
     ...rule(frame, bottom, "0"),
-    path("area", line && `${line}L${x(timeline.stop)} ${bottom}H${x(0)}z`),
+    path("area", line && `${line}L${x(values.length * timeline.series.step)} ${bottom}H${x(0)}z`),
     path("line", line),
   ];
 }
@@ -125,7 +131,7 @@ export function drawWaits(frame) {
 export function explainStep(timeline, at) {
   const { step, median, longest } = timeline.series;
   const index = Math.floor(at / step);
-  if (at >= timeline.stop || index >= median.length) return [];
+  if (index >= median.length) return [];
   const [middle, most] = [median[index], longest[index]];
   const faults = timeline.faults.filter((fault) => fault.from <= at && at <= fault.until);
   return [

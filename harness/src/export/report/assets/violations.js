@@ -13,13 +13,15 @@ import { html } from "./draw.js";
 export function listViolations(place, timeline, onPick) {
   const { violations } = timeline;
   const account = html("div", { class: "account", "aria-live": "polite" });
+  const spacing = ((violations.at(-1)?.at ?? 0) - violations[0].at) / violations.length;
+  const precision = violations.length > 1 && spacing < 1e6 ? 1e3 : 1e6;
   const buttons = violations.map((violation, index) => {
     const button = html(
       "button",
       { type: "button" },
       html("span", {}, `${index + 1}`),
       html("span", {}, violation.title),
-      html("span", {}, showMoment(timeline, violation.at)),
+      html("span", {}, showMoment(timeline, violation.at, precision)),
     );
     button.addEventListener("click", () => onPick(violation));
     button.addEventListener("keydown", (event) => {
