@@ -4,18 +4,29 @@ use std::pin::pin;
 
 use anyhow::Result;
 use lockstorm_model::history::Note;
+use lockstorm_model::scenario::Target;
 
-use super::Strike;
+use super::{Strike, Victims};
 use crate::lab::End;
 
 pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     let lab = strike.stage.lab;
+    let Victims { workers, nodes } = &strike.victims;
     let is_victim = |end| match end {
-        End::Worker(worker) => strike.victims.workers.contains(&worker),
-        End::Node(node) => strike.victims.nodes.contains(&node),
+        End::Worker(worker) => workers.contains(&worker),
+        End::Node(node) | End::Bus(node) => nodes.contains(&node),
         End::Sentinel(_) => false,
     };
-    let links = lab.wiring.links(|caller, callee| is_victim(caller) != is_victim(callee));
+    let links = lab.wiring.links(|caller, callee| match strike.fault.target {
+        Target::Replication => {
+            matches!((caller, callee), (End::Node(_), End::Node(_))) && is_victim(callee)
+        }
+        // The victims are on one side, and everything else is on the other.
+        _ => is_victim(caller) != is_victim(callee),
+    });
+    if links.is_empty() {
+        return Ok(0);
+    }
 
     let injection = lab.proxy.inject(&links, strike.fault.kind).await?;
     let mut over = pin!(strike.lasts());

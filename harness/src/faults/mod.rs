@@ -16,7 +16,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result};
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{Fault, FaultKind, Target};
+use lockstorm_model::scenario::{Fault, FaultKind};
 use lockstorm_model::time::{Nanos, nanos};
 
 use crate::stage::Stage;
@@ -61,7 +61,7 @@ struct Strike<'a> {
 impl<'a> Scheduled<'a> {
     pub fn all(stage: &'a Stage<'a>) -> Vec<Self> {
         let schedule = |(index, fault): (usize, &'a Fault)| {
-            let needs_load = matches!(fault.target, Target::Holder | Target::Waiter)
+            let needs_load = fault.target.needs_load()
                 || matches!(fault.kind, FaultKind::Cancel | FaultKind::Evict);
             Self {
                 stage,

@@ -1,7 +1,7 @@
 //! Fits a variant to a driver: refuses what it cannot do, by name, and words its `setup`.
 
 use lockstorm_model::scenario::{
-    Acquire, Expiry, FaultKind, OnLoss, Pace, Target, Variant, parse_duration,
+    Acquire, Expiry, FaultKind, OnLoss, Pace, Variant, parse_duration,
 };
 use lockstorm_model::time::{millis, nanos};
 use serde_json::Value;
@@ -87,7 +87,7 @@ pub fn lock_setup(variant: &Variant, hello: &Hello) -> LockSetup {
 pub fn needs_live_reports(variant: &Variant) -> bool {
     matches!(variant.load.pace, Pace::Open { .. })
         || variant.faults.iter().any(|fault| {
-            matches!(fault.target, Target::Holder | Target::Waiter)
+            fault.target.needs_load()
                 || matches!(fault.kind, FaultKind::Crash | FaultKind::Cancel | FaultKind::Evict)
         })
 }

@@ -180,3 +180,18 @@ impl Leftovers {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_on_too_few_nodes_to_block_a_quorum_counts_only_if_it_never_expires() {
+        let node = |locks: &[(Key, bool)]| Leftovers {
+            locks: locks.iter().copied().collect(),
+            ..Leftovers::default()
+        };
+        let surveys = vec![node(&[(0, true), (1, true)]), node(&[(1, true)]), node(&[(2, false)])];
+        assert_eq!(Leftovers::merge(surveys, 2).locks, [(1, true), (2, false)].into());
+    }
+}

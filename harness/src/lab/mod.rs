@@ -18,7 +18,7 @@ mod warden;
 mod wiring;
 mod worker;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -31,11 +31,10 @@ use external::Sweep;
 use fake_clock::find_faketime;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
-use roles::Shard;
 pub use server::Server;
-use server::find_program;
+use server::{Port, find_program};
 use site::Sites;
-use topology::Deployment;
+use topology::{Builder, Deployment};
 pub use warden::Warden;
 use warden::Watched;
 pub use wiring::End;
@@ -58,7 +57,11 @@ pub struct Lab {
     pub wiring: Wiring,
     /// The data nodes that this lab started. A user's own are not among them, so no fault finds them.
     pub nodes: Vec<Server>,
+    sentinels: Vec<Server>,
+    _bus_ports: Vec<Port>,
     sites: Sites,
+    /// What the first worker's library calls key 0.
+    first_key: OnceCell<String>,
     /// The part of `setup` that is the same for every worker.
     login: RedisSetup,
     /// One for each of the variant's drivers.
@@ -75,9 +78,11 @@ impl Lab {
         let (prefix, warden) = (new_prefix(), equipment.warden.clone());
         let (proxy, in_toxiproxy) = equipment.proxy(variant.seed).await?;
         let (mut login, mut sweep) = (RedisSetup::default(), None);
-        let Deployment { nodes, sites, mut wiring } = match &equipment.servers {
+        let Deployment { nodes, sites, mut wiring, sentinels, bus_ports } = match &equipment.servers
+        {
             Servers::Private(program) => {
-                topology::deploy(variant, program, &proxy, logs, &warden).await?
+                let (proxy, warden, built) = (&proxy, &warden, Deployment::default());
+                Builder { variant, program, proxy, logs, warden, built }.deploy().await?
             }
             Servers::External(external) => {
                 let url = &external.url;
@@ -96,7 +101,10 @@ impl Lab {
             sweep,
             wiring,
             nodes,
+            sentinels,
+            _bus_ports: bus_ports,
             sites,
+            first_key: OnceCell::new(),
             login,
             commands,
             reported_commands: Cell::new(0),
@@ -111,6 +119,7 @@ impl Lab {
             try_join_all((0..self.variant.load.workers).map(|number| self.recruit(number, true)))
                 .await?;
         let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
+        self.first_key.get_or_init(|| format!("{}{}0", hellos[0].key_prefix, self.prefix));
         match fit::stray_option(&self.variant, &hellos) {
             Some(complaint) => Err(crate::BadInput::error(complaint)),
             None => Ok(recruits),
@@ -120,17 +129,6 @@ impl Lab {
     /// Such as `redis 7.0.15`.
     pub async fn server_version(&self) -> Result<String> {
         self.sites.nodes[0].contact.version().await
-    }
-
-    /// The primaries of this moment, each with its replicas.
-    pub async fn shards(&self) -> Result<Vec<Shard>> {
-        let awake: Vec<usize> = (0..self.sites.nodes.len()).filter(|&n| self.is_awake(n)).collect();
-        self.sites.shards(self.variant.redis.topology, &awake).await
-    }
-
-    /// Whether a node can be expected to answer.
-    pub fn is_awake(&self, node: usize) -> bool {
-        self.nodes.get(node).is_none_or(Server::is_awake)
     }
 
     /// The commands that workers have sent since the last call.

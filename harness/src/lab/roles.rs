@@ -2,16 +2,21 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_ok};
 use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
+use tokio::time::timeout;
 
 use super::members::{Member, members};
 use super::site::{Contact, Site, Sites};
+use super::{Lab, Server};
 
 pub const SLOTS: u16 = 16384;
+/// Another fault may pause a node just as it is asked, and the others know enough.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A primary and its replicas, up or not, by their numbers.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +24,40 @@ pub struct Shard {
     pub primary: usize,
     pub replicas: Vec<usize>,
     pub slots: Vec<RangeInclusive<u16>>,
+}
+
+impl Lab {
+    /// The primaries of this moment, each with its replicas.
+    pub async fn shards(&self) -> Result<Vec<Shard>> {
+        self.sites.shards(self.variant.redis.topology, &self.awake()).await
+    }
+
+    /// The one that serves key 0, unless a whole cluster is down.
+    pub async fn first_shard(&self) -> Result<Option<Shard>> {
+        let slot = self.first_slot().await?;
+        Ok(self.shards().await?.into_iter().find(|shard| shard.serves(slot)))
+    }
+
+    /// Whether a node can be expected to answer.
+    pub fn is_awake(&self, node: usize) -> bool {
+        self.nodes.get(node).is_none_or(Server::is_awake)
+    }
+
+    fn awake(&self) -> Vec<usize> {
+        (0..self.sites.nodes.len()).filter(|&node| self.is_awake(node)).collect()
+    }
+
+    async fn first_slot(&self) -> Result<u16> {
+        let awake = self.awake();
+        if !matches!(self.variant.redis.topology, Topology::Cluster { .. }) || awake.is_empty() {
+            return Ok(0);
+        }
+        let mut question = redis::cmd("CLUSTER");
+        question.arg("KEYSLOT").arg(self.first_key.get());
+        let ask = |node: usize| Box::pin(self.sites.nodes[node].contact.query(&question));
+        let first_answer = select_ok(awake.into_iter().map(ask)).await;
+        Ok(first_answer.context("no node says which slot key 0 is in")?.0)
+    }
 }
 
 impl Sites {
@@ -33,8 +72,9 @@ impl Sites {
             Topology::Sentinel { .. } => vec![led_by(self.elected().await?)],
             Topology::Quorum { .. } => all.map(|node| whole(node, Vec::new())).collect(),
             Topology::Cluster { .. } => {
-                let views = awake.iter().map(|&node| members(&self.nodes[node].contact));
-                let views: Vec<_> = join_all(views).await.into_iter().flatten().collect();
+                let views =
+                    awake.iter().map(|&node| timeout(PATIENCE, members(&self.nodes[node].contact)));
+                let views: Vec<_> = join_all(views).await.into_iter().flatten().flatten().collect();
                 cluster_shards(&views, |member| self.number_of(&member.address))
             }
         })

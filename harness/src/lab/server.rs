@@ -22,6 +22,10 @@ use super::site::Contact;
 use super::warden::{Charge, Warden, Watched};
 use crate::BadInput;
 
+/// A server listens on both. Links and the harness dial only the second, so that the server can tell
+/// who came by another way.
+pub const PUBLIC_HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
+const LAB_HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
@@ -50,12 +54,12 @@ impl Port {
     pub fn reserve() -> Result<Self> {
         let socket = TcpSocket::new_v4()?;
         socket.set_reuseaddr(true)?;
-        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).context("there is no free loopback port")?;
+        socket.bind((PUBLIC_HOST, 0).into()).context("there is no free loopback port")?;
         Ok(Self(socket))
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.0.local_addr().expect("a bound socket has an address")
+        (LAB_HOST, self.0.local_addr().expect("a bound socket has an address").port()).into()
     }
 }
 
@@ -71,6 +75,7 @@ pub struct Server {
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,
     is_paused: Cell<bool>,
+    pub(super) is_sentinel: bool,
     pub clock: OnceCell<FakeClock>,
 }
 
@@ -86,7 +91,8 @@ impl Server {
         let folder =
             TempDir::with_prefix("lockstorm-").context("cannot make a temporary folder")?;
         let watched = warden.watch(Charge::Folder(folder.path().into()))?;
-        let mut config = format!("bind 127.0.0.1\nport {}\nsave \"\"\n", port.address().port());
+        let mut config =
+            format!("bind {PUBLIC_HOST} {LAB_HOST}\nport {}\nsave \"\"\n", port.address().port());
         for (name, value) in directives {
             config += &format!("{name} {}\n", if value.is_empty() { "\"\"" } else { value });
         }
@@ -101,6 +107,7 @@ impl Server {
             warden: warden.clone(),
             reported_cpu_ns: Cell::new(0),
             is_paused: Cell::new(false),
+            is_sentinel: false,
             clock: OnceCell::new(),
         })
     }
@@ -126,7 +133,10 @@ impl Server {
     /// Starts it, or starts it again, and returns once it answers.
     pub async fn start(&self) -> Result<()> {
         let mut command = Command::new(&self.program);
-        command.arg("redis.conf").current_dir(self.folder.path());
+        command
+            .arg("redis.conf")
+            .args(self.is_sentinel.then_some("--sentinel"))
+            .current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(append_to(&self.log)?);
         self.clock.get().inspect(|clock| clock.preload(&mut command));
         let process = Rc::new(Process::spawn(command, &self.log, &self.warden)?);

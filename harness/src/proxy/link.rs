@@ -22,9 +22,9 @@ use super::socket::{Socket, reserve_port};
 use super::upstream::Upstream;
 use super::{Traffic, connection, locked};
 
-const BACKLOG: i32 = 4096;
+pub const BACKLOG: i32 = 4096;
 /// How long accepting rests after an error, which is nearly always a lack of file descriptors.
-const ACCEPT_REST: Duration = Duration::from_millis(10);
+pub const ACCEPT_REST: Duration = Duration::from_millis(10);
 
 /// A way to one server. It stays open as long as its proxy.
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub struct Link {
     pub address: SocketAddr,
     pub(super) shared: Arc<Shared>,
     orders: mpsc::Sender<Order>,
+    /// Connections that a junction has accepted for it.
+    guests: mpsc::Sender<Socket>,
 }
 
 /// What the caller's thread and the proxy's both see of a link.
@@ -88,8 +90,14 @@ impl Link {
         let _entered = runtime.enter();
         port.listen()?;
         let (orders, inbox) = mpsc::channel(1);
-        runtime.spawn(port.run(inbox));
-        Ok(Self { id, address: reserved.local_addr()?, shared, orders })
+        let (guests, arrivals) = mpsc::channel(BACKLOG as usize);
+        runtime.spawn(port.run(inbox, arrivals));
+        Ok(Self { id, address: reserved.local_addr()?, shared, orders, guests })
+    }
+
+    /// Takes a connection that came to another port. With too many waiting, it is reset.
+    pub(super) fn adopt(&self, client: Socket) {
+        let _ = self.guests.try_send(client);
     }
 
     pub(super) async fn apply(&self, effect: &Arc<Effect>) -> Result<()> {
@@ -135,22 +143,20 @@ struct Port {
 }
 
 impl Port {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Order>) {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Order>, mut guests: mpsc::Receiver<Socket>) {
         loop {
             let accept = async { Some(self.listener.as_ref()?.accept().await) };
             tokio::select! {
                 Some(accepted) = accept => match accepted {
-                    Ok((client, _)) => {
-                        self.link.connections.fetch_add(1, Relaxed);
-                        let link = Arc::clone(&self.link);
-                        self.connections.spawn(connection::serve(link, Socket::new(client)));
-                    }
+                    Ok((client, _)) => self.serve(Socket::new(client)),
                     Err(error) => {
                         let failure = format!("cannot accept a connection: {error}");
                         self.link.conditions().failure = Some(failure);
                         tokio::time::sleep(ACCEPT_REST).await;
                     }
                 },
+                // While the link refuses, dropping a guest resets it.
+                Some(client) = guests.recv() => if self.listener.is_some() { self.serve(client) },
                 Some(_) = self.connections.join_next() => {}
                 order = inbox.recv() => {
                     let Some(Order { resets, done }) = order else { return };
@@ -158,6 +164,11 @@ impl Port {
                 }
             }
         }
+    }
+
+    fn serve(&mut self, client: Socket) {
+        self.link.connections.fetch_add(1, Relaxed);
+        self.connections.spawn(connection::serve(Arc::clone(&self.link), client));
     }
 
     async fn obey(&mut self, resets: bool) -> io::Result<u64> {

@@ -9,6 +9,7 @@ mod connection;
 mod conversation;
 mod effect;
 mod frame;
+mod junction;
 mod link;
 mod pipe;
 mod relay;

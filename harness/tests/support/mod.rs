@@ -9,6 +9,7 @@ pub mod observed;
 pub mod processes;
 
 pub mod own_redis;
+pub mod topologies;
 
 pub mod synthetic;
 

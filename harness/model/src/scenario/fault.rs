@@ -150,4 +150,23 @@ pub enum Target {
     /// The links from primaries to their replicas.
     Replication,
     Node(usize),
+    /// A split brain: the links between these two and everything else, but not the one that joins them.
+    PrimaryWithHolder,
+    PrimaryWithWorker(usize),
+}
+
+impl Target {
+    /// Whether it picks out a worker, and no server.
+    pub fn is_worker(self) -> bool {
+        matches!(self, Self::Holder | Self::Waiter | Self::Worker(_))
+    }
+
+    pub fn is_split_brain(self) -> bool {
+        matches!(self, Self::PrimaryWithHolder | Self::PrimaryWithWorker(_))
+    }
+
+    /// Whether it depends on what the clients are doing.
+    pub fn needs_load(self) -> bool {
+        matches!(self, Self::Holder | Self::Waiter | Self::PrimaryWithHolder)
+    }
 }

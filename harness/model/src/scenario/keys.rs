@@ -41,8 +41,18 @@ pub const ACQUIRES: &[&str] = &["lock", "try_lock"];
 pub const EXPIRIES: &[&str] = &["watchdog", "lease"];
 pub const KEY_DISTRIBUTIONS: &[&str] = &["uniform", "zipf", "sequential"];
 pub const DISTRIBUTIONS: &[&str] = &["exponential", "lognormal"];
-pub const TARGETS: &[&str] =
-    &["all", "holder", "waiter", "worker:0", "primary", "replica", "replication", "node:0"];
+pub const TARGETS: &[&str] = &[
+    "all",
+    "holder",
+    "waiter",
+    "worker:0",
+    "primary",
+    "replica",
+    "replication",
+    "node:0",
+    "primary+holder",
+    "primary+worker:0",
+];
 pub const FAULT_KINDS: &[&str] = &[
     "latency",
     "partition",

@@ -82,6 +82,8 @@ impl fmt::Display for Target {
             Self::Replica => formatter.write_str("replica"),
             Self::Replication => formatter.write_str("replication"),
             Self::Node(number) => write!(formatter, "node:{number}"),
+            Self::PrimaryWithHolder => formatter.write_str("primary+holder"),
+            Self::PrimaryWithWorker(number) => write!(formatter, "primary+worker:{number}"),
         }
     }
 }

@@ -53,7 +53,7 @@ fn of_shape(shape: Shape) -> Value {
         }
         Shape::Target => json!({"anyOf": [
             of_shape(Shape::Choice(keys::TARGETS)),
-            {"type": "string", "pattern": "^(worker|node):[0-9]+$"},
+            {"type": "string", "pattern": r"^(worker|node|primary\+worker):[0-9]+$"},
         ]}),
         Shape::Invariants => list(json!({"enum": Invariant::ALL.map(Invariant::name)})),
         Shape::Directives => json!({

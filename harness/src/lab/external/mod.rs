@@ -95,8 +95,7 @@ impl Url {
 
 /// Whether it acts only on workers and their links.
 fn is_harmless(fault: &Fault) -> bool {
-    let on_workers =
-        matches!(fault.target, Target::All | Target::Holder | Target::Waiter | Target::Worker(_));
+    let on_workers = fault.target == Target::All || fault.target.is_worker();
     let on_node = matches!(fault.target, Target::Primary | Target::Replica | Target::Node(_));
     match fault.kind {
         FaultKind::Pause | FaultKind::Crash | FaultKind::Cancel => on_workers,

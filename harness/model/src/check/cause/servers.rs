@@ -91,7 +91,7 @@ impl Timeline {
     fn on_primaries(&self, window: Window) -> impl Iterator<Item = Strike<'_>> {
         let is_fixed = matches!(self.variant.redis.topology, Topology::Replicated { .. });
         self.strikes(window).filter(move |strike| {
-            strike.workers.is_empty()
+            (strike.workers.is_empty() || strike.fault.target.is_split_brain())
                 && match strike.fault.target {
                     Target::Replica | Target::Replication => false,
                     Target::Node(node) => node == 0 || !is_fixed,

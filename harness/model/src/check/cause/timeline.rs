@@ -111,7 +111,7 @@ impl Timeline {
     pub fn obstruction(&self, worker: usize, window: Window, operation: Operation) -> Obstruction {
         let mut found = Obstruction::default();
         for strike in self.strikes(window) {
-            let on_nodes = strike.workers.is_empty();
+            let on_nodes = strike.workers.is_empty() || strike.fault.target.is_split_brain();
             if !on_nodes && !strike.workers.contains(&worker) {
                 continue;
             }

@@ -21,17 +21,24 @@ pub fn read(field: &Field<'_>, kind: FaultKind, stage: &Stage<'_>) -> Read<Targe
     };
     let servers = stage.redis.place_of("topology");
     let (fix, cause) = match target {
-        Target::Worker(number) if number >= workers => (
+        Target::Worker(number) | Target::PrimaryWithWorker(number) if number >= workers => (
             format!("workers count from 0, so the last is worker:{}", workers - 1),
             stage.load.place_of("workers"),
         ),
         Target::Node(number) if number >= topology.nodes() => {
             (format!("nodes count from 0, so the last is node:{}", topology.nodes() - 1), servers)
         }
-        Target::Replica | Target::Replication if !has_replicas => (
-            "it needs replicas: set redis.topology to replicated, sentinel or cluster".into(),
-            servers,
-        ),
+        Target::Replica
+        | Target::Replication
+        | Target::PrimaryWithHolder
+        | Target::PrimaryWithWorker(_)
+            if !has_replicas =>
+        {
+            (
+                "it needs replicas: set redis.topology to replicated, sentinel or cluster".into(),
+                servers,
+            )
+        }
         Target::Primary if matches!(topology, Topology::Quorum { .. }) => {
             ("a quorum's nodes are equals: name one, such as node:0".into(), servers)
         }
@@ -49,9 +56,10 @@ fn parse(field: &Field<'_>) -> Read<Target> {
     let is_negative = text.split_once(':').is_some_and(|(_, number)| number.contains('-'));
     let target = [Target::All, Target::Holder, Target::Waiter]
         .into_iter()
-        .chain([Target::Primary, Target::Replica, Target::Replication])
+        .chain([Target::Primary, Target::Replica, Target::Replication, Target::PrimaryWithHolder])
         .find(|target| target.to_string() == word)
         .or_else(|| numbered("worker").map(Target::Worker))
+        .or_else(|| numbered("primary+worker").map(Target::PrimaryWithWorker))
         .or_else(|| numbered("node").map(Target::Node));
     target.filter(|_| !is_negative).ok_or_else(|| {
         field.mistake(format!("cannot be {text:?}"), words::suggestion(text, keys::TARGETS))
@@ -60,7 +68,7 @@ fn parse(field: &Field<'_>) -> Read<Target> {
 
 /// The fix, if no scenario could have this fault on this target.
 fn misfit(target: Target, kind: FaultKind) -> Option<&'static str> {
-    let is_worker = matches!(target, Target::Holder | Target::Waiter | Target::Worker(_));
+    let is_worker = target.is_worker();
     let is_server = matches!(target, Target::Primary | Target::Replica | Target::Node(_));
     let (fits, fix) = match kind {
         FaultKind::Latency { .. }

@@ -1,0 +1,72 @@
+//! A primary and its replicas, watched by three Sentinels.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+
+use super::{Builder, End, Server, config, eventually, site, start};
+
+const SENTINELS: usize = 3;
+const QUORUM: usize = 2;
+const PRIMARY_NAME: &str = "lockstorm";
+const DOWN_AFTER_MS: u64 = 1000;
+const CALM_DOWN_AFTER_MS: u64 = 30_000;
+/// An election that splits its votes is held again after twice this.
+const FAILOVER_TIMEOUT_MS: u64 = 1500;
+/// The Sentinels find each other in one period, and a stall of the machine does not put them out of
+/// action for 30 s.
+const TUNING: [(&str, u64); 2] = [("publish-period", 200), ("tilt-trigger", 60_000)];
+
+impl Builder<'_> {
+    pub(super) async fn sentinel(&mut self) -> Result<()> {
+        let sentinels: Vec<End> = (0..SENTINELS).map(End::Sentinel).collect();
+        // First, since a Sentinel looks for new replicas only every 10 s.
+        let primary = self.replicated(&[self.nodes(), sentinels.clone()].concat()).await?;
+        let down_after = if self.expects_failover() { DOWN_AFTER_MS } else { CALM_DOWN_AFTER_MS };
+        let (host, port) = (primary.ip(), primary.port());
+        for (number, &own) in sentinels.iter().enumerate() {
+            let (reserved, announced) = self.port_for(own, &sentinels).await?;
+            let config = config([
+                ("bind-source-addr", &own.source()),
+                ("sentinel announce-ip", &announced.ip()),
+                ("sentinel announce-port", &announced.port()),
+                ("sentinel monitor", &format!("{PRIMARY_NAME} {host} {port} {QUORUM}")),
+                ("sentinel down-after-milliseconds", &format!("{PRIMARY_NAME} {down_after}")),
+                ("sentinel failover-timeout", &format!("{PRIMARY_NAME} {FAILOVER_TIMEOUT_MS}")),
+            ]);
+            let log = self.logs.join(format!("sentinel-{number}.log"));
+            let mut sentinel = Server::prepare(self.program, reserved, &config, log, self.warden)?;
+            sentinel.is_sentinel = true;
+            self.built.sites.sentinels.push(site(&sentinel, Some(announced)));
+            self.built.sentinels.push(sentinel);
+        }
+        self.built.sites.primary_name = Some(PRIMARY_NAME.into());
+        start(&self.built.sentinels).await?;
+        let replicas = self.built.nodes.len() - 1;
+        try_join_all(self.built.sentinels.iter().map(|sentinel| ready(sentinel, replicas))).await?;
+        Ok(())
+    }
+}
+
+/// Waits until it could lead a failover: it has heard from every replica and every other Sentinel.
+async fn ready(sentinel: &Server, replicas: usize) -> Result<()> {
+    let sentinel = sentinel.contact();
+    sentinel.query::<()>(redis::cmd("SENTINEL").arg("DEBUG").arg(&TUNING)).await?;
+    let count = async |kind: &str, wanted: &[(&str, &str)]| {
+        let all: Vec<HashMap<String, String>> =
+            sentinel.query(redis::cmd("SENTINEL").arg(kind).arg(PRIMARY_NAME)).await?;
+        let is_well = |state: &&HashMap<String, String>| {
+            wanted.iter().all(|&(field, value)| state.get(field).is_some_and(|has| has == value))
+        };
+        anyhow::Ok(all.iter().filter(is_well).count())
+    };
+    eventually(async || {
+        let known = count("REPLICAS", &[("flags", "slave"), ("master-link-status", "ok")]).await?;
+        ensure!(known == replicas, "a Sentinel knows {known} of {replicas} replicas");
+        let others = count("SENTINELS", &[("flags", "sentinel")]).await?;
+        ensure!(others == SENTINELS - 1, "a Sentinel knows only {others} others");
+        Ok(())
+    })
+    .await
+}

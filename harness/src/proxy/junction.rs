@@ -1,0 +1,34 @@
+//! A junction: one address for many links, which tells callers apart by the address that they call from.
+//!
+//! A server announces one address to all the others, and yet a fault must be able to strike only one
+//! caller's way to it.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+
+use anyhow::{Context, Result};
+
+use super::link::{ACCEPT_REST, BACKLOG};
+use super::socket::{Socket, reserve_port};
+use super::{Link, Proxy};
+
+impl Proxy {
+    /// Opens a loopback port that hands each connection to its caller's link, or else to `strangers`.
+    pub fn junction(&self, links: HashMap<IpAddr, Link>, strangers: Link) -> Result<SocketAddr> {
+        let _entered = self.thread.runtime.enter();
+        let listener = reserve_port().and_then(|port| port.listen(BACKLOG.unsigned_abs()));
+        let listener = listener.context("cannot open a loopback port for the proxy")?;
+        let address = listener.local_addr()?;
+        tokio::spawn(async move {
+            loop {
+                match listener.accept().await {
+                    Ok((client, caller)) => {
+                        links.get(&caller.ip()).unwrap_or(&strangers).adopt(Socket::new(client));
+                    }
+                    Err(_) => tokio::time::sleep(ACCEPT_REST).await,
+                }
+            }
+        });
+        Ok(address)
+    }
+}

@@ -1,0 +1,128 @@
+//! Replicas, Sentinel, Cluster and a quorum, on servers that lockstorm starts.
+
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::catalogue::passes_with_causes;
+use crate::support::{Finished, LOCKSTORM, Sandbox, eventually};
+
+/// The variants spend their time waiting for elections, so they can do that together.
+const AT_ONCE: &[&str] = &["--jobs", "4"];
+
+fn struck_nodes(result: &Value, fault: usize) -> &Value {
+    &result["faults"][fault]["occurrences"][0]["nodes"]
+}
+
+fn log(sandbox: &Sandbox, name: &str) -> Option<String> {
+    let only_folder_in = |path: std::path::PathBuf| {
+        path.read_dir().ok()?.map(|entry| entry.unwrap().path()).find(|path| path.is_dir())
+    };
+    std::fs::read_to_string(only_folder_in(only_folder_in(sandbox.path("out"))?)?.join(name)).ok()
+}
+
+#[test]
+fn every_topology_serves_from_the_first_attempt_and_is_left_clean() {
+    crate::support::topologies::serve_from_the_first_attempt("redis-server");
+}
+
+#[test]
+fn stalled_replication() {
+    passes_with_causes("topologies/stalled-replication", &[], &[]);
+}
+
+#[test]
+fn failover() {
+    passes_with_causes("topologies/failover", AT_ONCE, &["failover"]);
+}
+
+#[test]
+fn split_brain() {
+    passes_with_causes("topologies/split-brain", AT_ONCE, &["split_brain"]);
+}
+
+#[test]
+fn redlock_forgets() {
+    passes_with_causes("topologies/redlock-forgets", AT_ONCE, &["server_forgot"]);
+}
+
+/// A failover shows that the partition reached the Sentinels or the bus, in both directions.
+#[test]
+fn roles_are_resolved_anew_after_a_partitioned_primary_is_replaced() {
+    let scenario = r#"
+        duration = "10s"
+        lock.ttl = "1s"
+        load = { clients = 1, think = "20ms" }
+        fault = [
+            { kind = "partition", target = "primary", at = "500ms" },
+            { kind = "latency", target = "primary", at = "9s", delay = "1ms" },
+            { kind = "latency", target = "replication", at = "9s", delay = "1ms" },
+            { kind = "latency", target = "replica", at = "100ms", for = "300ms", delay = "1ms" },
+        ]
+        matrix = { "redis.topology" = ["sentinel", "cluster"] }
+    "#;
+    for result in Sandbox::new().run(scenario, AT_ONCE).exits(0).variants() {
+        let [old, new, primaries, replica] =
+            [0, 1, 2, 3].map(|fault| struck_nodes(&result, fault).as_array().unwrap());
+        assert!(old.len() == 1 && new.len() == 1 && old != new, "{}", result["faults"]);
+        assert!(primaries.contains(&new[0]) && !primaries.contains(&old[0]));
+        assert!(replica.len() == 1 && replica != old);
+    }
+}
+
+#[test]
+fn a_crashed_primary_comes_back_as_a_replica_of_its_successor() {
+    let sandbox = Sandbox::new();
+    let scenario = r#"
+        duration = "12s"
+        redis.topology = "sentinel"
+        lock.ttl = "1s"
+        load = { clients = 1, think = "20ms" }
+        fault = [{ kind = "crash", target = "primary", for = "8s" }]
+    "#;
+    let result = &sandbox.run(scenario, &[]).exits(0).variants()[0];
+    assert_eq!(struck_nodes(result, 0), &json!([0]));
+    assert!(log(&sandbox, "node-0.log").unwrap().contains("REPLICAOF 127.0.0.1:"));
+}
+
+#[test]
+fn a_forgotten_lock_is_a_leak_on_every_topology() {
+    let scenario = r#"
+        duration = "300ms"
+        lock.expiry = "lease"
+        load = { workers = 1, clients = 1, forget_ratio = 1 }
+        gate.expect_violated = ["no_leak"]
+        variant = [
+            { name = "sentinel", redis.topology = "sentinel" },
+            { name = "cluster", redis = { topology = "cluster", replicas = 1 } },
+            { name = "quorum", redis.topology = "quorum", lock.driver = "redlock" },
+        ]
+    "#;
+    Sandbox::new().run(scenario, AT_ONCE).exits(0);
+}
+
+#[test]
+fn a_driver_that_ignores_the_address_map_makes_the_run_inconclusive() {
+    let forget_the_map = r#"sed -u 's/"address_map":{[^}]*}/"address_map":{}/'"#;
+    let command = json!(["sh", "-c", format!("{forget_the_map} | '{LOCKSTORM}' worker native")]);
+    let scenario = format!(
+        "duration = '300ms'\nredis = {{ topology = 'cluster', replicas = 0 }}\n\
+         lock.driver = {{ command = {command} }}"
+    );
+    Sandbox::new().run(&scenario, &[]).exits(3).says("bypassed");
+}
+
+#[test]
+fn a_connection_straight_to_a_node_makes_the_run_inconclusive() {
+    let sandbox = Sandbox::new();
+    sandbox.write("scenario.toml", "duration = '3s'\nredis.topology = 'replicated'");
+    let mut command = sandbox.command(&["run", "scenario.toml", "--json", "--out", "out"]);
+    let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _direct = eventually("the primary's port", || {
+        let log = log(&sandbox, "node-0.log")?;
+        let port: u16 = log.split_once("port=")?.1.split_once('.')?.0.parse().ok()?;
+        TcpStream::connect(("127.0.0.1", port)).ok()
+    });
+    Finished::from(run.wait_with_output().unwrap()).exits(3).says("bypassed");
+}
