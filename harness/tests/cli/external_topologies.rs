@@ -38,9 +38,12 @@ fn the_primary_is_found_through_a_sentinel() {
     let primary = [OwnRedis::with_user(SERVER, "repl-diskless-sync-delay 0", RIGHTS)];
     let port = primary[0].port;
     let _replica = OwnRedis::with_user(SERVER, &format!("replicaof 127.0.0.1 {port}"), RIGHTS);
-    eventually("the replica", || {
-        primary[0].ask::<String>(0, "INFO replication").contains("state=online").then_some(())
-    });
+    let acknowledges = || {
+        let mut write = redis::pipe();
+        write.cmd("FLUSHDB").ignore().cmd("WAIT").arg(1).arg(100);
+        write.query::<(u8,)>(&mut primary[0].connect(0).unwrap()).unwrap() == (1,)
+    };
+    eventually("the replica", || acknowledges().then_some(()));
     let config = format!("sentinel monitor orders 127.0.0.1 {port} 1");
     let sentinel = OwnRedis::start(SERVER, &config, &["--sentinel"]);
     eventually("the Sentinel to know the replica", || {

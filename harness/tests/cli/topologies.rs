@@ -51,13 +51,13 @@ fn redlock_forgets() {
 #[test]
 fn roles_are_resolved_anew_after_a_partitioned_primary_is_replaced() {
     let scenario = r#"
-        duration = "10s"
+        duration = "15s"
         lock.ttl = "1s"
         load = { clients = 1, think = "20ms" }
         fault = [
             { kind = "partition", target = "primary", at = "500ms" },
-            { kind = "latency", target = "primary", at = "9s", delay = "1ms" },
-            { kind = "latency", target = "replication", at = "9s", delay = "1ms" },
+            { kind = "latency", target = "primary", at = "14s", delay = "1ms" },
+            { kind = "latency", target = "replication", at = "14s", delay = "1ms" },
             { kind = "latency", target = "replica", at = "100ms", for = "300ms", delay = "1ms" },
         ]
         matrix = { "redis.topology" = ["sentinel", "cluster"] }
@@ -75,11 +75,11 @@ fn roles_are_resolved_anew_after_a_partitioned_primary_is_replaced() {
 fn a_crashed_primary_comes_back_as_a_replica_of_its_successor() {
     let sandbox = Sandbox::new();
     let scenario = r#"
-        duration = "12s"
+        duration = "16s"
         redis.topology = "sentinel"
         lock.ttl = "1s"
         load = { clients = 1, think = "20ms" }
-        fault = [{ kind = "crash", target = "primary", for = "8s" }]
+        fault = [{ kind = "crash", target = "primary", for = "11s" }]
     "#;
     let result = &sandbox.run(scenario, &[]).exits(0).variants()[0];
     assert_eq!(struck_nodes(result, 0), &json!([0]));
@@ -103,14 +103,22 @@ fn a_forgotten_lock_is_a_leak_on_every_topology() {
 }
 
 #[test]
-fn a_driver_that_ignores_the_address_map_makes_the_run_inconclusive() {
-    let forget_the_map = r#"sed -u 's/"address_map":{[^}]*}/"address_map":{}/'"#;
-    let command = json!(["sh", "-c", format!("{forget_the_map} | '{LOCKSTORM}' worker native")]);
-    let scenario = format!(
-        "duration = '300ms'\nredis = {{ topology = 'cluster', replicas = 0 }}\n\
-         lock.driver = {{ command = {command} }}"
-    );
-    Sandbox::new().run(&scenario, &[]).exits(3).says("bypassed");
+fn a_driver_that_ignores_the_address_map_is_caught() {
+    let run = |meddling: &str| {
+        let script = format!(
+            r#"{{ read -r setup; {meddling}; printf '%s\n' "$setup"; cat; }} | '{LOCKSTORM}' worker native"#
+        );
+        let command = json!(["bash", "-c", script]);
+        let scenario = format!(
+            "duration = '300ms'\nredis.topology = 'sentinel'\nlock.driver = {{ command = {command} }}"
+        );
+        Sandbox::new().run(&scenario, &[])
+    };
+    let for_its_locks = r#"setup=${setup/\"address_map\"/\"address_map\":\{\},\"unused\"}"#;
+    run(for_its_locks).exits(4).says("no command passing its proxy");
+    let once =
+        r#"named=${setup#*address_map\":\{\"}; named=${named%%\"*}; : <>/dev/tcp/${named/://}"#;
+    run(once).exits(3).says("bypassed");
 }
 
 #[test]

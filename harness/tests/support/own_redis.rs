@@ -80,7 +80,7 @@ impl OwnRedis {
         self.ask(database, "KEYS *")
     }
 
-    fn connect(&self, database: u8) -> redis::RedisResult<Connection> {
+    pub fn connect(&self, database: u8) -> redis::RedisResult<Connection> {
         redis::Client::open(format!("redis://{}/{database}", self.address()))?.get_connection()
     }
 }

@@ -14,14 +14,19 @@ const DOWN_AFTER_MS: u64 = 1000;
 const CALM_DOWN_AFTER_MS: u64 = 30_000;
 /// An election that splits its votes is held again after twice this.
 const FAILOVER_TIMEOUT_MS: u64 = 1500;
-/// The Sentinels find each other in one period, and a stall of the machine does not put them out of
-/// action for 30 s.
-const TUNING: [(&str, u64); 2] = [("publish-period", 200), ("tilt-trigger", 60_000)];
+const TUNING: [(&str, u64); 3] = [
+    // The Sentinels find each other in one period.
+    ("publish-period", 200),
+    // A deposed primary that is back stays a primary until its next INFO.
+    ("info-period", 1000),
+    // A stall of the machine must not put them out of action for 30 s.
+    ("tilt-trigger", 60_000),
+];
 
 impl Builder<'_> {
     pub(super) async fn sentinel(&mut self) -> Result<()> {
         let sentinels: Vec<End> = (0..SENTINELS).map(End::Sentinel).collect();
-        // First, since a Sentinel looks for new replicas only every 10 s.
+        // First, so that a Sentinel finds the replicas in its first INFO.
         let primary = self.replicated(&[self.nodes(), sentinels.clone()].concat()).await?;
         let down_after = if self.expects_failover() { DOWN_AFTER_MS } else { CALM_DOWN_AFTER_MS };
         let (host, port) = (primary.ip(), primary.port());
