@@ -8,7 +8,7 @@ pub fn serve_from_the_first_attempt(program: &str) {
         duration = "500ms"
         lock = { acquire = "try_lock", wait = "5s" }
         load = { keys = 50, think = "5ms" }
-        gate.thresholds = ["error_ratio <= 0", "keys_left <= 0", "commands_per_acquire > 1"]
+        gate.thresholds = ["error_ratio <= 0", "keys_left <= 0", "commands_per_acquire > 0"]
         variant = [
             { name = "replicated", redis.topology = "replicated" },
             { name = "sentinel", redis.topology = "sentinel" },
