@@ -107,7 +107,7 @@ impl PlannedVariant {
 impl RunFolder {
     /// Makes the folder of a new run: `out`, which must be new or empty, or else one named for now.
     pub fn create(out: Option<&Path>, scenarios: &[Scenario], pacing: Pacing) -> Result<Self> {
-        let path = out.map_or_else(default_path, Path::to_path_buf);
+        let path = out.map_or_else(|| default_path(&new_run_name()), Path::to_path_buf);
         let unusable = |error| {
             BadInput::error(format!(
                 "cannot save the run in {}: {error}. Choose another folder with --out",
@@ -259,8 +259,8 @@ pub fn new_run_name() -> String {
     format!("{now}-{:06x}", rand::random::<u32>() >> 8)
 }
 
-fn default_path() -> PathBuf {
-    Path::new(DEFAULT_PARENT).join(new_run_name())
+pub fn default_path(run_name: &str) -> PathBuf {
+    Path::new(DEFAULT_PARENT).join(run_name)
 }
 
 fn plan_scenario(index: usize, scenario: &Scenario, pacing: Pacing) -> PlannedScenario {

@@ -13,7 +13,7 @@ use crate::export::progress::Progress;
 use crate::export::report;
 use crate::lab;
 use crate::run::{self, Interrupt};
-use crate::saved::RunFolder;
+use crate::saved::{self, RunFolder};
 use crate::stage::Watchers;
 use crate::{BadInput, catalogue};
 
@@ -50,9 +50,11 @@ impl Arguments {
         let mut scenarios = self.scenarios()?;
         let gating = self.gating.prepare(&scenarios, self.out.as_deref())?;
         let equipment = self.servers.equip(&mut scenarios).await?;
-        let metrics = Metrics::open(&self.metrics, &scenarios, gating.pacing)?;
+        let name = saved::new_run_name();
+        let metrics = Metrics::open(&self.metrics, &name, &scenarios, gating.pacing)?;
         let interrupt = Interrupt::listen()?;
-        let folder = RunFolder::create(self.out.as_deref(), &scenarios, gating.pacing)?;
+        let out = self.out.unwrap_or_else(|| saved::default_path(&name));
+        let folder = RunFolder::create(Some(&out), &scenarios, gating.pacing)?;
 
         let watch = |scenario: &Scenario, variant: &Variant| {
             let mut watchers = Watchers(vec![Box::new(Progress::new(scenario, variant))]);

@@ -49,9 +49,27 @@ fn every_series_starts_at_zero_moves_during_the_run_and_ends_at_the_result() {
 }
 
 #[test]
-fn repetitions_that_run_at_once_add_up() {
+fn repetitions_that_run_at_once_add_up_under_the_name_of_their_folder() {
     let (finished, pages) = scraped_run(BRIEF, &["--repeat", "3", "--jobs", "2"]);
-    parse(pages.last().unwrap()).assert_equal_to(&judged(&finished));
+    let last = parse(pages.last().unwrap());
+    last.assert_equal_to(&judged(&finished));
+    finished.says(&format!("Saved in lockstorm-runs/{}", last.0[0].0["run"]));
+}
+
+#[test]
+fn killed_workers_and_work_that_goes_wrong_add_up() {
+    let scenario = r#"
+        duration = "2s"
+        lock = { expiry = "lease", ttl = "100ms" }
+        load = { workers = 2, clients = 2, hold = "10ms", fail_ratio = 0.4, forget_ratio = 0.4 }
+        fault = [{ kind = "crash", target = "holder", at = "300ms", for = "200ms" }]
+        gate.tolerate = ["mutual_exclusion", "no_lost_update", "rising_tokens", "loss_reported"]
+    "#;
+    let (finished, pages) = scraped_run(scenario, &[]);
+    let last = parse(pages.last().unwrap());
+    last.assert_equal_to(&judged(&finished));
+    assert!(last.sum("holds_total", &[("ending", "failed")]) > 0.0);
+    assert!(last.sum("releases_total", &[("result", "kept")]) > 0.0);
 }
 
 #[test]

@@ -28,7 +28,7 @@ use remote::{Receiver, Remote};
 use series::Series;
 
 use crate::run::Interrupt;
-use crate::saved::{self, Pacing};
+use crate::saved::Pacing;
 use crate::stage::Watcher;
 
 /// How long an interrupted run still waits for its last values to be delivered.
@@ -48,18 +48,22 @@ pub struct Metrics {
 
 impl Metrics {
     /// Creates every series at zero, and takes the listener's port.
-    pub fn open(arguments: &Arguments, scenarios: &[Scenario], pacing: Pacing) -> Result<Self> {
+    pub fn open(
+        arguments: &Arguments,
+        run: &str,
+        scenarios: &[Scenario],
+        pacing: Pacing,
+    ) -> Result<Self> {
         let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
         if arguments.metrics.is_none() && receiver.is_none() {
             return Ok(Self::default());
         }
-        let run = saved::new_run_name();
         let mut series = AllSeries::new();
         for scenario in scenarios {
             for variant in &scenario.variants {
                 series
                     .entry((scenario.name.clone(), variant.name.clone()))
-                    .or_insert_with(|| Arc::new(Series::new(&run, &scenario.name, &variant.name)))
+                    .or_insert_with(|| Arc::new(Series::new(run, &scenario.name, &variant.name)))
                     .expect(variant);
             }
         }

@@ -9,6 +9,7 @@ use prometheus::{Gauge, GaugeVec, IntGauge};
 use super::registrar::Registrar;
 use super::series::{FAULT_LABELS, unix_seconds};
 
+type Percentiles = [(Gauge, Quantile); 5];
 type Reading<T> = fn(&Figures) -> Option<T>;
 
 const FIGURES: [(&str, &str, Reading<f64>); 9] = [
@@ -49,7 +50,7 @@ const PHASE_LABELS: [&str; 3] = [FAULT_LABELS[0], FAULT_LABELS[1], "phase"];
 
 pub struct OutcomeSeries {
     figures: [(Gauge, Reading<f64>); 9],
-    timings: [([(Gauge, Quantile); 5], Reading<Quantiles>); 3],
+    timings: [(Percentiles, Reading<Quantiles>); 3],
     phase_throughput: GaugeVec,
     phase_wait: GaugeVec,
     recovery: GaugeVec,
