@@ -179,6 +179,13 @@ fn a_second_grant_beside_a_primary_that_still_renews_is_a_split_brain() {
 }
 
 #[test]
+fn a_holder_that_is_cut_off_with_its_primary_is_not_said_to_be_blocked() {
+    let history = with(&[SENTINEL, "fault = [{ kind = 'partition', target = 'primary+holder' }]"]);
+    let renewing = history.fault(0, &[0], 1100, 9000).renewals(&[2300, 2600, 2900]);
+    assert_eq!(renewing.overlapping_at(3000).cause(), SplitBrain);
+}
+
+#[test]
 fn a_stall_that_outlasts_the_lease_makes_the_run_inconclusive() {
     for expiry in ["", LEASE] {
         let result = with(&[expiry]).stall(1005, 1990).overlapping_at(2000).judge();
