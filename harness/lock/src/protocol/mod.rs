@@ -19,7 +19,7 @@ mod waiters;
 
 use std::time::Duration;
 
-pub(crate) use message::{Effect, Grant, Operation, Reply, Request};
+pub(crate) use message::{Effect, Failure, Grant, Operation, Reply, Request};
 pub(crate) use seat::Seat;
 pub(crate) use tally::{Vote, tally};
 pub(crate) use waiters::Waiter;

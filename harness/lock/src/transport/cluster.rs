@@ -21,6 +21,8 @@ pub(crate) struct Cluster {
     settings: Arc<Settings>,
     trouble: Arc<Notify>,
     links: Vec<Link>,
+    /// For each link, a way to make it let go of a node that may never answer again.
+    resets: Vec<watch::Sender<ConnectionInfo>>,
     numbers: HashMap<Address, usize>,
     /// For each slot, the number of its link.
     owners: Vec<usize>,
@@ -42,6 +44,7 @@ impl Cluster {
             settings: settings.clone(),
             trouble: Arc::default(),
             links: Vec::new(),
+            resets: Vec::new(),
             numbers: HashMap::new(),
             owners: vec![0; keys::SLOTS],
             replicas: Vec::new(),
@@ -117,6 +120,7 @@ impl Cluster {
     }
 
     pub(super) fn adopt(&mut self, shards: Vec<Shard>) {
+        let served = self.serving();
         for shard in &shards {
             let number = self.number_of(&shard.nodes[0]);
             if shard.nodes.len() > 1 {
@@ -125,6 +129,11 @@ impl Cluster {
             self.owners[usize::from(*shard.slots.start())..=usize::from(*shard.slots.end())]
                 .fill(number);
         }
+        for (number, (served, serves)) in served.into_iter().zip(self.serving()).enumerate() {
+            if served && !serves {
+                self.resets[number].send_modify(|_| {});
+            }
+        }
         for replica in shards.iter().flat_map(|shard| &shard.nodes[1..]) {
             if let Some(&number) = self.numbers.get(replica) {
                 self.links[number].node.note_replicated();
@@ -132,6 +141,13 @@ impl Cluster {
                 self.replicas.push(replica.clone());
             }
         }
+    }
+
+    /// For each link, whether it has any slot.
+    fn serving(&self) -> Vec<bool> {
+        let mut serving = vec![false; self.links.len()];
+        self.owners.iter().for_each(|&number| serving[number] = true);
+        serving
     }
 
     fn dispatch(&self, routed: impl IntoIterator<Item = (usize, Envelope)>) {
@@ -151,7 +167,9 @@ impl Cluster {
         if self.numbers.contains_key(address) {
             return None;
         }
-        let (number, server) = (self.links.len(), watch::channel(address.like(&self.model)).1);
+        let (number, (reset, server)) =
+            (self.links.len(), watch::channel(address.like(&self.model)));
+        self.resets.push(reset);
         let unopened = Link::following(number, server, self.trouble.clone(), self.settings.clone());
         if self.replicas.contains(address) {
             unopened.link.node.note_replicated();

@@ -81,7 +81,11 @@ impl Lane {
             );
             let session = tokio::select! {
                 session = greeting => session,
-                Ok(()) = self.server.changed() => continue,
+                Ok(()) = self.server.changed() => {
+                    // What waited for this server may by now belong to another link.
+                    self.fail_backlog(&deposed(&server));
+                    continue;
+                }
             };
             if let Some(report) = report.take() {
                 let _ = report.send(session.as_ref().map(drop).map_err(Clone::clone));
@@ -144,9 +148,7 @@ impl Lane {
                 () = session.closed.notified() => {
                     break Error::Unavailable(format!("{} closed the connection", session.server.addr()));
                 }
-                Ok(()) = self.server.changed() => {
-                    break Error::Unavailable(format!("{} is no longer the primary", session.server.addr()));
-                }
+                Ok(()) = self.server.changed() => break deposed(&session.server),
             }
         };
         self.fail(batches.into_iter().flat_map(|batch| batch.envelopes), &error, true);
@@ -252,4 +254,8 @@ impl Lane {
         }
         self.node.settings.emit(Event::Answers { node: self.node.number, answers });
     }
+}
+
+fn deposed(server: &ConnectionInfo) -> Error {
+    Error::Unavailable(format!("{} is no longer the primary", server.addr()))
 }

@@ -1,5 +1,6 @@
 //! Redlock: sends each request to every node, and answers for the majority.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use redis::ConnectionInfo;
 use super::link::Link;
 use super::{Answer, Envelope, Settings};
 use crate::Error;
-use crate::protocol::{Operation, Reply, Vote, tally};
+use crate::protocol::{Failure, Operation, Reply, Request, Vote, tally};
 
 /// A node that missed a release is sent it again this often, for about two minutes.
 const STRAGGLER_PAUSE: Duration = Duration::from_millis(250);
@@ -29,8 +30,8 @@ pub(crate) struct Quorum {
     failing: Vec<bool>,
     ballots: HashMap<u64, Ballot>,
     last_ballot: u64,
-    /// The claims that each node may have granted, until it has released them.
-    traces: HashSet<(u64, usize)>,
+    /// For a claim and a node, the acquires that the node granted or may have, until it has released.
+    traces: HashMap<(u64, usize), u32>,
     dice: RandomState,
 }
 
@@ -63,7 +64,7 @@ impl Quorum {
             links,
             ballots: HashMap::new(),
             last_ballot: 0,
-            traces: HashSet::new(),
+            traces: HashMap::new(),
             dice: RandomState::new(),
         })
     }
@@ -72,18 +73,42 @@ impl Quorum {
         &self.links
     }
 
-    pub(super) fn send(&mut self, mut envelopes: Vec<Envelope>) {
-        let votes: Vec<_> = self
-            .failing
-            .iter()
-            .map(|&failing| if failing { Vote::Unlikely } else { Vote::Awaited })
-            .collect();
-        for envelope in &mut envelopes {
+    pub(super) fn send(&mut self, envelopes: Vec<Envelope>) {
+        let mut outgoing = vec![Vec::new(); self.links.len()];
+        for mut envelope in envelopes {
             self.last_ballot += 1;
             envelope.ballot = self.last_ballot;
-            self.ballots.insert(envelope.ballot, Ballot { votes: votes.clone(), decided: false });
+            let votes = self.open_ballot(&envelope.request);
+            for (vote, outgoing) in votes.iter().zip(&mut outgoing) {
+                outgoing.extend((!matches!(vote, Vote::Cast(_))).then(|| envelope.clone()));
+            }
+            self.ballots.insert(envelope.ballot, Ballot { votes, decided: false });
         }
-        self.links.iter().for_each(|link| link.send(envelopes.clone()));
+        self.links.iter().zip(outgoing).for_each(|(link, envelopes)| link.send(envelopes));
+    }
+
+    /// Under contention most attempts fail, and a node that refused one has nothing to give back.
+    /// Its vote is cast for it. One node is always asked, so that an answer comes to decide the ballot.
+    fn open_ballot(&mut self, request: &Request) -> Vec<Vote> {
+        let nodes = 0..self.links.len();
+        if let Operation::Acquire { .. } = request.operation {
+            nodes
+                .clone()
+                .for_each(|node| *self.traces.entry((request.claim, node)).or_default() += 1);
+        }
+        let has_trace = |node: &usize| self.traces.contains_key(&(request.claim, *node));
+        let gives_back =
+            matches!(request.operation, Operation::Release { last_token: 0, resent: false, .. });
+        let first_asked =
+            nodes.clone().find(has_trace).or(nodes.clone().find(|node| !self.failing[*node]));
+        let vote = |node| match first_asked {
+            Some(first) if gives_back && node != first && !has_trace(&node) => {
+                Vote::Cast(Reply::Held(false))
+            }
+            _ if self.failing[node] => Vote::Unlikely,
+            _ => Vote::Awaited,
+        };
+        nodes.map(vote).collect()
     }
 
     /// Takes one node's answers, and returns the replies that they decide.
@@ -126,11 +151,19 @@ impl Quorum {
     fn track(&mut self, node: usize, envelope: &Envelope, reply: &Reply) -> Option<Envelope> {
         let trace = (envelope.request.claim, node);
         match (&envelope.request.operation, reply) {
-            (Operation::Acquire { .. }, Reply::Busy { .. }) => {}
-            (Operation::Acquire { .. }, Reply::Failed(failure)) if !failure.may_have_run => {}
-            (Operation::Acquire { .. }, _) => self.traces.extend([trace]),
+            (
+                Operation::Acquire { .. },
+                Reply::Busy { .. } | Reply::Failed(Failure { may_have_run: false, .. }),
+            ) => {
+                if let Entry::Occupied(mut count) = self.traces.entry(trace) {
+                    *count.get_mut() -= 1;
+                    if *count.get() == 0 {
+                        count.remove();
+                    }
+                }
+            }
             (&Operation::Release { last_token, resent, .. }, _) => {
-                let is_owed = self.traces.remove(&trace) || envelope.hops > 0;
+                let is_owed = self.traces.remove(&trace).is_some() || envelope.hops > 0;
                 if is_owed && matches!(reply, Reply::Failed(_)) && envelope.hops < STRAGGLER_TRIES {
                     let mut again =
                         Envelope { ballot: 0, hops: envelope.hops + 1, ..envelope.clone() };
