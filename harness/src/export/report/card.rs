@@ -5,7 +5,7 @@ use lockstorm_model::result::{Stance, VariantResult, Verdict};
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
-use super::words::{self, SENTENCE_CHARACTERS, clip, counted};
+use super::words::{self, counted};
 use crate::export::rows;
 
 const LISTED: usize = 2;
@@ -51,7 +51,9 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                             ", and " (counted(fault.occurrences.len() as u64 - 1, "more time"))
                         }
                         "."
-                        @if let Some(recovery) = fault.recovery_ms { " Recovered in " (show_millis(recovery)) "." }
+                        @if let Some(recovery) = fault.recovery_ms {
+                            " Recovered in " (show_millis(recovery)) "."
+                        }
                     }
                 }
                 @if let Some(violation) = first.or(variant.evidence.first()) {
@@ -65,7 +67,7 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                     }
                 }
                 @for reason in reasons.take(LISTED) {
-                    li { (clip(reason, SENTENCE_CHARACTERS)) }
+                    li { (words::reason(reason)) }
                 }
                 @if figures.acquired > 0 && figures.contended == 0 {
                     li { "No attempt met another on its key, so this run does not test exclusion." }
@@ -85,8 +87,8 @@ fn safety(variant: &VariantResult) -> Markup {
                         " " (words::times(broken.count))
                         @match broken.stance {
                             Stance::Required => {}
-                            Stance::ExpectViolated => ", as the gate expects",
-                            Stance::Tolerated => ", which the gate tolerates",
+                            Stance::ExpectViolated => ", as expected",
+                            Stance::Tolerated => ", tolerated",
                         }
                     }
                 }

@@ -63,7 +63,7 @@ impl Bucket for Held {
 }
 
 impl Lanes {
-    /// Half of `allowance` goes to the first attempts, and half to at most `moments` calls of `mark`.
+    /// Half of `allowance` goes to the first attempts, and half to `moments` calls of `mark`.
     pub fn new(load: &Load, planned: Nanos, allowance: usize, moments: usize) -> Self {
         let lanes_per_worker = (LANES / load.workers).clamp(1, load.clients);
         Self {

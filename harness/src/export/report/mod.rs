@@ -88,7 +88,7 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
     Ok(details)
 }
 
-/// Sorts first what a reader most needs to see: failures, doubts, then violations that were expected.
+/// Sorts first what a reader most needs to see: failures, doubts, then expected violations.
 fn urgency(variant: &VariantResult) -> Reverse<(Verdict, bool)> {
     Reverse((variant.verdict, words::violations(variant) > 0))
 }

@@ -54,6 +54,8 @@ pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
                 format!("{all} met the gate, with {} that it allows", counted(found, "violation"))
             }
         },
+        Verdict::Inconclusive if variants().count() == 1 => "Too little evidence".into(),
+        Verdict::Fail if variants().count() == 1 => "The gate failed".into(),
         Verdict::Inconclusive => {
             format!("{} of {all} left too little evidence", with(Verdict::Inconclusive))
         }
@@ -83,13 +85,19 @@ pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
                     h1 { (words::badge(result.verdict)) " " (account) }
                     p {
                         b { "lockstorm" }
-                        @if let Some(started) = started { " · " (started.strftime("%Y-%m-%d %H:%M UTC")) }
+                        @if let Some(started) = started {
+                            " · " (started.strftime("%Y-%m-%d %H:%M UTC"))
+                        }
                     }
                 }
                 main {
-                    noscript { p.note { "The charts need JavaScript. The words and tables do not." } }
+                    noscript {
+                        p.note { "The charts need JavaScript. The words and tables do not." }
+                    }
                     @if result.scenarios.len() > 1 {
-                        nav aria-label="Scenarios" { ul.index { @for part in parts { (part.entry) } } }
+                        nav aria-label="Scenarios" {
+                            ul.index { @for part in parts { (part.entry) } }
+                        }
                     }
                     @if left_out > 0 {
                         p.note {
@@ -105,7 +113,9 @@ pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
                         path d="M3 0v6" {}
                     }
                 }
-                script type="module" { @for module in MODULES { (PreEscaped(without_imports(module))) } }
+                script type="module" {
+                    @for module in MODULES { (PreEscaped(without_imports(module))) }
+                }
             }
         }
     }

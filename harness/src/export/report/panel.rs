@@ -27,7 +27,9 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         }
         .timeline {}
         @if occurrences > OCCURRENCES {
-            p.note { "The first " (OCCURRENCES) " of " (counted(occurrences as u64, "strike")) " are shaded." }
+            p.note {
+                "The first " (OCCURRENCES) " of " (counted(occurrences as u64, "strike")) " are shaded."
+            }
         }
         @if all > 0 {
             h4 { (counted(all, "violation")) }
@@ -46,7 +48,7 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         }
         @if !result.reasons.is_empty() || !result.thresholds.is_empty() {
             h4 { "Gate" }
-            (first_few(&result.reasons, |reason| html! { p { (clip(reason, SENTENCE_CHARACTERS)) } }))
+            (first_few(&result.reasons, |reason| html! { p { (words::reason(reason)) } }))
             (first_few(&result.thresholds, |threshold| html! {
                 p.threshold {
                     @match threshold.met {
@@ -60,7 +62,9 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         }
         @if !result.messages.is_empty() {
             h4 { "Errors that clients met" }
-            (first_few(&result.messages, |text| html! { p { code { (clip(text, SENTENCE_CHARACTERS)) } } }))
+            (first_few(&result.messages, |text| html! {
+                p { code { (clip(text, SENTENCE_CHARACTERS)) } }
+            }))
         }
         details {
             summary {
@@ -84,7 +88,9 @@ fn causes(result: &VariantResult) -> Markup {
         ul.causes {
             @for invariant in &result.invariants {
                 @for (cause, times) in &invariant.causes {
-                    li { b { (count(*times)) " × " } code { (invariant.name) } ": " (cause.explanation()) }
+                    li {
+                        b { (count(*times)) " × " } code { (invariant.name) } ": " (cause.explanation())
+                    }
                 }
             }
         }
@@ -125,10 +131,14 @@ fn course(result: &VariantResult, fault: &FaultResult) -> Markup {
                     th scope="row" { (name) }
                     td {
                         (rate(phase.throughput)) "/s"
-                        span.meter { span style={ "width:" ((phase.throughput / highest * 100.0).round()) "%" } {} }
+                        span.meter {
+                            span style={ "width:" ((phase.throughput / highest * 100.0).round()) "%" } {}
+                        }
                     }
                     td { (show_millis(phase.duration_s * 1e3)) }
-                    @for number in [phase.acquired, phase.refused, phase.errors] { td { (count(number)) } }
+                    @for number in [phase.acquired, phase.refused, phase.errors] {
+                        td { (count(number)) }
+                    }
                     @match phase.wait_ms {
                         Some(wait) => @for value in [wait.p50, wait.p99, wait.max] { td { (show_millis(value)) } },
                         None => @for _ in 0..3 { td { "-" } },

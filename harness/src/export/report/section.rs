@@ -35,18 +35,24 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
         section.scenario id={ "scenario-" (number) } {
             p.eyebrow {
                 (words::name(&scenario.name))
-                @if !scenario.description.is_empty() { " · " (clip(&scenario.description, SENTENCE_CHARACTERS)) }
+                @if !scenario.description.is_empty() {
+                    " · " (clip(&scenario.description, SENTENCE_CHARACTERS))
+                }
             }
             h2 { (ranking.headline) }
             p.lead {
                 @for sentence in &ranking.sentences { span { (sentence) " " } }
-                @if scenario.jobs > 1 {
-                    (scenario.jobs) " variants ran at once, so these figures come from a shared machine."
+            }
+            @for footnote in rows::footnotes(scenario) { p.note { (footnote) } }
+            .cards {
+                @for &index in &cards {
+                    (card::render(&variants[index], panel_of(index), is_winner(index)))
                 }
             }
-            .cards { @for &index in &cards { (card::render(&variants[index], panel_of(index), is_winner(index))) } }
             @if variants.len() > CARDS {
-                p.note { (CARDS) " of " (variants.len()) " variants have a card. The table below has them all." }
+                p.note {
+                    (CARDS) " of " (variants.len()) " variants have a card. The table below has them all."
+                }
             }
             @if !panels.is_empty() {
                 .heading {
@@ -89,14 +95,22 @@ fn table(variants: &[VariantResult]) -> Markup {
     html! {
         table.figures {
             @if variants.len() <= CARDS {
-                thead { tr { td {} @for variant in variants { th scope="col" { (words::name(&variant.name)) } } } }
+                thead {
+                    tr {
+                        td {} @for variant in variants {
+                            th scope="col" { (words::name(&variant.name)) }
+                        }
+                    }
+                }
                 tbody { @for row in &rows {
                     tr { th scope="row" { (row.label) } @for each in &row.cells { (cell(each)) } }
                 } }
             } @else {
                 thead { tr { td {} @for row in &rows { th scope="col" { (row.label) } } } }
                 tbody { @for (index, variant) in variants.iter().enumerate() {
-                    tr { th scope="row" { (words::name(&variant.name)) } @for row in &rows { (cell(&row.cells[index])) } }
+                    tr {
+                        th scope="row" { (words::name(&variant.name)) } @for row in &rows { (cell(&row.cells[index])) }
+                    }
                 } }
             }
         }

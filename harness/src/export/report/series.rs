@@ -9,7 +9,8 @@ use super::buckets::{Bucket, Buckets};
 
 /// With fewer acquisitions than this to a step, a rate shows its rounding and not the run.
 const ACQUIRED_PER_STEP: u64 = 8;
-const FEWEST_STEPS: usize = 20;
+/// A slow run gets up to this many steps all the same, so that a fault still shows in it.
+const SLOW_RUN_STEPS: u64 = 20;
 
 pub struct Series(Buckets<Step>);
 
@@ -63,7 +64,8 @@ impl Series {
     pub fn finish(mut self, length: Nanos) -> SeriesData {
         self.0.at(length.saturating_sub(1));
         let acquired: u64 = self.0.all().iter().map(|step| step.acquired).sum();
-        while self.0.all().len() > FEWEST_STEPS.max((acquired / ACQUIRED_PER_STEP) as usize) {
+        let most = (acquired / ACQUIRED_PER_STEP).max((acquired / 2).clamp(5, SLOW_RUN_STEPS));
+        while self.0.all().len() as u64 > most {
             self.0.widen();
         }
         let steps = self.0.all();

@@ -14,7 +14,7 @@ const LISTED: usize = 3;
 /// What a violation of it means.
 pub fn breach(invariant: Invariant) -> &'static str {
     match invariant {
-        Invariant::MutualExclusion => "Two holders at once",
+        Invariant::MutualExclusion => "The lock had two holders",
         Invariant::NoLostUpdate => "An update was lost",
         Invariant::RisingTokens => "A token did not rise",
         Invariant::LossReported => "A loss went unreported",
@@ -47,6 +47,15 @@ pub fn clip(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
+    }
+}
+
+/// One of the gate's sentences, with what it has in backticks as code.
+pub fn reason(text: &str) -> Markup {
+    html! {
+        @for (index, part) in clip(text, SENTENCE_CHARACTERS).split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
     }
 }
 

@@ -36,9 +36,10 @@ export function drawAxis({ timeline, from, until, left, right, x }, bottom) {
   }
   const first = Math.ceil((from - timeline.zero) / step) * step + timeline.zero;
   for (let at = first; at <= until; at += step) {
-    const anchor = x(at) > right - 30 ? "end" : "middle";
+    const text = showMoment(timeline, at, step);
+    const anchor = x(at) + text.length * 3 > right + 10 ? "end" : "middle";
     parts.push(path("grid", `M${x(at)} 20V${bottom + 4}`));
-    parts.push(label(x(at), bottom + 18, showMoment(timeline, at, step), anchor));
+    parts.push(label(x(at), bottom + 18, text, anchor));
   }
   return parts;
 }
