@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
-use lockstorm_model::scenario::{Override, Scenario, Source, limits};
+use lockstorm_model::scenario::{Override, Scenario, Source, Variant, limits};
 
 use crate::BadInput;
 
@@ -61,7 +61,12 @@ pub fn find(target: &Path) -> Result<Vec<Source>> {
 }
 
 pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
-    Scenario::parse(source, overrides).map_err(BadInput::error)
+    let mut scenario = Scenario::parse(source, overrides).map_err(BadInput::error)?;
+    // The proxy costs time, so variants that are to be compared all have it, or none does.
+    if scenario.variants.iter().any(Variant::needs_proxy) {
+        scenario.proxy_all();
+    }
+    Ok(scenario)
 }
 
 pub fn read(path: &Path) -> Result<Source> {

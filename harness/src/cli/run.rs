@@ -48,8 +48,12 @@ pub struct Arguments {
 impl Arguments {
     pub async fn execute(self) -> Result<Verdict> {
         let mut scenarios = self.scenarios()?;
-        let gating = self.gating.prepare(&scenarios, self.out.as_deref())?;
+        // A counter of commands that nothing fed would read as zero.
+        if self.metrics.are_wanted() {
+            scenarios.iter_mut().for_each(Scenario::proxy_all);
+        }
         let equipment = self.servers.equip(&mut scenarios).await?;
+        let gating = self.gating.prepare(&scenarios, self.out.as_deref())?;
         let name = saved::new_run_name();
         let metrics = Metrics::open(&self.metrics, &name, &scenarios, gating.pacing)?;
         let interrupt = Interrupt::listen()?;

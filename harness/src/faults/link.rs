@@ -3,6 +3,7 @@
 use std::pin::pin;
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use lockstorm_model::history::Note;
 use lockstorm_model::scenario::Target;
 
@@ -34,7 +35,14 @@ pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
         tokio::select! {
             biased;
             _ = lab.proxy.struck(&injection) => strike.stage.note(Note::FaultStruck { fault: strike.index }),
-            () = &mut over => return lab.proxy.heal(injection).await,
+            () = &mut over => break,
         }
     }
+    if strike.stage.stopped().now_or_never().is_some() {
+        // A grant that was held back must not reach a worker ahead of its order to stop. The first
+        // round of reports may have been sent before that order was written.
+        strike.stage.catch_up().await;
+        strike.stage.catch_up().await;
+    }
+    lab.proxy.heal(injection).await
 }

@@ -48,7 +48,7 @@ impl Choices {
         Self { redis_server, redis: None, toxiproxy: None }
     }
 
-    /// Finds every program and server. Variants that run on a user's Redis are given its topology.
+    /// Finds every program and server. The variants are changed to say how they will really run.
     pub async fn equip(&self, scenarios: &mut [Scenario]) -> Result<Equipment> {
         let url = self.redis.as_ref().map(|text| text.parse::<Url>()).transpose();
         let url = url.map_err(BadInput::error)?;
@@ -59,6 +59,10 @@ impl Choices {
                 )));
             }
             admit(scenarios, |variant| url.misfit(variant))?;
+        }
+        // It is the proxy that ends TLS.
+        if self.toxiproxy.is_some() || url.as_ref().is_some_and(|url| url.tls) {
+            scenarios.iter_mut().for_each(Scenario::proxy_all);
         }
         let proxy = match &self.toxiproxy {
             Some(address) => Proxy::toxiproxy(address, &random_id()).await?,

@@ -1,4 +1,4 @@
-//! The lab of one variant: its servers, a proxied link from each worker to each, and its workers.
+//! The lab of one variant: its servers, its workers, and the links between them if it needs any.
 
 pub mod drivers;
 mod equipment;
@@ -33,7 +33,7 @@ pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
 pub use server::Server;
 use server::{Port, find_program};
-use site::Sites;
+use site::{Site, Sites};
 use topology::{Builder, Deployment};
 pub use warden::Warden;
 use warden::Watched;
@@ -92,7 +92,9 @@ impl Lab {
                 Deployment { sites: external.sites.clone(), ..Deployment::default() }
             }
         };
-        wiring.connect_workers(variant.load.workers, &sites, &proxy).await?;
+        if variant.needs_proxy() {
+            wiring.connect_workers(variant.load.workers, &sites, &proxy).await?;
+        }
         Ok(Self {
             variant: variant.clone(),
             prefix,
@@ -131,9 +133,9 @@ impl Lab {
         self.sites.nodes[0].contact.version().await
     }
 
-    /// The commands that workers have sent since the last call.
+    /// The commands that workers have sent since the last call, if they pass the proxy.
     pub fn take_commands(&self) -> Option<u64> {
-        let total = self.proxy.commands()?;
+        let total = self.proxy.commands().filter(|_| self.variant.needs_proxy())?;
         Some(total - self.reported_commands.replace(total))
     }
 
@@ -151,20 +153,19 @@ impl Lab {
 
     fn redis_setup(&self, worker: usize) -> RedisSetup {
         let topology = self.variant.redis.topology;
-        let way_to = |end| self.wiring.address(End::Worker(worker), end).to_string();
-        let addresses = match topology {
-            Topology::Single | Topology::Replicated { .. } => vec![way_to(End::Node(0))],
-            Topology::Sentinel { .. } => {
-                (0..self.sites.sentinels.len()).map(End::Sentinel).map(way_to).collect()
-            }
-            Topology::Cluster { .. } | Topology::Quorum { .. } => {
-                (0..self.sites.nodes.len()).map(End::Node).map(way_to).collect()
-            }
+        let way_to = |(end, site): (End, &Site)| {
+            let link = self.wiring.links(|from, to| (from, to) == (End::Worker(worker), end)).pop();
+            link.map_or_else(|| site.upstream.clone(), |link| link.address.to_string())
         };
-        let names = self
-            .sites
-            .all()
-            .flat_map(|(end, site)| site.names.iter().map(move |name| (name.clone(), way_to(end))));
+        let is_given = |(end, _): &(End, &Site)| match topology {
+            Topology::Single | Topology::Replicated { .. } => *end == End::Node(0),
+            Topology::Sentinel { .. } => matches!(end, End::Sentinel(_)),
+            Topology::Cluster { .. } | Topology::Quorum { .. } => true,
+        };
+        let addresses = self.sites.all().filter(is_given).map(way_to).collect();
+        let names = self.sites.all().flat_map(|(end, site)| {
+            site.names.iter().map(move |name| (name.clone(), way_to((end, site))))
+        });
         let names_servers =
             matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { .. });
         RedisSetup {

@@ -93,9 +93,4 @@ impl Wiring {
         let wanted = self.routes.iter().filter(|route| is_wanted(route.caller, route.callee));
         wanted.map(|route| route.link.clone()).collect()
     }
-
-    /// What a worker dials to reach a server.
-    pub(super) fn address(&self, caller: End, callee: End) -> SocketAddr {
-        self.links(|from, to| (from, to) == (caller, callee))[0].address
-    }
 }

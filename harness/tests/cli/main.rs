@@ -14,6 +14,7 @@ mod external_topologies;
 mod faults;
 mod metrics;
 mod mistakes;
+mod proxying;
 mod repeating;
 mod reporting;
 mod running;

@@ -83,7 +83,7 @@ fn a_crashed_primary_comes_back_as_a_replica_of_its_successor() {
     "#;
     let result = &sandbox.run(scenario, &[]).exits(0).variants()[0];
     assert_eq!(struck_nodes(result, 0), &json!([0]));
-    assert!(log(&sandbox, "node-0.log").unwrap().contains("REPLICAOF 127.0.0.1:"));
+    assert!(log(&sandbox, "node-0.log").unwrap().contains("REPLICAOF 127.0.0."));
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_driver_that_ignores_the_address_map_is_caught() {
         );
         let command = json!(["bash", "-c", script]);
         let scenario = format!(
-            "duration = '300ms'\nredis.topology = 'sentinel'\nlock.driver = {{ command = {command} }}"
+            "duration = '300ms'\nredis = {{ topology = 'sentinel', proxy = true }}\nlock.driver = {{ command = {command} }}"
         );
         Sandbox::new().run(&scenario, &[])
     };
@@ -124,7 +124,10 @@ fn a_driver_that_ignores_the_address_map_is_caught() {
 #[test]
 fn a_connection_straight_to_a_node_makes_the_run_inconclusive() {
     let sandbox = Sandbox::new();
-    sandbox.write("scenario.toml", "duration = '3s'\nredis.topology = 'replicated'");
+    sandbox.write(
+        "scenario.toml",
+        "duration = '3s'\nredis = { topology = 'replicated', proxy = true }",
+    );
     let mut command = sandbox.command(&["run", "scenario.toml", "--json", "--out", "out"]);
     let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let _direct = eventually("the primary's port", || {

@@ -8,7 +8,7 @@ pub fn serve_from_the_first_attempt(program: &str) {
         duration = "500ms"
         lock = { acquire = "try_lock", wait = "5s" }
         load = { keys = 50, think = "5ms" }
-        gate.thresholds = ["error_ratio <= 0", "keys_left <= 0", "commands_per_acquire > 0"]
+        gate.thresholds = ["error_ratio <= 0", "keys_left <= 0"]
         variant = [
             { name = "replicated", redis.topology = "replicated" },
             { name = "sentinel", redis.topology = "sentinel" },
@@ -17,8 +17,12 @@ pub fn serve_from_the_first_attempt(program: &str) {
             { name = "quorum", redis.topology = "quorum", lock.driver = "redlock" },
         ]
     "#;
-    let finished = Sandbox::new().run(scenario, &["--redis-server", program, "--jobs", "2"]);
-    for result in finished.exits(0).variants() {
-        assert_eq!(result["violations"]["no_leak"], 0, "{}", result["name"]);
+    for proxy in [true, false] {
+        let setting = format!("redis.proxy={proxy}");
+        let more = ["--redis-server", program, "--jobs", "3", "--set", &setting];
+        for result in Sandbox::new().run(scenario, &more).exits(0).variants() {
+            assert_eq!(result["violations"]["no_leak"], 0, "{}", result["name"]);
+            assert_eq!(result["commands_per_acquire"].is_number(), proxy, "{}", result["name"]);
+        }
     }
 }

@@ -105,6 +105,7 @@ pub const REDIS: &[Key] = &[
     key("primaries", Shape::Whole, "A cluster's primaries. Default: 3."),
     key("nodes", Shape::Whole, "A quorum's independent servers. Default: 5."),
     key("config", Shape::Directives, "Directives for every data node, as in redis.conf."),
+    key("proxy", Shape::Flag, "Count commands, by passing them through the proxy even if no fault or threshold needs it. Default: false."),
 ];
 
 #[rustfmt::skip]

@@ -57,6 +57,24 @@ pub struct Variant {
     pub gate: Gate,
 }
 
+impl Scenario {
+    /// Sends every variant's traffic through the proxy.
+    pub fn proxy_all(&mut self) {
+        self.variants.iter_mut().for_each(|variant| variant.redis.proxy = true);
+    }
+}
+
+impl Variant {
+    /// Only the proxy can apply a fault to a link, or count the commands on it: a server's own count
+    /// includes those inside scripts.
+    pub fn needs_proxy(&self) -> bool {
+        let counts = |threshold: &Threshold| threshold.figure == Figure::CommandsPerAcquire;
+        self.redis.proxy
+            || self.faults.iter().any(|fault| fault.kind.acts_on_links())
+            || self.gate.thresholds.iter().any(counts)
+    }
+}
+
 impl Default for Variant {
     fn default() -> Self {
         Self {

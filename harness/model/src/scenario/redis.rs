@@ -7,6 +7,8 @@ pub struct Redis {
     pub topology: Topology,
     /// Directives for every private data node, as in `redis.conf`.
     pub config: BTreeMap<String, String>,
+    /// Whether traffic goes through the proxy even if no fault or threshold needs that.
+    pub proxy: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

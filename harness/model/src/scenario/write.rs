@@ -81,7 +81,7 @@ fn redis(redis: &Redis) -> Table {
         }
         Topology::Quorum { nodes } => table!("nodes" => whole(nodes)),
     });
-    table.extend(table!("config" => redis.config.clone()));
+    table.extend(table!("config" => redis.config.clone(), "proxy" => redis.proxy));
     table
 }
 

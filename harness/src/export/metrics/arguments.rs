@@ -20,6 +20,12 @@ pub struct Arguments {
     pub(super) remote_write: Option<String>,
 }
 
+impl Arguments {
+    pub fn are_wanted(&self) -> bool {
+        self.metrics.is_some() || self.remote_write.is_some()
+    }
+}
+
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse::<u16>() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());

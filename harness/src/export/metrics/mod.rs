@@ -55,7 +55,7 @@ impl Metrics {
         pacing: Pacing,
     ) -> Result<Self> {
         let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
-        if arguments.metrics.is_none() && receiver.is_none() {
+        if !arguments.are_wanted() {
             return Ok(Self::default());
         }
         let mut series = AllSeries::new();

@@ -1,6 +1,6 @@
 //! Starts a variant's private servers, and returns when they are ready for load.
 //!
-//! No server ever learns where another one listens. Each announces a junction in the proxy, and calls
+//! With a proxy, no server learns where another one listens. Each announces a junction in the proxy, and calls
 //! from a loopback address of its own, so that each pair of servers has its own link.
 
 mod bypass;
@@ -78,9 +78,19 @@ impl Builder<'_> {
         !self.variant.faults.iter().all(|fault| is_spared(fault.target))
     }
 
+    /// The directive by which a junction can tell this caller from the others. With no proxy there is
+    /// none, since protected mode would turn the caller away.
+    fn source(&self, caller: End) -> Option<(String, String)> {
+        self.variant.needs_proxy().then(|| ("bind-source-addr".into(), caller.source().to_string()))
+    }
+
     /// Reserves a port, and gives each caller a link to it. Also returns the address to announce.
     async fn port_for(&mut self, callee: End, callers: &[End]) -> Result<(Port, SocketAddr)> {
         let port = Port::reserve()?;
+        if !self.variant.needs_proxy() {
+            let own = port.address();
+            return Ok((port, own));
+        }
         let joined = self.built.wiring.connect_servers(callers, callee, port.address(), self.proxy);
         let announced = joined.await?;
         Ok((port, announced))
@@ -94,8 +104,8 @@ impl Builder<'_> {
     ) -> Result<()> {
         let number = self.built.nodes.len();
         if let Some(announced) = announced {
+            own.extend(self.source(End::Node(number)));
             own.extend(config([
-                ("bind-source-addr", &End::Node(number).source()),
                 ("replica-announce-ip", &announced.ip()),
                 ("replica-announce-port", &announced.port()),
                 // The default holds each replica's first copy back for 5 s.

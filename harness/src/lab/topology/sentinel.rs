@@ -32,14 +32,14 @@ impl Builder<'_> {
         let (host, port) = (primary.ip(), primary.port());
         for (number, &own) in sentinels.iter().enumerate() {
             let (reserved, announced) = self.port_for(own, &sentinels).await?;
-            let config = config([
-                ("bind-source-addr", &own.source()),
+            let mut config = config([
                 ("sentinel announce-ip", &announced.ip()),
                 ("sentinel announce-port", &announced.port()),
                 ("sentinel monitor", &format!("{PRIMARY_NAME} {host} {port} {QUORUM}")),
                 ("sentinel down-after-milliseconds", &format!("{PRIMARY_NAME} {down_after}")),
                 ("sentinel failover-timeout", &format!("{PRIMARY_NAME} {FAILOVER_TIMEOUT_MS}")),
             ]);
+            config.extend(self.source(own));
             let log = self.logs.join(format!("sentinel-{number}.log"));
             let mut sentinel = Server::prepare(self.program, reserved, &config, log, self.warden)?;
             sentinel.is_sentinel = true;

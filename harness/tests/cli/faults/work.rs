@@ -45,6 +45,7 @@ fn setnx_gives_up_after_its_tries_under_try_lock_and_never_under_lock() {
     let variants = passing(
         "
         duration = '1s'
+        redis.proxy = true
         lock = { driver = 'setnx', expiry = 'lease', wait = '1m' }
         load = { workers = 2, clients = 1, hang_ratio = 1, think = '1m' }
         [[variant]]

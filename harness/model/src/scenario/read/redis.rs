@@ -46,7 +46,8 @@ const RESERVED: &[&str] = &[
 
 pub fn read(table: &Table<'_>, usage: &mut Usage) -> Read<Redis> {
     let config = table.or("config", BTreeMap::new(), config)?;
-    Ok(Redis { topology: topology(table, usage)?, config })
+    let proxy = table.or("proxy", false, Field::flag)?;
+    Ok(Redis { topology: topology(table, usage)?, config, proxy })
 }
 
 fn topology(table: &Table<'_>, usage: &mut Usage) -> Read<Topology> {

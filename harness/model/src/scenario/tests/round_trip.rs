@@ -30,8 +30,8 @@ fn redis() -> impl Strategy<Value = Redis> {
             Topology::Quorum { nodes: count },
         ])
     });
-    (topology, btree_map("x[a-z.-]{0,5}", "[a-z0-9 '\"\\\\]{0,8}", 0..3))
-        .prop_map(|(topology, config)| Redis { topology, config })
+    (topology, btree_map("x[a-z.-]{0,5}", "[a-z0-9 '\"\\\\]{0,8}", 0..3), any::<bool>())
+        .prop_map(|(topology, config, proxy)| Redis { topology, config, proxy })
 }
 
 fn lock() -> impl Strategy<Value = Lock> {
