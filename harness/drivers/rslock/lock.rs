@@ -19,6 +19,8 @@ use tokio::task::AbortHandle;
 /// The library's defaults, which its one setter makes us repeat.
 const TRIES: u32 = 3;
 const RETRY_DELAY_MS: f64 = 200.0;
+/// How long a try that is under way at the end of a wait may go on.
+const LAST_TRY: Duration = Duration::from_millis(150);
 
 fn main() -> Result<()> {
     let (_, locked) = include_str!("Cargo.lock").split_once("name = \"rslock\"").unwrap();
@@ -88,8 +90,8 @@ impl Rslock {
         Ok((runtime.enable_all().build()?, locks))
     }
 
-    /// The loop of `LockManager::acquire`, which has no limit of its own. A timeout around it
-    /// would abandon a command in flight, so the last delays shrink to fit the wait instead.
+    /// The loop of `LockManager::acquire`, which has no limit of its own. The last delays shrink
+    /// to fit the wait, so that the timeout around it abandons a command only when Redis stalls.
     async fn take(&self, attempt: &Attempt) -> Result<Option<Lock>> {
         let deadline = self.wait.map(|wait| Instant::now() + wait);
         let left = || deadline.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
@@ -113,7 +115,11 @@ impl Locks for Rslock {
     type Held = (Lock, Option<AbortHandle>);
 
     async fn acquire(&self, attempt: &Arc<Attempt>) -> Result<Option<Self::Held>> {
-        let Some(lock) = self.take(attempt).await? else { return Ok(None) };
+        let taken = match self.wait.filter(|wait| !wait.is_zero()) {
+            Some(wait) => tokio::time::timeout(wait + LAST_TRY, self.take(attempt)).await?,
+            None => self.take(attempt).await,
+        };
+        let Some(lock) = taken? else { return Ok(None) };
         let renewal = self.watchdog.then(|| {
             let copy = Lock {
                 resource: lock.resource.clone(),

@@ -6,7 +6,7 @@ mod page;
 use anyhow::Result;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::scenario::{
-    Driver, Expiry, OnLoss, Scenario, Source, Spread, Topology, Variant,
+    Driver, Expiry, FaultKind, OnLoss, Operation, Scenario, Source, Spread, Topology, Variant,
 };
 
 pub use cell::Cell;
@@ -38,6 +38,12 @@ fn fit(row: &mut Variant, driver: &str) {
     let gives_loss_notice = !matches!(driver, "redisson" | "setnx");
     if gives_loss_notice {
         row.lock.on_loss = OnLoss::Abort;
+    }
+    let polls = !matches!(driver, "native" | "redisson");
+    if polls {
+        row.faults.retain(|fault| {
+            !matches!(fault.kind, FaultKind::Command { operation: Operation::Notify, .. })
+        });
     }
     let ttl = row.lock.expiry.ttl();
     if driver == "setnx" && matches!(row.load.hold, Spread::Fixed(hold) if hold < ttl) {
