@@ -56,3 +56,8 @@ fn a_dead_waiter_blocks_redissons_fair_lock() {
 fn redissons_fencing_counters_never_expire() {
     pass(&["redisson-fence-counters"]);
 }
+
+#[test]
+fn redisson_counts_a_resent_acquire_twice() {
+    pass(&["redisson-resent-acquire"]);
+}

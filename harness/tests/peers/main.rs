@@ -11,6 +11,7 @@ mod misbehaving;
 mod mixed_fleet;
 mod observability;
 mod own_driver;
+mod peer_topologies;
 mod recipes;
 mod report;
 mod scoreboard;
