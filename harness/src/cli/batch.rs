@@ -23,6 +23,6 @@ pub struct Flags {
 impl Flags {
     pub fn batch(&self) -> Batch<'_> {
         let (out, redis_server) = (self.out.as_deref(), self.redis_server.as_deref());
-        Batch { jobs: self.jobs, out, redis_server }
+        Batch { jobs: self.jobs, keeps_going: false, out, redis_server }
     }
 }

@@ -8,6 +8,7 @@ use lockstorm_model::scenario::{Scenario, Variant};
 
 use super::{batch, output};
 use crate::BadInput;
+use crate::run::batch::Batch;
 use crate::scoreboard::{self, Cell, DRIVERS};
 
 #[derive(clap::Args)]
@@ -31,7 +32,8 @@ impl Arguments {
             done.set(done.get() + 1);
             output::remark(&format!("{}/{total} {}: {}", done.get(), column.name, row.name));
         };
-        let (trials, folder) = self.batch.batch().run(&columns, progress).await?;
+        let batch = Batch { keeps_going: true, ..self.batch.batch() };
+        let (trials, folder) = batch.run(&columns, progress).await?;
         let cells = trials.iter().map(|column| column.iter().map(Cell::of).collect());
         let cells: Vec<Vec<Cell>> = cells.collect::<Result<_>>()?;
         output::print(&scoreboard::render(&columns, &cells))?;

@@ -26,6 +26,7 @@ pub fn judge(variant: &Variant, trial: &Trial) -> (Option<Verdict>, Vec<String>)
     let is_required = !variant.name.contains(':');
     match trial {
         Trial::Refused(reason) => (is_required.then_some(Verdict::Fail), vec![reason.clone()]),
+        Trial::Failed(reason) => (Some(Verdict::Inconclusive), vec![reason.clone()]),
         Trial::Judged(result, _) if result.verdict != Verdict::Pass => {
             let errors = result.messages.iter().map(|message| format!("A client met: {message}"));
             (Some(result.verdict), result.reasons.iter().cloned().chain(errors).collect())

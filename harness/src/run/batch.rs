@@ -1,5 +1,6 @@
 //! Runs many variants side by side, and goes on past those that do not fit their driver.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use lockstorm_model::scenario::{Scenario, Variant};
 use super::{Interrupt, run_variant};
 use crate::BadInput;
 use crate::lab::Choices;
-use crate::saved::{Pacing, RunFolder};
+use crate::saved::{Pacing, PlannedVariant, RunFolder};
 use crate::stage::Watchers;
 
 pub enum Trial {
@@ -19,17 +20,21 @@ pub enum Trial {
     Judged(Box<VariantResult>, PathBuf),
     /// Why the variant does not fit its driver.
     Refused(String),
+    /// Why it could not run.
+    Failed(String),
 }
 
 pub struct Batch<'a> {
     pub jobs: usize,
+    /// Whether a variant that cannot run is one more trial, or the end of the batch.
+    pub keeps_going: bool,
     pub out: Option<&'a Path>,
     pub redis_server: Option<&'a Path>,
 }
 
 impl Batch<'_> {
     /// Returns each scenario's trials and the folder that they are saved in, and tells `finished` of
-    /// each as it ends. Starts no more once one could not run.
+    /// each as it ends.
     pub async fn run(
         &self,
         scenarios: &[Scenario],
@@ -42,34 +47,37 @@ impl Batch<'_> {
         let folder = RunFolder::create(self.out, scenarios, pacing)?;
 
         let mut turns = Vec::new();
-        for (scenario, planned) in scenarios.iter().zip(&folder.plan().scenarios) {
-            let variants = scenario.variants.iter().zip(&planned.variants);
-            turns.extend(variants.map(|(variant, planned)| (scenario, variant, planned)));
+        for (column, planned) in folder.plan().scenarios.iter().enumerate() {
+            let variants = planned.variants.iter().enumerate();
+            turns.extend(variants.map(|(row, planned)| (column, row, planned)));
         }
-        let failure = std::cell::OnceCell::new();
-        let take_turn = async |index: usize| {
-            let (scenario, variant, planned) = turns[index];
+        // Across the scenarios, so that those which are costly to start do not all start together.
+        turns.sort_by_key(|&(_, row, _)| row);
+        let failure = OnceCell::new();
+        let take_turn = async |(column, row, planned): (usize, usize, &PlannedVariant)| {
             if failure.get().is_some() || interrupt.is_raised() {
                 return None;
             }
-            let trial = async {
-                let path = folder.create_variant(planned, 0)?;
-                let none = Watchers(Vec::new());
-                match run_variant(scenario, variant, &equipment, path.clone(), none, &interrupt)
-                    .await
-                {
-                    Ok(result) => Ok(result.map(|result| Trial::Judged(Box::new(result), path))),
-                    Err(error) => Ok(Some(Trial::Refused(error.downcast::<BadInput>()?.0))),
+            let (scenario, variant) = (&scenarios[column], &scenarios[column].variants[row]);
+            let judged = async {
+                let (path, none) = (folder.create_variant(planned, 0)?, Watchers(Vec::new()));
+                let run =
+                    run_variant(scenario, variant, &equipment, path.clone(), none, &interrupt);
+                anyhow::Ok(run.await?.map(|result| Trial::Judged(Box::new(result), path)))
+            };
+            let trial = match judged.await.map_err(|error| error.downcast::<BadInput>()) {
+                Ok(trial) => trial?,
+                Err(Ok(BadInput(reason))) => Trial::Refused(reason),
+                Err(Err(error)) if self.keeps_going => Trial::Failed(format!("{error:#}")),
+                Err(Err(error)) => {
+                    failure.get_or_init(|| error);
+                    return None;
                 }
             };
-            let trial = trial.await.unwrap_or_else(|error: anyhow::Error| {
-                failure.get_or_init(|| error);
-                None
-            })?;
             finished(scenario, variant);
-            Some((index, trial))
+            Some(((column, row), trial))
         };
-        let running = stream::iter(0..turns.len()).map(|index| take_turn(index));
+        let running = stream::iter(turns).map(|turn| take_turn(turn));
         let mut trials: Vec<_> =
             running.buffer_unordered(self.jobs).filter_map(async |trial| trial).collect().await;
         if let Some(error) = failure.into_inner() {
@@ -78,7 +86,7 @@ impl Batch<'_> {
             bail!("interrupted. What had run is in {}", folder.path().display());
         }
 
-        trials.sort_by_key(|(index, _)| *index);
+        trials.sort_by_key(|(place, _)| *place);
         let mut trials = trials.into_iter().map(|(_, trial)| trial);
         let of = |scenario: &Scenario| trials.by_ref().take(scenario.variants.len()).collect();
         let trials: Vec<Vec<Trial>> = scenarios.iter().map(of).collect();
@@ -91,7 +99,9 @@ fn result(folder: &RunFolder, trials: &[Vec<Trial>]) -> RunResult {
     let scenarios = folder.plan().scenarios.iter().zip(trials).map(|(planned, trials)| {
         let variants = planned.variants.iter().zip(trials).map(|(planned, trial)| match trial {
             Trial::Judged(result, _) => (**result).clone(),
-            Trial::Refused(reason) => VariantResult::unjudged(planned.name.clone(), reason.clone()),
+            Trial::Refused(reason) | Trial::Failed(reason) => {
+                VariantResult::unjudged(planned.name.clone(), reason.clone())
+            }
         });
         planned.result(variants.collect())
     });

@@ -44,11 +44,10 @@ impl Cell {
     pub fn of(trial: &Trial) -> Result<Self> {
         let (result, folder) = match trial {
             Trial::Refused(reason) => return Ok(Self::Refused(reason.clone())),
+            Trial::Failed(reason) => return Ok(Self::Inconclusive(reason.clone())),
             Trial::Judged(result, folder) => (result, folder),
         };
-        let stalled =
-            |causes: &_| std::collections::BTreeMap::contains_key(causes, &Cause::MachineStalled);
-        if result.invariants.iter().any(|invariant| stalled(&invariant.causes)) {
+        if result.invariants.iter().any(|found| found.causes.contains_key(&Cause::MachineStalled)) {
             return Ok(Self::Inconclusive("The whole machine stalled.".into()));
         } else if result.verdict != Verdict::Pass {
             return Ok(Self::Inconclusive(result.reasons.join(" ")));
