@@ -3,6 +3,7 @@
 //! In the order that a run passes through them, each importing only from those below it:
 //!
 //! - [`cli`] reads arguments, and `catalogue` finds scenarios.
+//! - `explore` runs the trials of a search for faults.
 //! - `export` shows a run: terminal, metrics, report.
 //! - `run` takes each variant from set-up to verdict, and `saved` keeps its folder.
 //! - `faults` strike on their schedule, through the `stage`, which deals out jobs and records.
@@ -16,6 +17,7 @@ mod catalogue;
 pub mod cli;
 pub mod clock;
 mod conformance;
+mod explore;
 mod export;
 mod faults;
 mod lab;

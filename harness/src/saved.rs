@@ -105,26 +105,13 @@ impl PlannedVariant {
 }
 
 impl RunFolder {
-    /// Makes the folder of a new run: `out`, which must be new or empty, or else one named for now.
     pub fn create(out: Option<&Path>, scenarios: &[Scenario], pacing: Pacing) -> Result<Self> {
-        let path = out.map_or_else(|| default_path(&new_run_name()), Path::to_path_buf);
-        let unusable = |error| {
-            BadInput::error(format!(
-                "cannot save the run in {}: {error}. Choose another folder with --out",
-                path.display()
-            ))
-        };
-        fs::create_dir_all(&path).map_err(unusable)?;
-        if fs::read_dir(&path).map_err(unusable)?.next().is_some() {
-            bail!(BadInput(format!(
-                "{} is not empty. Choose a new folder with --out, or remove that one",
-                path.display()
-            )));
-        }
+        let path = create_empty(out)?;
         let planned = |(index, scenario)| plan_scenario(index, scenario, pacing);
         let plan =
             Plan { format: FORMAT, scenarios: scenarios.iter().enumerate().map(planned).collect() };
-        serde_json::to_writer_pretty(File::create_new(path.join(PLAN)).map_err(unusable)?, &plan)?;
+        let file = File::create_new(path.join(PLAN)).map_err(|error| unusable(&path, error))?;
+        serde_json::to_writer_pretty(file, &plan)?;
         for (index, scenario) in scenarios.iter().enumerate() {
             let folder = path.join(slug(index, &scenario.name));
             fs::create_dir(&folder)?;
@@ -259,6 +246,26 @@ pub fn new_run_name() -> String {
     format!("{now}-{:06x}", rand::random::<u32>() >> 8)
 }
 
+/// Makes the folder for a command's results: `out`, which must be new or empty, or one named for now.
+pub fn create_empty(out: Option<&Path>) -> Result<PathBuf> {
+    let path = out.map_or_else(|| default_path(&new_run_name()), Path::to_path_buf);
+    let entries = fs::create_dir_all(&path).and_then(|()| fs::read_dir(&path));
+    if entries.map_err(|error| unusable(&path, error))?.next().is_some() {
+        bail!(BadInput(format!(
+            "{} is not empty. Choose a new folder with --out, or remove that one",
+            path.display()
+        )));
+    }
+    Ok(path)
+}
+
+pub fn unusable(path: &Path, error: std::io::Error) -> anyhow::Error {
+    BadInput::error(format!(
+        "cannot save the run in {}: {error}. Choose another folder with --out",
+        path.display()
+    ))
+}
+
 pub fn default_path(run_name: &str) -> PathBuf {
     Path::new(DEFAULT_PARENT).join(run_name)
 }
@@ -279,7 +286,7 @@ fn plan_scenario(index: usize, scenario: &Scenario, pacing: Pacing) -> PlannedSc
 }
 
 /// A folder name that is unique and harmless, whatever the user's name for the thing.
-fn slug(index: usize, name: &str) -> String {
+pub fn slug(index: usize, name: &str) -> String {
     let words =
         name.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
     let slug = words

@@ -7,11 +7,13 @@
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
 //! - [`compare`] holds one run's repetitions against another's.
+//! - [`explore`] draws fault schedules, tells a lock's flaws from a lease's limits, and shrinks them.
 
 pub mod attempt;
 pub mod check;
 pub mod compare;
 pub mod estimate;
+pub mod explore;
 pub mod gate;
 pub mod history;
 pub mod invariant;

@@ -1,6 +1,6 @@
 //! The flags of `run` that make it a gate in CI, and what they do before and after the run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
@@ -27,7 +27,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = from_one_to(JOBS_LIMIT))]
     jobs: usize,
     #[command(flatten)]
-    junit: ci::Junit,
+    pub junit: ci::Junit,
     /// Fail on a regression from the run saved in this folder
     #[arg(long, value_name = "DIR")]
     baseline: Option<PathBuf>,
@@ -43,8 +43,7 @@ pub struct Gating<'a> {
 
 impl Flags {
     /// Finds all that would keep the run from being gated, before it starts.
-    pub fn prepare(&self, scenarios: &[Scenario], out: Option<&Path>) -> Result<Gating<'_>> {
-        self.junit.reserve(out)?;
+    pub fn prepare(&self, scenarios: &[Scenario]) -> Result<Gating<'_>> {
         let pacing =
             |repetitions| Pacing::new(scenarios, self.repeat.unwrap_or(repetitions), self.jobs);
         let Some(path) = &self.baseline else {

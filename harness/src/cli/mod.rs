@@ -6,6 +6,7 @@ mod ci;
 mod compare;
 mod completions;
 mod driver;
+mod explore;
 mod gating;
 mod init;
 mod list;
@@ -13,6 +14,7 @@ mod output;
 mod report;
 mod run;
 mod scoreboard;
+mod selection;
 mod validate;
 
 use anyhow::Result;
@@ -23,6 +25,7 @@ use lockstorm_model::scenario::json_schema;
 pub use output::complain;
 
 use crate::lab::Warden;
+use crate::run::runtime;
 use crate::worker;
 
 const AFTER_HELP: &str = "Start with: lockstorm run lease-vs-watchdog
@@ -51,6 +54,8 @@ enum Command {
     Report(report::Arguments),
     /// Fail if a saved run has regressed from another
     Compare(compare::Arguments),
+    /// Search for the faults that break a lock, and write them as a scenario
+    Explore(Box<explore::Arguments>),
     /// Write a commented scenario to start from
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for completion in an editor
@@ -75,6 +80,7 @@ impl Cli {
             Command::Run(arguments) => return block_on(arguments.execute()),
             Command::Check(arguments) => return arguments.execute(),
             Command::Compare(arguments) => return arguments.execute(),
+            Command::Explore(arguments) => return arguments.execute(),
             Command::Init(arguments) => arguments.execute()?,
             Command::Schema => output::print(&json_schema())?,
             Command::Completions(arguments) => arguments.execute()?,
@@ -91,5 +97,5 @@ impl Cli {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+    runtime()?.block_on(work)
 }

@@ -28,7 +28,7 @@ use lockstorm_model::scenario::{Topology, Variant};
 use equipment::Servers;
 pub use equipment::{Choices, Equipment, URL_VARIABLE};
 use external::Sweep;
-use fake_clock::find_faketime;
+pub use fake_clock::find_faketime;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
 pub use server::Server;

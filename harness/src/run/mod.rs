@@ -13,6 +13,7 @@ use futures_util::{StreamExt, stream};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
+use tokio::runtime::{Builder, Runtime};
 
 pub use interrupt::Interrupt;
 
@@ -100,12 +101,16 @@ pub async fn run_variant(
     let (equipment, interrupt) = (Arc::clone(equipment), interrupt.clone());
     // A child dies with the thread that started it, so one thread sees the whole lab come and go.
     let conduct = move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime
+        runtime()?
             .block_on(conductor::conduct(
                 &scenario, &variant, &equipment, &folder, watchers, &interrupt,
             ))
             .with_context(|| format!("cannot run {}, variant {}", scenario.name, variant.name))
     };
     tokio::task::spawn_blocking(conduct).await?
+}
+
+/// A runtime that stays on the thread which calls it.
+pub fn runtime() -> Result<Runtime> {
+    Ok(Builder::new_current_thread().enable_all().build()?)
 }

@@ -9,6 +9,7 @@ mod ci;
 mod comparing;
 mod drivers;
 mod ending;
+mod exploring;
 mod external;
 mod external_topologies;
 mod faults;

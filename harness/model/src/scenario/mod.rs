@@ -20,6 +20,7 @@ use std::time::Duration;
 pub use duration::{format_duration, parse_duration};
 pub use fault::{CommandAction, Direction, Fault, FaultKind, Operation, Target};
 pub use gate::{Comparison, Figure, Gate, Quantile, Threshold, Timing};
+pub(crate) use keys::FAULT_KINDS;
 pub use load::{Arrivals, KeyChoice, Load, Pace, Resource, ResourceKind, Spread, Work};
 pub use lock::{Acquire, Driver, Expiry, Lock, OnLoss};
 pub use read::{Override, ScenarioError, Source};

@@ -1,6 +1,7 @@
 //! Histories and logs, judged: tiny ones as claims, and random ones against a brute-force oracle.
 
 mod causes;
+mod diagnoses;
 mod figures;
 mod histories;
 mod invariants;

@@ -1,0 +1,229 @@
+//! The search: draws trials until one shows a flaw, follows that up, and goes on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::shrink::shrink;
+use super::trials::Trials;
+use super::{
+    Brief, Coverage, Diagnosis, Exploration, Finding, Observation, Outcome, Purpose, Rig, Symptom,
+};
+use crate::invariant::Invariant;
+use crate::scenario::{Spread, Variant};
+
+/// How often a shrunk scenario is run to measure it.
+const RUNS: usize = 10;
+/// One that shows its flaw this often needs no better schedule.
+const RELIABLE: usize = 9;
+/// It must also show with holds this much shorter and longer. Otherwise it hangs on a coincidence of
+/// timing, which ten runs on one machine in one minute can share.
+const NUDGES: [f64; 2] = [0.9, 1.1];
+/// How often one flaw is followed up in the hope of a reliable scenario.
+const PURSUITS: usize = 4;
+const DOUBTS_KEPT: usize = 5;
+
+pub fn explore(brief: &Brief, rig: &mut impl Rig) -> Exploration {
+    let mut trials = Trials::new(&brief.base, &brief.bounds, brief.seed);
+    let coverage =
+        Coverage { landed: trials.kinds().map(|kind| (kind, 0)).collect(), ..Coverage::default() };
+    let mut search = Search { brief, coverage, best: BTreeMap::new(), pursuits: BTreeMap::new() };
+    while rig.has_time() && !search.is_done() {
+        // Twice its width, so that one slow trial leaves the rig idle for less of the time.
+        let batch: Vec<Variant> = (0..rig.width() * 2).map(|_| trials.draw()).collect();
+        let mut leads = Vec::new();
+        for (outcome, variant) in rig.run(&batch, Purpose::Search).into_iter().zip(batch) {
+            leads.extend(search.take_in(outcome, &variant));
+        }
+        leads.sort_by_key(|(lead, _)| (lead.diagnosis, lead.invariant, lead.variant.faults.len()));
+        for (lead, after) in leads {
+            // Once the time is up, it is enough to have something to report.
+            let may_go_on = rig.has_time() || !search.best.values().any(is_confirmed);
+            if may_go_on && !search.is_done() && search.is_wanted(lead.diagnosis) {
+                search.pursue(lead, after, rig);
+            }
+        }
+    }
+    search.finish()
+}
+
+struct Search<'a> {
+    brief: &'a Brief,
+    coverage: Coverage,
+    /// For each flaw that was seen, the scenario that shows it most often.
+    best: BTreeMap<Diagnosis, Finding>,
+    pursuits: BTreeMap<Diagnosis, usize>,
+}
+
+impl Search<'_> {
+    fn counts(&self, diagnosis: Diagnosis) -> bool {
+        diagnosis.is_flaw() || (self.brief.is_strict && diagnosis != Diagnosis::MachineStalled)
+    }
+
+    fn is_done(&self) -> bool {
+        self.brief.stops_at_first && self.best.values().any(|finding| finding.is_reliable)
+    }
+
+    fn is_wanted(&self, diagnosis: Diagnosis) -> bool {
+        let mut reliable = self.best.values().filter(|finding| finding.is_reliable);
+        self.pursuits.get(&diagnosis).is_none_or(|&pursuits| pursuits < PURSUITS)
+            && !reliable.any(|known| {
+                known.diagnosis == diagnosis || diagnosis.follows_from(known.diagnosis)
+            })
+    }
+
+    /// Whether a gate on this invariant would fail for a flaw alone, and so pass a sound lock.
+    fn is_telling(&self, observation: &Observation, invariant: Invariant) -> bool {
+        observation
+            .symptoms
+            .iter()
+            .all(|symptom| symptom.invariant != invariant || self.counts(symptom.diagnosis))
+    }
+
+    /// Counts a trial, and returns what in it can be followed up, each with its symptom's time.
+    fn take_in(&mut self, outcome: Outcome, variant: &Variant) -> Vec<(Finding, u64)> {
+        let (trial, observation) = match outcome {
+            Outcome::Ran { trial, observation } => (trial, observation),
+            Outcome::CouldNotRun(why) => {
+                self.coverage
+                    .count(None, &Observation { doubts: vec![why], ..Observation::default() });
+                return Vec::new();
+            }
+            Outcome::Skipped => return Vec::new(),
+        };
+        self.coverage.count(Some(trial), &observation);
+        let (mut leads, mut excused) = (Vec::new(), BTreeSet::new());
+        for Symptom { diagnosis, invariant, after, lines } in &observation.symptoms {
+            let (diagnosis, invariant) = (*diagnosis, *invariant);
+            if !self.counts(diagnosis) {
+                excused.insert(diagnosis);
+            } else if !self.brief.base.gate.tolerate.contains(&invariant) {
+                let sighting = || Finding {
+                    diagnosis,
+                    invariant,
+                    variant: variant.clone(),
+                    reproduced: 0,
+                    runs: 0,
+                    is_reliable: false,
+                    trial,
+                    evidence: lines.clone(),
+                    also: BTreeSet::new(),
+                };
+                self.best.entry(diagnosis).or_insert_with(sighting);
+                leads
+                    .extend(self.is_telling(&observation, invariant).then(|| (sighting(), *after)));
+            }
+        }
+        excused
+            .into_iter()
+            .for_each(|diagnosis| *self.coverage.excused.entry(diagnosis).or_default() += 1);
+        leads
+    }
+
+    fn pursue(&mut self, lead: Finding, after: u64, rig: &mut impl Rig) {
+        rig.say(format!("Trial {}: {}. Shrinking it.", lead.trial, lead.diagnosis.headline()));
+        *self.pursuits.entry(lead.diagnosis).or_default() += 1;
+        let chain = shrink(lead.variant.clone(), after, |variants| {
+            let after = |outcome: &Outcome| Some(self.shown(&lead, outcome)?.1.after);
+            rig.run(variants, Purpose::Shrink).iter().map(after).collect()
+        });
+        // A cut that got through by luck is undone.
+        for variant in chain.into_iter().rev().take(2) {
+            let finding = self.measure(&lead, variant, rig);
+            rig.say(format!("It shows in {} of {} runs.", finding.reproduced, finding.runs));
+            let is_enough = finding.is_reliable || !rig.has_time();
+            let merit = |finding: &Finding| (finding.is_reliable, finding.reproduced, finding.runs);
+            if self.best.get(&lead.diagnosis).is_none_or(|known| merit(known) < merit(&finding)) {
+                self.best.insert(lead.diagnosis, finding);
+            }
+            if is_enough {
+                break;
+            }
+        }
+    }
+
+    fn shown<'a>(&self, lead: &Finding, outcome: &'a Outcome) -> Option<(usize, &'a Symptom)> {
+        let Outcome::Ran { trial, observation } = outcome else { return None };
+        let is_same = |symptom: &&Symptom| {
+            (symptom.diagnosis, symptom.invariant) == (lead.diagnosis, lead.invariant)
+        };
+        let symptom = observation.symptoms.iter().find(is_same)?;
+        self.is_telling(observation, lead.invariant).then_some((*trial, symptom))
+    }
+
+    fn measure(&self, lead: &Finding, mut variant: Variant, rig: &mut impl Rig) -> Finding {
+        let mut runs = vec![variant.clone(); RUNS];
+        runs.extend(NUDGES.map(|factor| nudged(&variant, factor)));
+        let mut outcomes = rig.run(&runs, Purpose::Measure);
+        let is_sturdy =
+            outcomes.split_off(RUNS).iter().all(|outcome| self.shown(lead, outcome).is_some());
+        let shown: Vec<_> =
+            outcomes.iter().filter_map(|outcome| self.shown(lead, outcome)).collect();
+        for outcome in &outcomes {
+            if let Outcome::Ran { observation, .. } = outcome {
+                variant
+                    .gate
+                    .tolerate
+                    .extend(observation.violated.iter().filter(|&&other| other != lead.invariant));
+            }
+        }
+        let (trial, evidence) = shown
+            .first()
+            .map_or((lead.trial, &lead.evidence), |(trial, symptom)| (*trial, &symptom.lines));
+        Finding {
+            variant,
+            reproduced: shown.len(),
+            is_reliable: is_sturdy && shown.len() >= RELIABLE,
+            runs: outcomes.iter().filter(|outcome| !matches!(outcome, Outcome::Skipped)).count(),
+            trial,
+            evidence: evidence.clone(),
+            also: BTreeSet::new(),
+            ..*lead
+        }
+    }
+
+    fn finish(self) -> Exploration {
+        let mut exploration = Exploration { coverage: self.coverage, ..Exploration::default() };
+        // A cause comes before what follows from it.
+        for finding in self.best.into_values() {
+            let explains = |cause: &&mut Finding| {
+                finding.diagnosis.follows_from(cause.diagnosis)
+                    && (cause.is_reliable || cause.reproduced >= finding.reproduced)
+            };
+            match exploration.findings.iter_mut().find(explains) {
+                Some(cause) => _ = cause.also.insert(finding.diagnosis),
+                None if is_confirmed(&finding) => exploration.findings.push(finding),
+                None => exploration.unconfirmed.push(finding),
+            }
+        }
+        exploration
+    }
+}
+
+fn nudged(variant: &Variant, factor: f64) -> Variant {
+    let mut nudged = variant.clone();
+    if let Spread::Fixed(hold) = &mut nudged.load.hold {
+        *hold = hold.mul_f64(factor);
+    }
+    nudged
+}
+
+/// What a busy machine could fake must show in most runs.
+fn is_confirmed(finding: &Finding) -> bool {
+    finding.reproduced > if finding.diagnosis.rests_on_timing() { RUNS / 2 } else { 1 }
+}
+
+impl Coverage {
+    fn count(&mut self, trial: Option<usize>, observation: &Observation) {
+        self.trials += 1;
+        self.acquired += observation.acquired;
+        self.incomplete += usize::from(!observation.doubts.is_empty());
+        for doubt in &observation.doubts {
+            if self.doubts.len() < DOUBTS_KEPT {
+                self.doubts.entry(doubt.clone()).or_insert(trial);
+            }
+        }
+        // Trouble that met no hold has tested nothing.
+        for kind in observation.landed.iter().filter(|_| observation.acquired > 0) {
+            self.landed.entry(kind).and_modify(|trials| *trials += 1);
+        }
+    }
+}

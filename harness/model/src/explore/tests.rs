@@ -1,0 +1,224 @@
+//! Drawing, shrinking and searching, on a rig whose lock breaks by a known rule.
+
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::shrink::shrink;
+use super::trials::Trials;
+use super::*;
+use crate::scenario::{FaultKind, Scenario, Source, Spread, Target};
+
+const BASES: [&str; 6] = [
+    "seed = 1",
+    "lock = { driver = 'setnx', expiry = 'lease', acquire = 'try_lock', wait = '1m' }",
+    "redis.topology = 'sentinel'\nlock.driver = ['native', 'redisson', 'native']\nload.workers = 3",
+    "redis = { topology = 'cluster', replicas = 0 }\nload.depth = 3",
+    "redis = { topology = 'quorum', nodes = 3 }\nlock.driver = 'redlock'\nload.rate = 50",
+    "redis = { topology = 'replicated', config = { hz = 50 } }\nlock.driver = { command = ['a b'] }",
+];
+
+fn parse(text: &str) -> Variant {
+    let source = Source { label: "test".into(), default_name: "test".into(), text: text.into() };
+    Scenario::parse(&source, &[])
+        .unwrap_or_else(|error| panic!("{error}\n{text}"))
+        .variants
+        .remove(0)
+}
+
+fn brief(base: &str, seed: u64) -> Brief {
+    let kinds = TROUBLES.iter().copied().collect();
+    let bounds =
+        Bounds { kinds, spares_servers: false, ttl: Duration::from_millis(600), polls: false };
+    Brief { base: parse(base), bounds, seed, is_strict: false, stops_at_first: false }
+}
+
+fn draw(brief: &Brief, count: usize) -> Vec<Variant> {
+    let mut trials = Trials::new(&brief.base, &brief.bounds, brief.seed);
+    (0..count).map(|_| trials.draw()).collect()
+}
+
+fn has(variant: &Variant, kind: &str) -> bool {
+    variant.faults.iter().any(|fault| fault.kind.name() == kind)
+}
+
+/// Its rule says what a variant shows, given the number of the trial.
+struct Scripted<Rule> {
+    rule: Rule,
+    trials: usize,
+}
+
+impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> Rig for Scripted<Rule> {
+    fn width(&self) -> usize {
+        4
+    }
+
+    fn has_time(&self) -> bool {
+        self.trials < 2000
+    }
+
+    fn run(&mut self, trials: &[Variant], _: Purpose) -> Vec<Outcome> {
+        let invariant = Invariant::MutualExclusion;
+        let run = |variant: &Variant| {
+            self.trials += 1;
+            let symptom = |diagnosis| Symptom { diagnosis, invariant, after: 0, lines: Vec::new() };
+            let observation = Observation {
+                symptoms: (self.rule)(variant, self.trials).into_iter().map(symptom).collect(),
+                landed: variant.faults.iter().map(|fault| fault.kind.name()).collect(),
+                acquired: 1,
+                ..Observation::default()
+            };
+            Outcome::Ran { trial: self.trials, observation }
+        };
+        trials.iter().map(run).collect()
+    }
+
+    fn say(&mut self, _: String) {}
+}
+
+fn search(brief: &Brief, rule: impl Fn(&Variant, usize) -> Vec<Diagnosis>) -> Exploration {
+    explore(brief, &mut Scripted { rule, trials: 0 })
+}
+
+fn when(shows: bool, diagnoses: &[Diagnosis]) -> Vec<Diagnosis> {
+    if shows { diagnoses.to_vec() } else { Vec::new() }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_trial_is_a_valid_scenario_and_a_seed_fixes_them(seed: u64, ttl_ms in 300..30_000_u64) {
+        for base in BASES {
+            let mut brief = brief(base, seed);
+            brief.bounds.ttl = Duration::from_millis(ttl_ms);
+            let trials = draw(&brief, 80);
+            prop_assert_eq!(&trials, &draw(&brief, 80));
+            for trial in trials.iter().step_by(3) {
+                prop_assert_eq!(&parse(&trial.to_toml()), trial);
+            }
+        }
+    }
+
+    #[test]
+    fn trials_keep_to_their_bounds_and_soon_try_all_within_them(
+        seed: u64,
+        kinds in proptest::sample::subsequence(TROUBLES.clone(), 1..TROUBLES.len()),
+    ) {
+        let mut brief = brief(BASES[0], seed);
+        brief.bounds.kinds = kinds.iter().copied().collect();
+        let trials = draw(&brief, 200);
+        for kind in crate::scenario::FAULT_KINDS {
+            prop_assert_eq!(trials.iter().any(|trial| has(trial, kind)), kinds.contains(kind));
+            prop_assert_eq!(trials[..45].iter().any(|trial| has(trial, kind)), kinds.contains(kind));
+        }
+        prop_assert_eq!(trials.iter().any(|trial| trial.load.work.fail > 0.0), kinds.contains(&"failing_work"));
+
+        brief.bounds.spares_servers = true;
+        let mut targets = draw(&brief, 200).into_iter().flat_map(|trial| trial.faults).map(|fault| fault.target);
+        prop_assert!(targets.all(|target| matches!(target, Target::All | Target::Holder | Target::Waiter)));
+    }
+
+    #[test]
+    fn shrinking_keeps_just_what_the_flaw_needs(seed: u64, needs_crowd: bool) {
+        for start in draw(&brief(BASES[0], seed), 70).into_iter().skip(50) {
+            let Some(needed) = start.faults.last().map(|fault| fault.kind) else { continue };
+            let clients = if needs_crowd { start.load.clients } else { 1 };
+            let shows = |variant: &Variant| {
+                let fault = variant.faults.iter().find(|fault| fault.kind == needed)?;
+                (variant.load.clients >= clients).then_some(fault.at.as_nanos() as u64)
+            };
+            let after = shows(&start).unwrap();
+            let chain = shrink(start, after, |variants| variants.iter().map(shows).collect());
+            prop_assert!(chain.iter().all(|variant| shows(variant).is_some()));
+            let end = chain.last().unwrap();
+            prop_assert_eq!(&parse(&end.to_toml()), end);
+            prop_assert_eq!((end.faults.len(), end.load.workers, end.load.clients), (1, 2, clients));
+            prop_assert!(end.duration < Duration::from_millis(600), "{:?}", end);
+        }
+    }
+
+    #[test]
+    fn a_flaw_that_needs_two_faults_is_found_and_written_to_mean_the_same(seed: u64, base in 0..BASES.len()) {
+        let needs_both = |variant: &Variant, _| when(has(variant, "pause") && has(variant, "drop_reply"), &[Diagnosis::TwoHolders]);
+        let exploration = search(&brief(BASES[base], seed), needs_both);
+        let [finding] = exploration.findings.as_slice() else { panic!("{exploration:?}") };
+        prop_assert_eq!((finding.variant.faults.len(), finding.reproduced), (2, 10));
+        let file = finding.to_toml();
+        prop_assert_eq!(&parse(&file), &finding.variant);
+        prop_assert!(file.lines().count() < 60 && !file.contains("warmup"), "{}", file);
+    }
+}
+
+#[test]
+fn symptoms_of_one_cause_are_one_finding_and_another_cause_is_another() {
+    use Diagnosis::{LossUntold, NoExpiry, ReleasedByAnother, TwoHolders};
+    let rule = |variant: &Variant, _| {
+        let shown = [
+            ("pause", LossUntold),
+            ("reset", TwoHolders),
+            ("latency", ReleasedByAnother),
+            ("crash", NoExpiry),
+        ];
+        shown
+            .into_iter()
+            .filter(|(kind, _)| has(variant, kind))
+            .map(|(_, diagnosis)| diagnosis)
+            .collect()
+    };
+    let findings = search(&brief(BASES[0], 1), rule).findings;
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|finding| finding.diagnosis)),
+        [ReleasedByAnother, NoExpiry]
+    );
+    assert_eq!(findings[0].also, [TwoHolders, LossUntold].into());
+}
+
+#[test]
+fn what_every_lease_lock_does_is_a_finding_only_when_strict() {
+    let rule = |variant: &Variant, _| when(has(variant, "pause"), &[Diagnosis::LeaseRanOut]);
+    let lenient = search(&brief(BASES[0], 1), rule);
+    assert_eq!(lenient.verdict(), Verdict::Pass);
+    assert_eq!(lenient.coverage.excused[&Diagnosis::LeaseRanOut], lenient.coverage.landed["pause"]);
+    let strict = search(&Brief { is_strict: true, ..brief(BASES[0], 1) }, rule);
+    assert_eq!(strict.findings[0].variant.faults[0].kind, FaultKind::Pause);
+}
+
+#[test]
+fn an_invariant_that_the_scenario_tolerates_gives_no_finding() {
+    let brief = brief("gate.tolerate = ['mutual_exclusion']", 1);
+    assert_eq!(search(&brief, |_, _| vec![Diagnosis::TwoHolders]).verdict(), Verdict::Pass);
+}
+
+#[test]
+fn a_flaw_seen_once_is_no_finding_and_no_pass_unless_a_busy_machine_could_fake_it() {
+    let once =
+        |diagnosis| search(&brief(BASES[0], 1), move |_, trial| when(trial == 5, &[diagnosis]));
+    assert_eq!(once(Diagnosis::TwoHolders).verdict(), Verdict::Inconclusive);
+    let timing = once(Diagnosis::DeadlineMissed);
+    assert_eq!((timing.verdict(), timing.unconfirmed.len()), (Verdict::Pass, 1));
+}
+
+#[test]
+fn a_search_in_which_no_trouble_lands_is_no_pass() {
+    let mut brief = brief(BASES[0], 1);
+    (brief.bounds.kinds, brief.bounds.spares_servers) = (["evict"].into(), true);
+    assert_eq!(search(&brief, |_, _| Vec::new()).verdict(), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_schedule_that_works_by_coincidence_gives_way_to_a_sturdy_one() {
+    let rule = |variant: &Variant, _| {
+        let is_lucky = variant.load.hold == Spread::Fixed(Duration::from_millis(300));
+        when(
+            (is_lucky && has(variant, "delay_reply")) || has(variant, "evict"),
+            &[Diagnosis::TwoHolders],
+        )
+    };
+    let mut brief = Brief { stops_at_first: true, ..brief(BASES[0], 1) };
+    brief.bounds.kinds = ["delay_reply"].into();
+    assert!(!search(&brief, rule).findings[0].is_reliable);
+    brief.bounds.kinds.insert("evict");
+    assert!(has(&search(&brief, rule).findings[0].variant, "evict"));
+}

@@ -1,0 +1,193 @@
+//! What the faults of a trial may have done to each worker, and when.
+//!
+//! Wherever the history leaves room, it assumes the worst, so that the lock gets the benefit.
+
+use crate::attempt::{Attempt, NOT_YET};
+use crate::history::Note;
+use crate::scenario::{CommandAction, FaultKind, Topology, Variant};
+use crate::time::{Nanos, Window, nanos};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Nature {
+    /// The worker does not run.
+    Frozen,
+    /// The replies that it holds up all arrive at its end.
+    Blocked,
+    /// Any reply in it may be old. A lost connection counts as this to the end of the trial, since a
+    /// library's pauses before it reconnects do not shrink with the ttl.
+    Slowed,
+    /// One command fails at once.
+    Hiccup,
+}
+
+struct Spell {
+    nature: Nature,
+    /// Empty means all of them.
+    workers: Vec<usize>,
+    during: Window,
+    /// The fault whose healing ends it.
+    fault: Option<usize>,
+}
+
+pub struct Weather {
+    kinds: Vec<FaultKind>,
+    can_fail_over: bool,
+    ttl: Nanos,
+    spells: Vec<Spell>,
+    /// By fault, the workers whose links it acts on.
+    victims: Vec<Vec<usize>>,
+    /// From when the servers may have lost a lock that was within its lease.
+    pub upheaval: Nanos,
+    pub clock_jumped: bool,
+}
+
+impl Weather {
+    pub fn new(variant: &Variant) -> Self {
+        Self {
+            kinds: variant.faults.iter().map(|fault| fault.kind).collect(),
+            can_fail_over: matches!(
+                variant.redis.topology,
+                Topology::Sentinel { .. } | Topology::Cluster { .. }
+            ),
+            ttl: nanos(variant.lock.expiry.ttl()),
+            spells: Vec::new(),
+            victims: vec![Vec::new(); variant.faults.len()],
+            upheaval: NOT_YET,
+            clock_jumped: false,
+        }
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note) {
+        match *note {
+            Note::FaultStarted { fault, ref workers, ref nodes } => {
+                self.victims[fault] = if nodes.is_empty() { workers.clone() } else { Vec::new() };
+                self.start(at, fault, !nodes.is_empty());
+            }
+            Note::FaultStruck { fault } => self.strike(at, fault),
+            Note::FaultHealed { fault, .. } => {
+                for spell in self.spells.iter_mut().filter(|spell| spell.fault == Some(fault)) {
+                    spell.during.until = spell.during.until.min(at);
+                }
+            }
+            Note::Stalled { until } => self.spells.push(Spell {
+                nature: Nature::Frozen,
+                workers: Vec::new(),
+                during: Window { from: at, until },
+                fault: None,
+            }),
+            _ => {}
+        }
+    }
+
+    /// Whether nothing came between any worker and Redis.
+    pub fn was_calm(&self) -> bool {
+        self.upheaval == NOT_YET && self.spells.iter().all(|spell| spell.nature == Nature::Frozen)
+    }
+
+    /// The earliest that this hold's lease can have begun.
+    pub fn granted_after(&self, hold: &Attempt) -> Nanos {
+        // Room for a busy machine between a grant and its stamp.
+        let slack = self.ttl / 3;
+        let mut earliest = hold.answered.saturating_sub(slack);
+        // Latest end first, since one spell can hand a reply on to the next.
+        let mut spells: Vec<&Spell> = self.of_worker(hold.worker).collect();
+        spells.sort_by_key(|spell| std::cmp::Reverse(spell.during.until));
+        for Spell { nature, during, .. } in spells {
+            // The end of a spell is stamped a moment after what it held has been let go.
+            let was_over = during.until <= hold.answered.saturating_add(slack / 2);
+            let may_have_delayed = during.from <= hold.answered
+                && during.until >= earliest
+                && (was_over || *nature != Nature::Blocked);
+            if may_have_delayed {
+                earliest = earliest.min(during.from.saturating_sub(slack));
+            }
+        }
+        earliest.max(hold.asked)
+    }
+
+    /// Whether this hold's first lease certainly still ran at `at`.
+    pub fn is_within_lease(&self, hold: &Attempt, at: Nanos) -> bool {
+        at < self.granted_after(hold) + self.ttl - self.ttl / 10
+    }
+
+    pub fn was_frozen(&self, hold: &Attempt, until: Nanos) -> bool {
+        self.since_grant(hold, until).any(|(nature, _)| nature == Nature::Frozen)
+    }
+
+    /// Whether no more than one renewal can have been lost.
+    pub fn let_renewals_through(&self, hold: &Attempt, until: Nanos) -> bool {
+        let period = self.ttl / 3;
+        let cost = |(nature, length)| if nature == Nature::Hiccup { period } else { length };
+        self.since_grant(hold, until).map(cost).sum::<Nanos>() <= period
+    }
+
+    fn since_grant(&self, hold: &Attempt, until: Nanos) -> impl Iterator<Item = (Nature, Nanos)> {
+        let window = Window { from: self.granted_after(hold), until };
+        self.of_worker(hold.worker)
+            .map(move |spell| (spell.nature, window.overlap(spell.during.from, spell.during.until)))
+            .filter(|&(_, length)| length > 0)
+    }
+
+    fn of_worker(&self, worker: usize) -> impl Iterator<Item = &Spell> {
+        self.spells
+            .iter()
+            .filter(move |spell| spell.workers.is_empty() || spell.workers.contains(&worker))
+    }
+
+    fn start(&mut self, at: Nanos, fault: usize, on_server: bool) {
+        let kind = self.kinds[fault];
+        let jumps = matches!(kind, FaultKind::ClockJump { .. });
+        self.clock_jumped |= jumps;
+        let may_fail_over = self.can_fail_over && kind != FaultKind::ScriptFlush;
+        if on_server
+            && (jumps || may_fail_over || matches!(kind, FaultKind::Crash | FaultKind::Evict))
+        {
+            self.upheaval = self.upheaval.min(at);
+        }
+        match kind {
+            FaultKind::Pause if !on_server => self.until_healed(Nature::Frozen, fault, at, NOT_YET),
+            FaultKind::Partition { .. } if !on_server => {
+                self.until_healed(Nature::Blocked, fault, at, NOT_YET)
+            }
+            // A client of several servers can get its answer while one of them is silent.
+            FaultKind::Pause
+            | FaultKind::Partition { .. }
+            | FaultKind::Latency { .. }
+            | FaultKind::Bandwidth { .. } => self.until_healed(Nature::Slowed, fault, at, NOT_YET),
+            FaultKind::Reset | FaultKind::Refuse | FaultKind::ClientKill => {
+                self.add(Nature::Slowed, fault, at, NOT_YET)
+            }
+            FaultKind::Crash | FaultKind::Evict if on_server => {
+                self.add(Nature::Slowed, fault, at, NOT_YET)
+            }
+            FaultKind::ScriptFlush => self.add(Nature::Hiccup, fault, at, at + 1),
+            _ => {}
+        }
+    }
+
+    fn strike(&mut self, at: Nanos, fault: usize) {
+        let FaultKind::Command { action, .. } = self.kinds[fault] else { return };
+        match action {
+            CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
+                self.until_healed(Nature::Blocked, fault, at, at + nanos(delay))
+            }
+            CommandAction::DropReply { .. } => self.add(Nature::Slowed, fault, at, NOT_YET),
+            CommandAction::ErrorReply => self.add(Nature::Hiccup, fault, at, at + 1),
+        }
+    }
+
+    fn add(&mut self, nature: Nature, fault: usize, from: Nanos, until: Nanos) {
+        let workers = self.victims[fault].clone();
+        self.spells.push(Spell { nature, workers, during: Window { from, until }, fault: None });
+    }
+
+    fn until_healed(&mut self, nature: Nature, fault: usize, from: Nanos, until: Nanos) {
+        let workers = self.victims[fault].clone();
+        self.spells.push(Spell {
+            nature,
+            workers,
+            during: Window { from, until },
+            fault: Some(fault),
+        });
+    }
+}

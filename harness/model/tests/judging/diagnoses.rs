@@ -1,0 +1,139 @@
+//! Which violations `explore` lays at the lock's door. The ttl is 600 ms throughout.
+
+use std::collections::BTreeSet;
+
+use lockstorm_model::explore::Diagnosis::{self, *};
+use lockstorm_model::explore::Examiner;
+use lockstorm_model::history::{LeftLock, Note, Step};
+use lockstorm_model::judge::Judge;
+use proptest::prelude::*;
+
+use crate::histories::History;
+
+const LEASE: &str = "lock = { expiry = 'lease', ttl = '600ms' }";
+const WATCHDOG: &str = "lock.ttl = '600ms'";
+
+fn diagnoses(history: &History) -> Vec<Diagnosis> {
+    let mut judge = Judge::new(history.header()).unwrap();
+    let mut examiner = Examiner::new(judge.variant());
+    history.events().iter().for_each(|event| judge.observe(event, &mut examiner).unwrap());
+    let symptoms = examiner.conclude(&judge.result()).symptoms;
+    Vec::from_iter(BTreeSet::from_iter(symptoms.iter().map(|symptom| symptom.diagnosis)))
+}
+
+/// A history in which one fault strikes worker 0, or node 0, from `from` to `until`.
+fn with_fault(lock: &str, fault: &str, from: u64, until: u64) -> History {
+    let (workers, nodes) =
+        if fault.contains("primary") { (vec![], vec![0]) } else { (vec![0], vec![]) };
+    History::new(&format!("{lock}\nfault = [{{ {fault} }}]"))
+        .note(from, Note::FaultStarted { fault: 0, workers, nodes })
+        .note(from, Note::FaultStruck { fault: 0 })
+        .note(until, Note::FaultHealed { fault: 0, touched: 1 })
+}
+
+/// Worker 0 holds from 0 to 1500, and worker 1 enters at 700.
+fn overtaken(history: History, release: Step) -> History {
+    history.enter(0, 0, 1).hold(1, 700, 800, 2).step(0, 1500, Step::Exit).step(0, 1500, release)
+}
+
+fn left(history: History, expires: bool) -> History {
+    let locks = vec![LeftLock { key: 0, expires }];
+    history.note(3000, Note::Leftovers { locks, permanent_keys: 0, channels: None })
+}
+
+#[test]
+fn a_paused_holder_overlaps_blamelessly_but_must_be_told() {
+    let paused = || with_fault(WATCHDOG, "kind = 'pause'", 50, 1400);
+    assert_eq!(diagnoses(&overtaken(paused(), Step::NotOwner)), [LeaseRanOut]);
+    assert_eq!(diagnoses(&overtaken(paused(), Step::Released)), [LossUntold, LeaseRanOut]);
+}
+
+#[test]
+fn a_watchdog_must_outlive_one_failed_renewal_but_not_a_partition() {
+    let after =
+        |fault| diagnoses(&overtaken(with_fault(WATCHDOG, fault, 200, 1400), Step::NotOwner));
+    assert_eq!(after("kind = 'error_reply', op = 'renew'"), [WatchdogStopped]);
+    assert_eq!(after("kind = 'partition'"), [LeaseRanOut]);
+}
+
+#[test]
+fn work_that_aborts_on_loss_must_get_its_signal_in_time_unless_it_is_paused() {
+    let lock = "lock = { ttl = '600ms', on_loss = 'abort' }";
+    let after = |fault| diagnoses(&overtaken(with_fault(lock, fault, 50, 1400), Step::NotOwner));
+    assert_eq!(after("kind = 'partition'"), [LateSignal]);
+    assert_eq!(after("kind = 'pause'"), [LeaseRanOut]);
+}
+
+#[test]
+fn an_overlap_within_both_leases_is_a_flaw_unless_the_server_forgot() {
+    let overlap = |history: History| {
+        history.enter(0, 0, 1).hold(1, 100, 150, 2).step(0, 200, Step::Exit).step(
+            0,
+            200,
+            Step::NotOwner,
+        )
+    };
+    assert_eq!(diagnoses(&overlap(History::new(LEASE))), [TwoHolders]);
+    assert_eq!(
+        diagnoses(&overlap(with_fault(LEASE, "kind = 'crash', target = 'primary'", 50, 60))),
+        [ServerForgot]
+    );
+}
+
+#[test]
+fn a_release_that_outlasts_its_lease_is_named_when_the_next_owner_is_overtaken() {
+    let history =
+        with_fault(LEASE, "kind = 'delay_reply', op = 'release', delay = '700ms'", 100, 5000)
+            .enter(0, 0, 1)
+            .step(0, 100, Step::Exit)
+            .step(0, 800, Step::Released)
+            .hold(1, 610, 900, 2)
+            .hold(2, 810, 1000, 3);
+    assert_eq!(diagnoses(&history), [ReleasedByAnother]);
+}
+
+#[test]
+fn a_token_that_repeats_is_a_flaw_even_after_a_restart() {
+    let history = with_fault(LEASE, "kind = 'crash', target = 'primary'", 50, 60);
+    assert_eq!(diagnoses(&history.hold(0, 0, 10, 1).hold(1, 100, 110, 1)), [TokenFell]);
+}
+
+#[test]
+fn a_key_that_is_left_is_named_for_why() {
+    let lasting = "lock.expiry = 'lease'";
+    let failed = History::new(lasting).enter(0, 0, 1).step(0, 5, Step::Fail).step(0, 5, Step::Kept);
+    assert_eq!(diagnoses(&left(failed, true)), [NoReleaseOnFailure]);
+    let reset = |lock| with_fault(lock, "kind = 'reset'", 5, 5).ask(0, 0).step(0, 6, Step::Error);
+    assert_eq!(diagnoses(&left(reset(lasting), true)), [OrphanExpires]);
+    assert_eq!(diagnoses(&left(reset(lasting), false)), [NoExpiry]);
+    assert_eq!(diagnoses(&left(reset(WATCHDOG), true)), [KeyLeft]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    /// A sound lease lock, played out: each client is granted the key once the last has released it or
+    /// run out, and a fault holds up whatever worker 0 would have seen or done while it lasts.
+    #[test]
+    fn a_sound_lease_lock_is_never_blamed(
+        fault in proptest::sample::select(&["kind = 'pause'", "kind = 'partition'"][..]),
+        (from, length) in (0..2500_u64, 1..2000_u64),
+        order in Just(vec![0, 1, 2, 3, 4]).prop_shuffle(),
+        turns in proptest::collection::vec((0..50_u64, 0..150_u64, 1..900_u64), 5),
+    ) {
+        let mut history = with_fault(LEASE, fault, from, from + length);
+        let mut free_at = 0;
+        for (token, (client, (idle, jitter, work))) in (1..).zip(order.into_iter().zip(turns)) {
+            let held_up = |at: u64| if client == 0 && (from..from + length).contains(&at) { from + length } else { at };
+            let granted = free_at + idle;
+            let enter = held_up(granted + jitter);
+            let exit = held_up(enter + work);
+            let release = if exit < granted + 600 { Step::Released } else { Step::NotOwner };
+            history = history.ask(client, 0).step(client, enter, Step::Enter { token: Some(token) });
+            history = history.step(client, exit, Step::Exit).step(client, exit, release);
+            free_at = exit.min(granted + 600) + 1;
+        }
+        let diagnoses = diagnoses(&history);
+        prop_assert!(!diagnoses.iter().any(|diagnosis| diagnosis.is_flaw()), "{:?}", diagnoses);
+    }
+}
