@@ -5,6 +5,7 @@ mod equipment;
 mod external;
 mod fake_clock;
 mod fit;
+mod folder;
 mod handshake;
 mod leftovers;
 mod log;
@@ -32,9 +33,9 @@ pub use fake_clock::find_faketime;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
 pub use server::Server;
-use server::{Port, find_program};
+use server::find_program;
 use site::{Site, Sites};
-use topology::{Builder, Deployment};
+use topology::{Builder, ClusterParts, Deployment};
 pub use warden::Warden;
 use warden::Watched;
 pub use wiring::End;
@@ -58,7 +59,7 @@ pub struct Lab {
     /// The data nodes that this lab started. A user's own are not among them, so no fault finds them.
     pub nodes: Vec<Server>,
     sentinels: Vec<Server>,
-    _bus_ports: Vec<Port>,
+    _cluster_parts: Option<ClusterParts>,
     sites: Sites,
     /// What the first worker's library calls key 0.
     first_key: OnceCell<String>,
@@ -78,20 +79,20 @@ impl Lab {
         let (prefix, warden) = (new_prefix(), equipment.warden.clone());
         let (proxy, in_toxiproxy) = equipment.proxy(variant.seed).await?;
         let (mut login, mut sweep) = (RedisSetup::default(), None);
-        let Deployment { nodes, sites, mut wiring, sentinels, bus_ports } = match &equipment.servers
-        {
-            Servers::Private(program) => {
-                let (proxy, warden, built) = (&proxy, &warden, Deployment::default());
-                Builder { variant, program, proxy, logs, warden, built }.deploy().await?
-            }
-            Servers::External(external) => {
-                let url = &external.url;
-                (login.username, login.password) = (url.username.clone(), url.password.clone());
-                login.database = url.database;
-                sweep = Some(Sweep::promise(url, &prefix, &warden)?);
-                Deployment { sites: external.sites.clone(), ..Deployment::default() }
-            }
-        };
+        let Deployment { nodes, sites, mut wiring, sentinels, cluster_parts } =
+            match &equipment.servers {
+                Servers::Private(program) => {
+                    let (proxy, warden, built) = (&proxy, &warden, Deployment::default());
+                    Builder { variant, program, proxy, logs, warden, built }.deploy().await?
+                }
+                Servers::External(external) => {
+                    let url = &external.url;
+                    (login.username, login.password) = (url.username.clone(), url.password.clone());
+                    login.database = url.database;
+                    sweep = Some(Sweep::promise(url, &prefix, &warden)?);
+                    Deployment { sites: external.sites.clone(), ..Deployment::default() }
+                }
+            };
         if variant.needs_proxy() {
             wiring.connect_workers(variant.load.workers, &sites, &proxy).await?;
         }
@@ -104,7 +105,7 @@ impl Lab {
             wiring,
             nodes,
             sentinels,
-            _bus_ports: bus_ports,
+            _cluster_parts: cluster_parts,
             sites,
             first_key: OnceCell::new(),
             login,

@@ -12,14 +12,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use redis::IntoConnectionInfo;
 use redis::aio::MultiplexedConnection;
 use rustix::process::Signal;
-use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
 use super::fake_clock::FakeClock;
+use super::folder::Folder;
 use super::log::append_to;
 use super::process::Process;
 use super::site::Contact;
-use super::warden::{Charge, Warden, Watched};
+use super::warden::Warden;
 use crate::BadInput;
 
 /// A server listens on both. Links and the harness dial only the second, so that the server can tell
@@ -64,10 +64,9 @@ impl Port {
 }
 
 pub struct Server {
-    // The process goes before its folder, and the folder before the warden forgets it.
+    // The process goes before its folder.
     process: RefCell<Option<Rc<Process>>>,
-    folder: TempDir,
-    _watched: Watched,
+    folder: Folder,
     port: Port,
     program: PathBuf,
     log: PathBuf,
@@ -84,13 +83,11 @@ impl Server {
     pub fn prepare(
         program: &Path,
         port: Port,
+        folder: Folder,
         directives: &BTreeMap<String, String>,
         log: PathBuf,
         warden: &Warden,
     ) -> Result<Self> {
-        let folder =
-            TempDir::with_prefix("lockstorm-").context("cannot make a temporary folder")?;
-        let watched = warden.watch(Charge::Folder(folder.path().into()))?;
         let mut config =
             format!("bind {PUBLIC_HOST} {LAB_HOST}\nport {}\nsave \"\"\n", port.address().port());
         for (name, value) in directives {
@@ -100,7 +97,6 @@ impl Server {
         Ok(Self {
             process: RefCell::new(None),
             folder,
-            _watched: watched,
             port,
             program: program.into(),
             log,

@@ -5,7 +5,7 @@ use futures_util::future::try_join_all;
 use redis::{Cmd, InfoDict, Value};
 
 use super::replication::acknowledged;
-use super::{Builder, End, Server, config, eventually, start};
+use super::{Builder, End, Folder, Port, Server, config, eventually, start};
 use crate::lab::members::members;
 use crate::lab::roles::SLOTS;
 
@@ -14,14 +14,26 @@ const NODE_TIMEOUT: &str = "cluster-node-timeout";
 const NODE_TIMEOUT_MS: u64 = 1000;
 const CALM_NODE_TIMEOUT_MS: u64 = 30_000;
 
+/// What a cluster's nodes need to find again when they restart.
+pub struct ClusterParts {
+    bus_ports: Vec<Port>,
+    state: Folder,
+}
+
 impl Builder<'_> {
     pub(super) async fn cluster(&mut self, primaries: usize, replicas: usize) -> Result<()> {
         let (callers, mut meetings) = (self.nodes(), Vec::new());
+        let mut parts =
+            ClusterParts { bus_ports: Vec::new(), state: Folder::in_memory(self.warden)? };
         for number in 0..callers.len() {
             let (port, announced) = self.port_for(End::Node(number), &callers).await?;
             let (bus_port, bus) = self.port_for(End::Bus(number), &callers).await?;
             let config = config([
                 ("cluster-enabled", &"yes"),
+                (
+                    "cluster-config-file",
+                    &parts.state.path().join(format!("{number}.conf")).display(),
+                ),
                 ("cluster-port", &bus_port.address().port()),
                 ("cluster-announce-ip", &announced.ip()),
                 ("cluster-announce-port", &announced.port()),
@@ -31,11 +43,12 @@ impl Builder<'_> {
                 ("cluster-replica-validity-factor", &0),
             ]);
             self.add_node(port, Some(announced), config)?;
-            self.built.bus_ports.push(bus_port);
+            parts.bus_ports.push(bus_port);
             let mut meeting = cluster("MEET");
             meeting.arg(announced.ip().to_string()).arg(announced.port()).arg(bus.port());
             meetings.push(meeting);
         }
+        self.built.cluster_parts = Some(parts);
         let nodes = &self.built.nodes;
         start(nodes).await?;
 

@@ -18,6 +18,9 @@ use futures_util::future::try_join_all;
 use lockstorm_model::scenario::{Target, Topology, Variant};
 use tokio::time::Instant;
 
+pub use cluster::ClusterParts;
+
+use super::folder::Folder;
 use super::server::{Port, Server};
 use super::site::{Site, Sites};
 use super::wiring::{End, Wiring};
@@ -33,8 +36,7 @@ type Config = BTreeMap<String, String>;
 pub struct Deployment {
     pub nodes: Vec<Server>,
     pub sentinels: Vec<Server>,
-    /// A cluster's bus ports, which stay reserved while a node is down.
-    pub bus_ports: Vec<Port>,
+    pub cluster_parts: Option<ClusterParts>,
     pub sites: Sites,
     pub wiring: Wiring,
 }
@@ -114,7 +116,8 @@ impl Builder<'_> {
         }
         own.extend(self.variant.redis.config.clone());
         let log = self.logs.join(format!("node-{number}.log"));
-        let node = Server::prepare(self.program, port, &own, log, self.warden)?;
+        let folder = Folder::on_disk(self.warden)?;
+        let node = Server::prepare(self.program, port, folder, &own, log, self.warden)?;
         if let Some(library) = find_faketime(self.variant)? {
             node.fake_clock(&library)?;
         }

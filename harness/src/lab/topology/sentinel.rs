@@ -5,16 +5,19 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 
-use super::{Builder, End, Server, config, eventually, site, start};
+use super::{Builder, End, Folder, Server, config, eventually, site, start};
 
 const SENTINELS: usize = 3;
 const QUORUM: usize = 2;
 const PRIMARY_NAME: &str = "lockstorm";
-const DOWN_AFTER_MS: u64 = 1000;
+/// The last is slower, so that it does not stand for election and its vote breaks a tie.
+const DOWN_AFTER_MS: [u64; SENTINELS] = [1500, 1500, 4000];
 const CALM_DOWN_AFTER_MS: u64 = 30_000;
-/// An election that splits its votes is held again after twice this.
-const FAILOVER_TIMEOUT_MS: u64 = 1500;
-const TUNING: [(&str, u64); 3] = [
+/// The time for each step of a failover. One that is given up is tried again after twice this.
+const FAILOVER_TIMEOUT_MS: u64 = 3000;
+const TUNING: [(&str, u64); 4] = [
+    // A new primary is first pinged after one period, which must come before it is thought down.
+    ("ping-period", 500),
     // The Sentinels find each other in one period.
     ("publish-period", 200),
     // A deposed primary that is back stays a primary until its next INFO.
@@ -28,9 +31,10 @@ impl Builder<'_> {
         let sentinels: Vec<End> = (0..SENTINELS).map(End::Sentinel).collect();
         // First, so that a Sentinel finds the replicas in its first INFO.
         let primary = self.replicated(&[self.nodes(), sentinels.clone()].concat()).await?;
-        let down_after = if self.expects_failover() { DOWN_AFTER_MS } else { CALM_DOWN_AFTER_MS };
         let (host, port) = (primary.ip(), primary.port());
         for (number, &own) in sentinels.iter().enumerate() {
+            let down_after =
+                if self.expects_failover() { DOWN_AFTER_MS[number] } else { CALM_DOWN_AFTER_MS };
             let (reserved, announced) = self.port_for(own, &sentinels).await?;
             let mut config = config([
                 ("sentinel announce-ip", &announced.ip()),
@@ -41,7 +45,9 @@ impl Builder<'_> {
             ]);
             config.extend(self.source(own));
             let log = self.logs.join(format!("sentinel-{number}.log"));
-            let mut sentinel = Server::prepare(self.program, reserved, &config, log, self.warden)?;
+            let folder = Folder::in_memory(self.warden)?;
+            let mut sentinel =
+                Server::prepare(self.program, reserved, folder, &config, log, self.warden)?;
             sentinel.is_sentinel = true;
             self.built.sites.sentinels.push(site(&sentinel, Some(announced)));
             self.built.sentinels.push(sentinel);

@@ -1,0 +1,36 @@
+//! A temporary folder that is removed however the harness ends.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::warden::{Charge, Warden, Watched};
+
+pub struct Folder {
+    // The folder goes before the warden forgets it.
+    folder: TempDir,
+    _watched: Watched,
+}
+
+impl Folder {
+    pub fn on_disk(warden: &Warden) -> Result<Self> {
+        Self::within(&std::env::temp_dir(), warden)
+    }
+
+    /// For the state of elections. A server blocks while it syncs that, and with all of them on one
+    /// busy disk, that is long enough to split votes and to be taken for dead.
+    pub fn in_memory(warden: &Warden) -> Result<Self> {
+        Self::within(Path::new("/dev/shm"), warden)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn within(parent: &Path, warden: &Warden) -> Result<Self> {
+        let folder = TempDir::with_prefix_in("lockstorm-", parent)
+            .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
+        Ok(Self { _watched: warden.watch(Charge::Folder(folder.path().into()))?, folder })
+    }
+}
