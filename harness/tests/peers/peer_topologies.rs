@@ -8,7 +8,7 @@ fn locks_on(driver: &str, topologies: &[&str]) {
     let scenario = format!(
         r#"
         duration = "1.5s"
-        redis.replicas = 1
+        redis = {{ replicas = 1, proxy = true }}
         lock.driver = {driver:?}
         load = {{ workers = 1, clients = 6, keys = 5, hold = "5ms" }}
         gate.thresholds = ["acquired >= 6", "error_ratio <= 0"]
