@@ -169,7 +169,10 @@ impl Judge {
             {
                 Err(format!("there is no fault {fault}"))
             }
-            Note::Paused { worker } | Note::Resumed { worker } | Note::Killed { worker }
+            Note::Paused { worker }
+            | Note::Resumed { worker }
+            | Note::Killed { worker }
+            | Note::Deleted { worker, .. }
                 if worker >= self.variant.load.workers =>
             {
                 Err(format!("there is no worker {worker}"))

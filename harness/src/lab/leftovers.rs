@@ -37,7 +37,7 @@ pub struct Naming {
 }
 
 impl Naming {
-    fn lock_of(&self, name: &[u8]) -> Option<Key> {
+    pub fn lock_of(&self, name: &[u8]) -> Option<Key> {
         let (library, number) = str::from_utf8(name).ok()?.split_once(&self.prefix)?;
         number.parse().ok().filter(|&key| key < self.keys && self.key_prefixes.contains(library))
     }

@@ -6,6 +6,7 @@ use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::deletes::Deletes;
 use super::effect::{Effect, Flow, shapes};
 use super::tap::Taps;
 use super::wire::Wire;
@@ -21,6 +22,7 @@ pub struct Conditions {
     pub witnessed: Vec<Arc<Effect>>,
     pub wire: Wire,
     pub taps: Taps,
+    pub deletes: Deletes,
     /// Why the last connection to the server failed, if it did.
     pub failure: Option<String>,
     jitter: StdRng,
@@ -35,6 +37,7 @@ impl Conditions {
             witnessed: Vec::new(),
             wire: Wire::default(),
             taps: Taps::default(),
+            deletes: Deletes::default(),
             failure: None,
             jitter: StdRng::seed_from_u64(seed),
             booked_ns: [0; 2],

@@ -7,6 +7,7 @@
 mod conditions;
 mod connection;
 mod conversation;
+mod deletes;
 mod effect;
 mod frame;
 mod junction;
@@ -33,6 +34,7 @@ use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
+pub use deletes::Delete;
 use effect::Effect;
 pub use link::Link;
 pub use tap::{Seen, Tap};
@@ -213,6 +215,11 @@ impl Proxy {
     /// Says how the operations on `link` look, for command faults.
     pub fn recognise(&self, link: &Link, wire: Wire) {
         link.shared.conditions().wire = wire;
+    }
+
+    /// Takes the plain deletes that `link` has carried up to that reading of the clock.
+    pub fn take_deletes(&self, link: &Link, until_ns: u64) -> Vec<Delete> {
+        link.shared.conditions().deletes.take(until_ns)
     }
 
     /// Starts to record the commands on `link`.

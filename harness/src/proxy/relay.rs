@@ -48,6 +48,7 @@ impl Relay {
             if let (Flow::Requests, Piece::Whole(command) | Piece::Head(command)) = (flow, piece) {
                 commands += 1;
                 conditions.taps.record(now_ns, command);
+                conditions.deletes.record(now_ns, command);
             }
             let fate = match flow {
                 Flow::Requests => self.conversation.request(piece, conditions, now_ns),

@@ -14,7 +14,7 @@ use lockstorm_model::time::{nanos, show};
 
 use super::Interrupt;
 use crate::faults::Scheduled;
-use crate::lab::{Equipment, Lab, Naming, Recruit};
+use crate::lab::{Equipment, Lab, Recruit};
 use crate::protocol::Capability;
 use crate::saved;
 use crate::stage::{Stage, Watchers};
@@ -46,15 +46,10 @@ pub async fn conduct(
         set_up = set_up => set_up?,
         () = interrupt.raised() => return Ok(None),
     };
-    let naming = Naming {
-        prefix: lab.prefix.clone(),
-        key_prefixes: recruits.iter().map(|recruit| recruit.hello.key_prefix.clone()).collect(),
-        keys: variant.load.keys,
-    };
 
     let (stage, inbox) =
         Stage::new(&lab, recruits, header, &folder.join(saved::HISTORY), watchers)?;
-    let course = Course { stage: &stage, naming, interrupt, doubts: RefCell::default() };
+    let course = Course { stage: &stage, interrupt, doubts: RefCell::default() };
     tokio::select! {
         broken = stage.listen(inbox) => course.doubt(broken?),
         performed = course.perform() => performed?,
@@ -89,7 +84,6 @@ async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<
 
 struct Course<'a> {
     stage: &'a Stage<'a>,
-    naming: Naming,
     interrupt: &'a Interrupt,
     doubts: RefCell<Vec<String>>,
 }
@@ -186,7 +180,7 @@ impl Course<'_> {
         loop {
             // A survey takes time, so only one that begins after the grace may report a lock.
             let is_last = self.stage.now() >= deadline;
-            let leftovers = self.stage.lab.leftovers(&self.naming).await?;
+            let leftovers = self.stage.lab.leftovers(&self.stage.naming).await?;
             if is_last || !leftovers.as_ref().is_some_and(|leftovers| leftovers.may_still_go()) {
                 return Ok(leftovers);
             }

@@ -49,6 +49,7 @@ impl Stage<'_> {
                 biased;
                 () = self.sleep_until(next_tick) => {
                     let now = self.now();
+                    self.note_deletes(now);
                     self.recorder.borrow_mut().tick(now, now - next_tick)?;
                     if now >= next_flush {
                         next_flush = now + nanos(FLUSH_PERIOD);

@@ -23,8 +23,9 @@ use lockstorm_model::time::{Nanos, Window, nanos};
 use tokio::sync::{Notify, mpsc};
 
 use crate::clock;
-use crate::lab::{Lab, Recruit};
+use crate::lab::{End, Lab, Naming, Recruit};
 use crate::protocol::{JobRow, Order};
+use crate::proxy::Link;
 use crew::Member;
 use dealer::Dealer;
 pub use intake::Inbox;
@@ -38,6 +39,9 @@ const AIM: Duration = Duration::from_millis(20);
 
 pub struct Stage<'a> {
     pub lab: &'a Lab,
+    pub naming: Naming,
+    /// Each worker's links.
+    links: Vec<Vec<Link>>,
     /// The clock's reading at stamp 0.
     origin_ns: u64,
     crew: RefCell<Vec<Member>>,
@@ -61,8 +65,16 @@ impl<'a> Stage<'a> {
         watchers: Watchers,
     ) -> Result<(Self, Inbox)> {
         let (post, inbox) = intake::channel();
+        let naming = Naming {
+            prefix: lab.prefix.clone(),
+            key_prefixes: recruits.iter().map(|recruit| recruit.hello.key_prefix.clone()).collect(),
+            keys: lab.variant.load.keys,
+        };
+        let links_of = |worker| lab.wiring.links(|caller, _| caller == End::Worker(worker));
         let stage = Self {
             lab,
+            naming,
+            links: (0..recruits.len()).map(links_of).collect(),
             recorder: RefCell::new(Recorder::new(header, path, watchers)?),
             crew: RefCell::new(recruits.iter().map(|_| Member::default()).collect()),
             node_pauses: RefCell::new(vec![0; lab.nodes.len()]),
@@ -103,7 +115,9 @@ impl<'a> Stage<'a> {
     }
 
     pub fn note(&self, note: Note) {
-        self.recorder.borrow_mut().note(self.now(), note);
+        let now = self.now();
+        self.note_deletes(now);
+        self.recorder.borrow_mut().note(now, note);
         self.changed.notify_waiters();
     }
 
@@ -215,10 +229,24 @@ impl<'a> Stage<'a> {
 
     /// Ends the workers and the history. `doubts` are the reasons that the run is not whole.
     pub fn finish(self, doubts: Vec<String>) -> Result<VariantResult> {
+        self.note_deletes(self.now());
         let mut recorder = self.recorder.into_inner();
         recorder.tick(clock::now() - self.origin_ns, 0)?;
         drop(self.crew);
         recorder.finish(doubts)
+    }
+
+    /// Comes before anything else is noted at `now`, so that each delete keeps the proxy's stamp.
+    fn note_deletes(&self, now: Nanos) {
+        let mut sightings = Vec::new();
+        for (worker, links) in self.links.iter().enumerate() {
+            let take = |link| self.lab.proxy.take_deletes(link, self.origin_ns + now);
+            sightings.extend(links.iter().flat_map(take).filter_map(|delete| {
+                let key = self.naming.lock_of(&delete.name)?;
+                Some((delete.at_ns.checked_sub(self.origin_ns)?, Note::Deleted { worker, key }))
+            }));
+        }
+        self.recorder.borrow_mut().witness(now, sightings);
     }
 
     fn note_dropped(&self) {

@@ -110,6 +110,14 @@ impl Recorder {
         self.add_note(now, note);
     }
 
+    /// Adds what a proxy saw until `now`, each at its own stamp if nothing later has been noted.
+    pub fn witness(&mut self, now: Nanos, mut sightings: Vec<(Nanos, Note)>) {
+        let last = self.note_stall(now);
+        sightings.sort_by_key(|(at, _)| *at);
+        sightings.into_iter().for_each(|(at, note)| self.add_note(at.max(last), note));
+        self.merge.promise(self.own_stream, now);
+    }
+
     /// Keeps the text of a client's error, if it is among the first of its kind.
     pub fn message(&mut self, now: Nanos, text: &str) {
         if self.messages.len() < MESSAGES_KEPT {
@@ -176,15 +184,20 @@ impl Recorder {
             .expect("any note can follow any event");
     }
 
+    fn awake(&mut self, now: Nanos) {
+        self.witness(now, Vec::new());
+    }
+
     /// The harness is running at `now`. If it was not for a while, that goes into the history ahead
     /// of all that the workers stamped meanwhile, so the checker knows of it when it judges those.
-    fn awake(&mut self, now: Nanos) {
+    /// Returns when it last ran.
+    fn note_stall(&mut self, now: Nanos) -> Nanos {
         let last = self.merge.promised(self.own_stream);
         if now - last >= nanos(STALL) {
             self.stalled += now - last;
             self.add_note(last, Note::Stalled { until: now });
         }
-        self.merge.promise(self.own_stream, now);
+        last
     }
 
     fn settle(&mut self) -> Result<()> {

@@ -124,6 +124,8 @@ pub enum Note {
     Resumed { worker: usize },
     /// Ends the worker's attempts. It may come back later.
     Killed { worker: usize },
+    /// The proxy saw this worker send a plain `DEL` or `UNLINK` of a lock's key, which checks no owner.
+    Deleted { worker: usize, key: Key },
     /// Open-loop arrivals that found the queue full.
     Dropped { count: u64 },
     /// An open-loop arrival that no client ever took up.

@@ -110,13 +110,24 @@ fn a_late_delete_is_blamed_unless_it_found_another_owner() {
 }
 
 #[test]
-fn a_refusal_is_blamed_only_in_a_lock_that_releases_after_one() {
-    let refused = |driver: &str| {
+fn a_refusal_is_blamed_only_if_the_proxy_saw_it_delete_that_key_during_the_hold() {
+    let refused = |at| {
         let history =
-            with(&[LEASE, &format!("lock.acquire = 'try_lock'\nlock.driver = '{driver}'")]);
-        history.ask(2, 1100).step(2, 1101, Step::Refused).overlapping_at(1200).cause()
+            with(&[LEASE, "lock.acquire = 'try_lock'\nlock.driver = 'broken-blind-release'"]);
+        history.ask(2, at).step(2, at + 2, Step::Refused)
     };
-    assert_eq!([refused("broken-blind-release"), refused("setnx")], [ReleasedByAnother, Unknown]);
+    let deleting = |at, key| refused(at).note(at + 1, Note::Deleted { worker: 2, key });
+    assert_eq!(deleting(1100, 0).overlapping_at(1200).cause(), ReleasedByAnother);
+    assert_eq!(refused(1100).overlapping_at(1200).cause(), Unknown, "a name is no evidence");
+    assert_eq!(deleting(1100, 1).overlapping_at(1200).cause(), Unknown);
+    assert_eq!(deleting(500, 0).overlapping_at(1200).cause(), Unknown);
+}
+
+#[test]
+fn a_delete_that_releases_a_running_lease_is_not_blamed() {
+    let releasing = with(&[LEASE]).enter(2, 700, 0).step(2, 750, Step::Exit);
+    let deleted = releasing.note(1100, Note::Deleted { worker: 2, key: 0 });
+    assert_eq!(deleted.step(2, 1150, Step::Released).overlapping_at(1200).cause(), Unknown);
 }
 
 #[test]

@@ -26,6 +26,9 @@ impl Circumstances {
         if let Some(timeline) = &mut self.timeline {
             timeline.note(at, note);
         }
+        if let Note::Deleted { worker, key } = *note {
+            self.holders.deleted(at, worker, key);
+        }
     }
 
     pub fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {

@@ -1,4 +1,4 @@
-//! What the holders' own steps show: confirmed renewals, and releases that may hit another's lock.
+//! What the clients' steps and commands show: confirmed renewals, and deletes that may hit another's lock.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::history::{Client, Key};
-use crate::scenario::{Acquire, Expiry, Lock};
+use crate::scenario::{Expiry, Lock};
 use crate::time::{Nanos, nanos};
 
 /// The last two moments at which a holder learned that it had a fresh lease.
@@ -27,6 +27,11 @@ pub struct Holders {
     deleting: BTreeMap<(Key, Client), Attempt>,
     /// For each key, when the latest call that may have deleted another's lock returned.
     stray_deletes: FxHashMap<Key, Nanos>,
+    /// For each key, the latest moment at which a delete from a worker with no hold to release
+    /// may have run.
+    unheld_deletes: FxHashMap<Key, Nanos>,
+    /// The workers that sent such a delete, until their call returns.
+    deleting_unheld: FxHashSet<(Key, usize)>,
 }
 
 impl Holders {
@@ -37,13 +42,10 @@ impl Holders {
                 let previous = Some(self.confirmations(attempt).latest);
                 self.renewals.insert(attempt.entry, Confirmations { latest: at, previous });
             }
-            Change::Asked if lock.acquire != Acquire::Lock && is_blind(lock, attempt) => {
-                self.deleting.insert(call, *attempt);
-            }
-            Change::Answered(outcome) if is_blind(lock, attempt) => {
-                self.deleting.remove(&call);
-                if outcome != Outcome::Acquired {
-                    self.stray_deletes.insert(attempt.key, at);
+            Change::Answered(outcome) => {
+                let has_deleted = self.deleting_unheld.remove(&(attempt.key, attempt.worker));
+                if has_deleted && outcome != Outcome::Acquired {
+                    self.unheld_deletes.insert(attempt.key, at);
                 }
             }
             Change::Exited(_) => {
@@ -62,6 +64,14 @@ impl Holders {
         }
     }
 
+    /// Takes a delete that the proxy saw. One that belongs to a release is judged with that release.
+    pub fn deleted(&mut self, at: Nanos, worker: usize, key: Key) {
+        if !self.releases(key).any(|call| call.worker == worker) {
+            self.unheld_deletes.insert(key, at);
+            self.deleting_unheld.insert((key, worker));
+        }
+    }
+
     pub fn dispossess(&mut self, hold: &Attempt) {
         self.dispossessed.insert(hold.entry);
     }
@@ -74,14 +84,26 @@ impl Holders {
     /// Whether someone who did not own the lock may have deleted it between these two entries.
     /// The entrant can be stamped before that call returns.
     pub fn saw_stray_delete(&self, lock: &Lock, holder: &Attempt, entrant: &Attempt) -> bool {
-        // Such a lock can lose a grant before its holder has even heard of it.
-        let since =
-            if is_blind(lock, holder) { holder.asked.min(entrant.asked) } else { holder.answered };
-        let under_way = self.deleting.range((holder.key, 0)..=(holder.key, Client::MAX));
-        self.stray_deletes.get(&holder.key).is_some_and(|&at| at > since)
-            || under_way
-                .filter(|(_, call)| call.client != entrant.client)
-                .any(|(_, call)| self.may_stray(lock, call, entrant.answered))
+        // Where clients delete what they never held, a grant can be lost before its holder hears of it.
+        let since = if self.unheld_deletes.contains_key(&holder.key) {
+            holder.asked.min(entrant.asked)
+        } else {
+            holder.answered
+        };
+        self.saw_unheld_delete(holder.key, since)
+            || self.stray_deletes.get(&holder.key).is_some_and(|&at| at > since)
+            || self
+                .releases(holder.key)
+                .filter(|call| call.client != entrant.client)
+                .any(|call| self.may_stray(lock, call, entrant.answered))
+    }
+
+    fn saw_unheld_delete(&self, key: Key, since: Nanos) -> bool {
+        self.unheld_deletes.get(&key).is_some_and(|&at| at > since)
+    }
+
+    fn releases(&self, key: Key) -> impl Iterator<Item = &Attempt> {
+        self.deleting.range((key, 0)..=(key, Client::MAX)).map(|(_, call)| call)
     }
 
     /// Whether a call that is under way at `at` comes from a client that may not own the key.
@@ -91,11 +113,8 @@ impl Holders {
             // Renewal stops at the release.
             Expiry::Watchdog(ttl) => at.saturating_sub(call.exit) >= nanos(ttl),
         };
-        has_expired || self.dispossessed.contains(&call.entry) || is_blind(lock, call)
+        has_expired
+            || self.dispossessed.contains(&call.entry)
+            || self.saw_unheld_delete(call.key, call.asked)
     }
-}
-
-/// Whether its driver is known to delete without looking. Of any other, a refusal shows nothing.
-fn is_blind(lock: &Lock, attempt: &Attempt) -> bool {
-    lock.driver_of(attempt.worker).is_named("broken-blind-release")
 }
