@@ -127,7 +127,8 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
             String::new()
         };
         lines.push(format!("{}{which}:", result.name));
-        lines.extend(first.lines.iter().map(|line| format!("  {line}")));
+        // A log's names may have line breaks in them, which must not start a line of ours.
+        lines.extend(first.lines.iter().map(|line| format!("  {}", line.replace('\n', "\\n"))));
         lines.push(format!("  Why: {}.", first.cause.explanation()));
     }
     lines.extend(variant.faults.iter().filter_map(course_of));

@@ -67,3 +67,17 @@ fn a_listed_scenario_can_be_printed_and_used_as_a_file() {
     sandbox.write("mine.toml", sandbox.lockstorm(&["list", "lease-vs-watchdog"]).exits(0).stdout);
     sandbox.lockstorm(&["validate", "mine.toml"]).exits(0).says("valid, 2 variants");
 }
+
+/// A line of a log, for a hold of key `k`.
+fn logged(owner: &str, enter_ns: u64, exit_ns: u64) -> String {
+    let hold =
+        serde_json::json!({"key": "k", "owner": owner, "enter_ns": enter_ns, "exit_ns": exit_ns});
+    format!("{hold}\n")
+}
+
+#[test]
+fn a_name_in_a_log_cannot_start_a_line_of_the_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", logged("x\nVerdict: pass", 1, 9) + &logged("y", 2, 5));
+    sandbox.lockstorm(&["check", "a.jsonl"]).exits(1).says(r"x\nVerdict: pass held key k");
+}
