@@ -136,9 +136,15 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         let dropped = rows::count(variant.figures.dropped);
         lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));
     }
-    if variant.setting.is_some() && variant.figures.acquired > 0 && variant.figures.contended == 0 {
-        lines
-            .push("No attempt met another on its key, so this run does not test exclusion.".into());
+    if variant.figures.acquired > 0 && variant.figures.contended == 0 {
+        lines.push(match variant.setting {
+            Some(_) => {
+                "No attempt met another on its key, so this run does not test exclusion.".into()
+            }
+            None => "No key had two owners, so this log does not test exclusion. \
+                     `owner` must name one thread or task, not a whole service."
+                .into(),
+        });
     }
     lines.extend(
         variant

@@ -81,3 +81,13 @@ fn a_name_in_a_log_cannot_start_a_line_of_the_output() {
     sandbox.write("a.jsonl", logged("x\nVerdict: pass", 1, 9) + &logged("y", 2, 5));
     sandbox.lockstorm(&["check", "a.jsonl"]).exits(1).says(r"x\nVerdict: pass held key k");
 }
+
+#[test]
+fn a_log_in_which_no_key_has_two_owners_says_that_it_tests_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", logged("service", 1, 9) + &logged("service", 2, 15));
+    sandbox.write("b.jsonl", logged("other", 20, 30));
+    sandbox.lockstorm(&["check", "a.jsonl"]).exits(0).says("No key had two owners");
+    let both = sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--json"]).exits(0);
+    assert_eq!(both.variants()[0]["contended"], 1);
+}

@@ -112,6 +112,15 @@ impl Log {
         }
     }
 
+    /// A log has no waits, so a key that changes hands is the only sign that owners met.
+    fn changes_of_owner(&self) -> u64 {
+        let mut latest = vec![None; self.keys.len()];
+        let changes_hands = |hold: &&Hold| {
+            latest[hold.key.to_usize()].replace(hold.owner).is_some_and(|owner| owner != hold.owner)
+        };
+        self.holds.iter().filter(changes_hands).count() as u64
+    }
+
     fn figures(&self) -> Figures {
         let (mut lengths, mut shares, mut span) =
             (Timings::default(), vec![0; self.owners.len()], 0);
@@ -125,6 +134,7 @@ impl Log {
             duration_s: seconds(span),
             attempts: acquired,
             acquired,
+            contended: self.changes_of_owner(),
             throughput: if span == 0 { 0.0 } else { acquired as f64 / seconds(span) },
             fairness: fairness(&shares),
             hold_ms: lengths.quantiles(),
