@@ -91,3 +91,12 @@ fn a_log_in_which_no_key_has_two_owners_says_that_it_tests_nothing() {
     let both = sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--json"]).exits(0);
     assert_eq!(both.variants()[0]["contended"], 1);
 }
+
+#[test]
+fn a_file_of_the_wrong_kind_is_refused_with_what_to_give_instead() {
+    let sandbox = Sandbox::new();
+    sandbox.write("result.json", "{\n  \"format\": 1\n}\n");
+    sandbox.lockstorm(&["check", "result.json"]).exits(2).says("give its folder");
+    sandbox.write("history.jsonl", r#"{"format":1,"lockstorm":"0.1.0"}"#);
+    sandbox.lockstorm(&["check", "history.jsonl"]).exits(2).says("a run's history");
+}

@@ -73,7 +73,11 @@ impl<R: Read> Reader<R> {
         if !reader.advance()? {
             return Err(HistoryError::Invalid("it ends before its header does".into()));
         }
-        let Versioned { format } = reader.parse(|line| serde_json::from_slice(line))?;
+        let Versioned { format } = serde_json::from_slice(&reader.line).map_err(|_| {
+            HistoryError::Invalid(
+                "it is not a run's history. For a compressed log of holds, use `zstdcat FILE | lockstorm check -`".into(),
+            )
+        })?;
         if format != FORMAT {
             return Err(HistoryError::Format(format));
         }

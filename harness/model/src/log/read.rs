@@ -60,6 +60,15 @@ fn parse(text: &str) -> Result<Line<'_>, String> {
     if !text.starts_with('{') {
         return Err(format!("it is not a JSON object. A line looks like {EXAMPLE}"));
     }
+    if text == "{" {
+        return Err("the object goes on past its line. Write one hold a line, or for a saved run, give its folder".into());
+    }
+    if text.starts_with(r#"{"format":"#) && text.contains(r#""lockstorm":"#) {
+        return Err(
+            "it starts a run's history. Give the run's folder, or the `.zst` file as it was saved"
+                .into(),
+        );
+    }
     let fields: Fields<'_> = serde_json::from_str(text).map_err(|error| {
         let error = error.to_string().replace(" at line 1 column ", " at column ");
         format!("{error}. A line looks like {EXAMPLE}")

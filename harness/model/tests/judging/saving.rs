@@ -71,6 +71,12 @@ fn damage_never_changes_a_result_silently() {
 }
 
 #[test]
+fn a_compressed_log_is_told_from_a_history() {
+    let log = zstd::encode_all(&b"{\"key\": 1}\n"[..], 0).unwrap();
+    assert!(replay(&log).unwrap_err().contains("zstdcat"));
+}
+
+#[test]
 fn a_later_format_asks_for_an_upgrade() {
     let error = replay(&save(&Header { format: 99, ..sample().header() }, &[])).unwrap_err();
     assert!(error.contains("format 99") && error.contains("Upgrade"), "{error}");
