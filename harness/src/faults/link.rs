@@ -5,7 +5,8 @@ use std::pin::pin;
 use anyhow::Result;
 use futures_util::FutureExt;
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::Target;
+use lockstorm_model::scenario::{CommandAction, FaultKind, Target};
+use lockstorm_model::time::nanos;
 
 use super::{Strike, Victims};
 use crate::lab::End;
@@ -34,7 +35,7 @@ pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     loop {
         tokio::select! {
             biased;
-            _ = lab.proxy.struck(&injection) => strike.stage.note(Note::FaultStruck { fault: strike.index }),
+            _ = lab.proxy.struck(&injection) => note_strike(strike),
             () = &mut over => break,
         }
     }
@@ -45,4 +46,13 @@ pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
         strike.stage.catch_up().await;
     }
     lab.proxy.heal(injection).await
+}
+
+fn note_strike(strike: &Strike<'_>) {
+    let stage = strike.stage;
+    stage.note(Note::FaultStruck { fault: strike.index });
+    if let FaultKind::Command { action: CommandAction::DelayRequest(delay), .. } = strike.fault.kind
+    {
+        stage.delayed_until.set(stage.delayed_until.get().max(stage.now() + nanos(delay)));
+    }
 }

@@ -129,6 +129,15 @@ impl Course<'_> {
     async fn wind_down(&self) -> Result<()> {
         let (stage, drain) = (self.stage, self.stage.variant().drain);
         let deadline = stage.now() + nanos(drain);
+        // An acquire that its caller gave up on can still take the key when it arrives.
+        match stage.delayed_until.get() {
+            arrival if arrival <= deadline => stage.sleep_until(arrival + nanos(LEAK_POLL)).await,
+            _ => self.doubt(
+                "A delayed request had not reached its server when the run ended, so what it \
+                 does is not known. Shorten `delay`, or raise `drain`."
+                    .into(),
+            ),
+        }
         loop {
             stage.catch_up().await;
             tokio::select! {

@@ -52,6 +52,8 @@ pub struct Stage<'a> {
     recorder: RefCell<Recorder>,
     post: mpsc::Sender<Mail>,
     stopped: Cell<bool>,
+    /// When the last request that a fault has delayed reaches its server.
+    pub delayed_until: Cell<Nanos>,
     changed: Notify,
 }
 
@@ -81,6 +83,7 @@ impl<'a> Stage<'a> {
             dealer: RefCell::new(None),
             post,
             stopped: Cell::new(false),
+            delayed_until: Cell::new(0),
             changed: Notify::new(),
             origin_ns: clock::now(),
         };

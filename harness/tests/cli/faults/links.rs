@@ -130,3 +130,18 @@ fn a_lost_notification_makes_its_waiter_late() {
     assert_eq!(variant["acquired"], 2);
     assert!(figure(variant, "/handoff_ms/max") > 100.0);
 }
+
+#[test]
+fn a_run_waits_for_a_delayed_request_and_cannot_pass_without_it() {
+    let scenario = "
+        duration = '1s'
+        lock.acquire = 'try_lock'
+        load = { workers = 2, clients = 1, think = '10ms' }
+        gate.wait_tolerance = '1m'
+        fault = [{ kind = 'delay_request', op = 'acquire', target = 'worker:0', delay = '4s' }]";
+    let began = std::time::Instant::now();
+    passing(scenario);
+    assert!(began.elapsed().as_secs() >= 4, "it looked for leaks before the request arrived");
+    let never = crate::support::Sandbox::new().run(scenario, &["--set=fault.0.delay=1h"]);
+    never.exits(3).says("A delayed request had not reached its server");
+}
