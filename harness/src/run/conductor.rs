@@ -98,7 +98,7 @@ impl Course<'_> {
             wound_down = self.wind_down() => wound_down?,
         }
         self.stage.lab.bypass().await.into_iter().for_each(|text| self.doubt(text));
-        self.stage.note_unserved();
+        self.stage.note_unserved().await;
         self.stage.note_usage();
         self.stage.catch_up().await;
         Ok(())

@@ -36,6 +36,8 @@ pub use watcher::{Watcher, Watchers};
 /// A hold with less than this left, or half its length if that is less, would be over before a
 /// fault could land on it.
 const AIM: Duration = Duration::from_millis(20);
+/// A queue can hold millions. Between batches, the workers' reports and Ctrl-C are heard.
+const UNSERVED_BATCH: usize = 1024;
 
 pub struct Stage<'a> {
     pub lab: &'a Lab,
@@ -221,13 +223,16 @@ impl<'a> Stage<'a> {
     }
 
     /// Notes the arrivals that no client took up. Call it once the workers have stopped asking.
-    pub fn note_unserved(&self) {
+    pub async fn note_unserved(&self) {
         let unserved = self.dealer.borrow().as_ref().map(Dealer::unserved).unwrap_or_default();
         let until = self.recorder.borrow().window().until;
-        unserved
-            .into_iter()
-            .filter(|&due| due < until)
-            .for_each(|due| self.note(Note::Unserved { due }));
+        for batch in unserved.chunks(UNSERVED_BATCH) {
+            batch
+                .iter()
+                .filter(|&&due| due < until)
+                .for_each(|&due| self.note(Note::Unserved { due }));
+            tokio::task::yield_now().await;
+        }
     }
 
     /// Ends the workers and the history. `doubts` are the reasons that the run is not whole.
