@@ -28,6 +28,11 @@ fn a_server_forgets_a_lock() {
 }
 
 #[test]
+fn a_failover_loses_a_grant_that_no_replica_saw() {
+    pass(&["failover"]);
+}
+
+#[test]
 fn a_key_without_a_holder_blocks_for_a_ttl() {
     pass(&["crash", "lost-reply"]);
 }

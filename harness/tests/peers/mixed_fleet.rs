@@ -21,9 +21,13 @@ fn holders(sandbox: &Sandbox, variant: &str, clients: u32) -> Vec<u32> {
 fn they_exclude_and_wake_each_other_and_neither_starves() {
     let sandbox = Sandbox::new();
     sandbox.lockstorm(&["run", "peers/mixed-fleet", "--json", "--out", "out"]).exits(0);
-    for (variant, clients) in
-        [("1-one-client-each", 1), ("2-four-clients-each", 4), ("3-cluster", 1), ("4-fenced", 1)]
-    {
+    for (variant, clients) in [
+        ("1-one-client-each", 1),
+        ("2-four-clients-each", 4),
+        ("3-cluster", 1),
+        ("4-fenced", 1),
+        ("5-sentinel", 1),
+    ] {
         let holders = holders(&sandbox, variant, clients);
         for handoff in [[0, 1], [1, 0]] {
             let count = holders.windows(2).filter(|pair| *pair == handoff).count();

@@ -13,6 +13,7 @@ const NODE_TIMEOUT: &str = "cluster-node-timeout";
 /// It also sets the pace of gossip, so even a cluster that is to be calm forms under it.
 const NODE_TIMEOUT_MS: u64 = 1000;
 const CALM_NODE_TIMEOUT_MS: u64 = 30_000;
+const NO_FAILOVER: &str = "cluster-replica-no-failover";
 
 /// What a cluster's nodes need to find again when they restart.
 pub struct ClusterParts {
@@ -54,6 +55,8 @@ impl Builder<'_> {
 
         for (number, node) in nodes.iter().enumerate() {
             let mut joining = redis::pipe();
+            // On a busy machine, a replica could take over before the cluster is ready.
+            joining.cmd("CONFIG").arg("SET").arg(NO_FAILOVER).arg("yes");
             joining.add_command(cluster("SET-CONFIG-EPOCH")).arg(number + 1);
             if number < primaries {
                 let [first, next] =
@@ -70,12 +73,14 @@ impl Builder<'_> {
         try_join_all(shards).await?;
         try_join_all(nodes.iter().map(|node| ready(node, nodes.len()))).await?;
 
-        if !self.expects_failover() && !self.variant.redis.config.contains_key(NODE_TIMEOUT) {
-            let mut calm = redis::cmd("CONFIG");
-            calm.arg("SET").arg(NODE_TIMEOUT).arg(CALM_NODE_TIMEOUT_MS);
-            for node in nodes {
-                node.contact().query::<()>(&calm).await?;
-            }
+        let own = &self.variant.redis.config;
+        let mut settle = redis::cmd("CONFIG");
+        settle.arg("SET").arg(NO_FAILOVER).arg(own.get(NO_FAILOVER).map_or("no", String::as_str));
+        if !self.expects_failover() && !own.contains_key(NODE_TIMEOUT) {
+            settle.arg(NODE_TIMEOUT).arg(CALM_NODE_TIMEOUT_MS);
+        }
+        for node in nodes {
+            node.contact().query::<()>(&settle).await?;
         }
         Ok(())
     }
