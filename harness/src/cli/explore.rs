@@ -170,7 +170,7 @@ impl Arguments {
         impossible.retain(|kind, _| kinds.remove(kind));
         if let Some((kind, why)) = impossible.first_key_value().filter(|_| !self.faults.is_empty())
         {
-            bail!(BadInput(format!("--faults names {kind}, but {why}")));
+            bail!(BadInput(format!("cannot try {kind}: {why}")));
         }
         let ttl = Duration::from_millis(self.ttl.as_millis() as u64);
         let brief = Brief {

@@ -152,7 +152,7 @@ impl Report {
             missed.iter().map(|(kind, _)| kind.to_string()).collect(),
         ));
         lines.extend(
-            self.impossible.iter().map(|(kind, why)| format!("  Not tried: {kind}, since {why}")),
+            self.impossible.iter().map(|(kind, why)| format!("  Not tried: {kind} ({why})")),
         );
         if !self.excused.is_empty() {
             lines.push(

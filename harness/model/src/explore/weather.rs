@@ -111,21 +111,20 @@ impl Weather {
     }
 
     pub fn was_frozen(&self, hold: &Attempt, until: Nanos) -> bool {
-        self.since_grant(hold, until).any(|(nature, _)| nature == Nature::Frozen)
+        self.since_grant(hold, until).any(|nature| nature == Nature::Frozen)
     }
 
-    /// Whether no more than one renewal can have been lost.
+    /// Whether nothing stood in a renewal's way but one prompt error. However short anything else is,
+    /// it may have met the only renewal of a library that renews late in the lease.
     pub fn let_renewals_through(&self, hold: &Attempt, until: Nanos) -> bool {
-        let period = self.ttl / 3;
-        let cost = |(nature, length)| if nature == Nature::Hiccup { period } else { length };
-        self.since_grant(hold, until).map(cost).sum::<Nanos>() <= period
+        matches!(Vec::from_iter(self.since_grant(hold, until))[..], [] | [Nature::Hiccup])
     }
 
-    fn since_grant(&self, hold: &Attempt, until: Nanos) -> impl Iterator<Item = (Nature, Nanos)> {
+    fn since_grant(&self, hold: &Attempt, until: Nanos) -> impl Iterator<Item = Nature> {
         let window = Window { from: self.granted_after(hold), until };
         self.of_worker(hold.worker)
-            .map(move |spell| (spell.nature, window.overlap(spell.during.from, spell.during.until)))
-            .filter(|&(_, length)| length > 0)
+            .filter(move |spell| window.overlap(spell.during.from, spell.during.until) > 0)
+            .map(|spell| spell.nature)
     }
 
     fn of_worker(&self, worker: usize) -> impl Iterator<Item = &Spell> {

@@ -57,6 +57,13 @@ fn a_watchdog_must_outlive_one_failed_renewal_but_not_a_partition() {
 }
 
 #[test]
+fn a_watchdog_that_renews_late_is_not_blamed_when_that_renewal_is_held_up() {
+    let held_up =
+        with_fault(WATCHDOG, "kind = 'delay_request', op = 'renew', delay = '1s'", 580, 1400);
+    assert_eq!(diagnoses(&overtaken(held_up, Step::NotOwner)), [LeaseRanOut]);
+}
+
+#[test]
 fn work_that_aborts_on_loss_must_get_its_signal_in_time_unless_it_is_paused() {
     let lock = "lock = { ttl = '600ms', on_loss = 'abort' }";
     let after = |fault| diagnoses(&overtaken(with_fault(lock, fault, 50, 1400), Step::NotOwner));
