@@ -100,23 +100,27 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Its wait as the figures count it, or nothing if it was over before the warm-up was.
-    /// One that the end of the run cancelled counts as far as that end.
-    pub fn wait(&self, outcome: Outcome, window: Window) -> Option<Nanos> {
-        let until = match outcome {
-            Outcome::Cancelled => self.answered.min(window.until),
-            _ => self.answered,
-        };
-        self.is_measured(window).then(|| until.saturating_sub(self.due))
+    /// Its outcome and its wait as the figures count them, or nothing if it lies outside the window.
+    ///
+    /// A worker hears of the end a little late, and a paused one much later. What was still waiting
+    /// at the end counts as cancelled then, however it was answered afterwards.
+    pub fn measure(&self, outcome: Outcome, window: Window) -> Option<(Outcome, Nanos)> {
+        if self.is_measured(window) {
+            Some((outcome, self.answered - self.due))
+        } else {
+            let was_open = self.due < window.until && self.answered > window.until;
+            was_open.then(|| (Outcome::Cancelled, window.until - self.due))
+        }
     }
 
-    /// The length of its ended hold, or nothing if it began in the warm-up.
+    /// The length of its ended hold, or nothing if it began outside the window.
     pub fn hold(&self, window: Window) -> Option<Nanos> {
         self.is_measured(window).then(|| self.exit - self.answered)
     }
 
+    /// Whether it was answered inside the window.
     pub fn is_measured(&self, window: Window) -> bool {
-        self.answered >= window.from
+        (window.from..=window.until).contains(&self.answered)
     }
 }
 

@@ -12,6 +12,8 @@ use crate::scenario::{ResourceKind, Scenario, Source, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, seconds, show};
 
+const SHORT_HOLD_NS: Nanos = 10_000_000;
+
 /// Looks on as a history is judged, in the order of its stamps. `()` ignores everything.
 pub trait Observer {
     fn change(&mut self, _at: Nanos, _change: Change, _attempt: &Attempt) {}
@@ -216,6 +218,9 @@ impl Names for Judge {
 
     /// On the scale of a fault's `at`, so the warm-up is below zero.
     fn moment(&self, at: Nanos) -> String {
-        format!("{:.3} s", seconds(at) - seconds(self.stats.window().from.min(self.latest)))
+        // Short holds need microseconds, or they would seem to have no length.
+        let holds = self.stats.holds().histogram();
+        let decimals = if holds.is_empty() || holds.min() >= SHORT_HOLD_NS { 3 } else { 6 };
+        format!("{:.decimals$} s", seconds(at) - seconds(self.stats.window().from.min(self.latest)))
     }
 }

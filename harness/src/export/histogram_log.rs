@@ -81,7 +81,9 @@ impl<W: Write> HistogramLog<W> {
 impl<W: Write> Observer for HistogramLog<W> {
     fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
         match change {
-            Change::Answered(outcome) => self.record(at, WAIT, attempt.wait(outcome, self.window)),
+            Change::Answered(outcome) => {
+                self.record(at, WAIT, attempt.measure(outcome, self.window).map(|(_, wait)| wait))
+            }
             Change::Exited(_) => self.record(at, HOLD, attempt.hold(self.window)),
             _ => {}
         }

@@ -67,7 +67,7 @@ pub async fn run(
     // In rounds, so that a change in the machine's speed falls on every variant alike.
     let turns =
         (0..plan.repetitions()).flat_map(|round| entries.iter().map(move |entry| (entry, round)));
-    stream::iter(turns).for_each_concurrent(plan.jobs(), |turn| take_turn(turn)).await;
+    stream::iter(turns).for_each_concurrent(plan.jobs(), &take_turn).await;
 
     let mut variants = entries.into_iter().map(|entry| repeat::combine(entry.results.into_inner()));
     let gather = |planned: &PlannedScenario| {

@@ -70,7 +70,7 @@ impl Stats {
         handoff.inspect(|&length| self.handoffs.record(length));
         match change {
             Change::Answered(outcome) => {
-                let wait = attempt.wait(outcome, self.window)?;
+                let (outcome, wait) = attempt.measure(outcome, self.window)?;
                 self.answered(at, outcome, wait, Some(attempt.worker));
                 self.acquired_by_client[attempt.client as usize] +=
                     u64::from(outcome == Outcome::Acquired);

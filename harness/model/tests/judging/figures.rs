@@ -71,6 +71,19 @@ fn a_wait_that_is_open_at_the_end_counts_as_far_as_the_end() {
 }
 
 #[test]
+fn what_a_worker_does_before_it_hears_of_the_end_is_checked_and_adds_no_throughput() {
+    let late = plain().hold(0, 1, 2, 1).note(1000, Note::Stopped).ask(1, 900);
+    let result = late.step(1, 1010, ENTER).exit(1, 1030).hold(2, 1020, 1025, 2).judge();
+    let figures = &result.figures;
+    assert_eq!((figures.attempts, figures.acquired, figures.cancelled), (2, 1, 1));
+    assert_eq!((figures.wait_ms.unwrap().max, figures.hold_ms.unwrap().count), (100.0, 1));
+    assert_eq!(
+        result.evidence[0].lines[0],
+        "Worker 1 client 0 held key 0 from 1.010000 s to 1.030000 s."
+    );
+}
+
+#[test]
 fn an_arrival_waits_from_when_it_was_due() {
     let history = plain()
         .step(0, 50, Step::Ask { key: 0, due: Some(10 * MILLISECOND) })

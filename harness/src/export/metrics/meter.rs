@@ -92,7 +92,7 @@ impl Watcher for Meter {
             Change::Answered(outcome) => {
                 self.waiters.add(-1);
                 self.holders.add((outcome == Outcome::Acquired).into());
-                if let Some(wait) = attempt.wait(outcome, window) {
+                if let Some((outcome, wait)) = attempt.measure(outcome, window) {
                     self.answered(outcome, wait);
                 }
             }
