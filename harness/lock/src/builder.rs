@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::mpsc;
 
+use crate::locks::WAIT_MAX;
 use crate::observer::Observers;
 use crate::protocol::Context;
 use crate::transport::{Dialer, Mode, Settings, Transport};
@@ -57,7 +58,7 @@ impl Builder {
     /// How long a `try_lock` with a shorter wait, or none, waits for Redis's answer to its one
     /// attempt. The default is 175 ms; raise it if Redis is further away than that.
     pub fn attempt_timeout(mut self, timeout: Duration) -> Self {
-        self.attempt_timeout = timeout;
+        self.attempt_timeout = timeout.min(WAIT_MAX);
         self
     }
 

@@ -14,7 +14,7 @@ use crate::transport::{Mode, check_cluster_name};
 use crate::{Builder, Error, Event, Guard, Options, Servers};
 
 /// Longer waits count as having no limit, which keeps deadlines within any clock's range.
-const WAIT_MAX: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+pub(crate) const WAIT_MAX: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// How long, and how often, an operator's question is put to a Redis that does not answer.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(3);

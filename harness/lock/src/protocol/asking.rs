@@ -125,6 +125,8 @@ impl Asking {
             (&Operation::Confirm { last_token, .. }, Reply::Held(held)) => {
                 self.ask_at = context.now;
                 if let Some(grant) = self.grant.filter(|grant| grant.last_token() == last_token) {
+                    // Once its lease may have ended, the key may be a later grant's, with a higher token.
+                    let held = held && context.now < grant.since + grant.ttl;
                     self.grant = held.then_some(Grant { since, confirmed: true, ..grant });
                 }
             }

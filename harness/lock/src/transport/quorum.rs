@@ -163,8 +163,13 @@ impl Quorum {
                 }
             }
             (&Operation::Release { last_token, resent, .. }, _) => {
-                let is_owed = self.traces.remove(&trace).is_some() || envelope.hops > 0;
-                if is_owed && matches!(reply, Reply::Failed(_)) && envelope.hops < STRAGGLER_TRIES {
+                let acquires = self.traces.remove(&trace).unwrap_or(0);
+                let is_owed = match reply {
+                    // An acquire that the release found no key for may still be on its way.
+                    &Reply::Held(held) => acquires > u32::from(held),
+                    _ => acquires > 0 || envelope.hops > 0,
+                };
+                if is_owed && envelope.hops < STRAGGLER_TRIES {
                     let mut again =
                         Envelope { ballot: 0, hops: envelope.hops + 1, ..envelope.clone() };
                     again.request.operation =

@@ -24,6 +24,13 @@ async fn a_held_lock_is_busy_for_everyone_else_until_it_is_released() {
 }
 
 #[tokio::test]
+async fn an_attempt_timeout_may_be_as_long_as_a_duration_goes() {
+    let server = Server::start();
+    let locks = server.builder().attempt_timeout(Duration::MAX).connect().await.unwrap();
+    assert_eq!(try_now(&locks, "job").await.unwrap().release().await, Ok(()));
+}
+
+#[tokio::test]
 async fn a_lock_is_a_hash_at_its_bare_name_with_the_default_ttl() {
     let server = Server::start();
     let _guard = hold(&server.client().await, "job").await;

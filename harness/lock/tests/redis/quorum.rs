@@ -74,6 +74,25 @@ async fn a_silent_node_holds_nothing_up_and_is_cleaned_when_it_returns() {
 }
 
 #[tokio::test]
+async fn an_acquire_that_reaches_one_node_after_the_release_is_turned_down() {
+    let nodes = start();
+    let proxy = Proxy::to(&nodes[0]).await;
+    let locks = builder(&nodes)
+        .address_map([(nodes[0].address(), proxy.address())])
+        .connect()
+        .await
+        .unwrap();
+    proxy.arm("acquire", Fault::Detain);
+    let guard = hold(&locks, "job").await;
+    until("the client has dialled again", || proxy.count("SUBSCRIBE") > 1).await;
+    assert_eq!(guard.release().await, Ok(()));
+    until("the claim is withdrawn", || nodes[0].has("lockstorm:ledger:{job}")).await;
+    proxy.heal();
+    soon(proxy.until_detained_ran()).await;
+    assert!(!nodes[0].has("job"));
+}
+
+#[tokio::test]
 async fn a_token_from_a_fast_clock_is_not_undercut_when_its_node_dies() {
     let mut nodes = start();
     let locks = client(&nodes).await;

@@ -59,6 +59,30 @@ fn seats_keep_their_promises_whatever_the_network_does() {
     );
 }
 
+#[test]
+fn a_late_acquire_does_not_revive_the_token_of_a_grant_that_ran_out() {
+    let milliseconds = Duration::from_millis;
+    let join =
+        |client| Step::Join { client, options: Options::lease(milliseconds(200)), wait: None };
+    let deliver = |pick, count| vec![Step::Deliver { pick }; count];
+    let steps = [
+        // One acquire lingers. Its resend is granted, and runs out before it is confirmed.
+        vec![join(0), Step::Break { pick: 0, lingers: true }],
+        deliver(1, 2),
+        vec![Step::Pass(milliseconds(300)), join(1)],
+        // The other client comes and goes.
+        deliver(2, 4),
+        vec![Step::Leave { pick: 1, awaited: false }],
+        deliver(2, 2),
+        // The confirmation is sent again, behind the acquire that lingered.
+        vec![Step::Break { pick: 1, lingers: false }, Step::Pass(milliseconds(10))],
+    ];
+    let mut world = World::new(true);
+    steps.concat().into_iter().for_each(|step| world.step(step));
+    world.serve_everyone();
+    assert_eq!(world.entries, 2);
+}
+
 /// Yes, no, failed, awaited or unlikely, for up to five nodes.
 fn votes(yes: Reply, no: Reply) -> impl Strategy<Value = Vec<Vote>> {
     let failed = Reply::failed(Error::silent(), true);
