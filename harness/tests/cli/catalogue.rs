@@ -26,6 +26,7 @@ scenarios! {
     eviction ["server_forgot"],
     failed_renewal [],
     forgotten_release ["never_released"],
+    frozen_waiter [],
     hung_holder [],
     jepsen_etcd ["holder_paused"] "--set=duration=5s" "--set=load.hold=0s..1500ms",
     latency ["renewals_blocked"],
