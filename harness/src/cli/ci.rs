@@ -5,7 +5,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use lockstorm_model::compare::RunComparison;
 use lockstorm_model::result::ScenarioResult;
 
@@ -29,6 +29,14 @@ impl Junit {
     /// One inside `out` is left alone, since that folder must start empty.
     pub fn reserve(&self, out: Option<&Path>) -> Result<()> {
         let Some(file) = &self.junit else { return Ok(()) };
+        // `--junit locks/*.toml` would otherwise empty the first scenario.
+        if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            bail!(BadInput(format!(
+                "--junit would overwrite the scenario {}. Give it a file of its own, as in \
+                 --junit junit.xml",
+                file.display()
+            )));
+        }
         let reserve = || match out {
             Some(out) if path::absolute(file)?.starts_with(path::absolute(out)?) => Ok(()),
             _ => write(file, ""),
