@@ -135,6 +135,7 @@ fn doubts(
     shifts: &[Shift],
     required: &[Figure],
 ) -> Vec<String> {
+    let planned = repetitions(after).len();
     let [before, after] = [before, after].map(|side| usable(side).len());
     if before.min(after) < FEWEST_REPETITIONS {
         return vec![format!(
@@ -151,7 +152,14 @@ fn doubts(
         )),
         Some(_) => None,
     };
-    required.iter().filter_map(doubt).collect()
+    // What kept a repetition from its end may be the regression itself.
+    let unfinished = (after < planned).then(|| {
+        format!(
+            "Only {after} of the candidate's {planned} repetitions have the evidence for a \
+             verdict. Run it again."
+        )
+    });
+    unfinished.into_iter().chain(required.iter().filter_map(doubt)).collect()
 }
 
 /// These are what people compare, so they are said and not refused.
