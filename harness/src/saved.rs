@@ -177,14 +177,9 @@ impl RunFolder {
             let path = self.path.join(slug(index, &planned.name)).join(SCENARIO);
             scenarios.push(catalogue::parse(&catalogue::read(&path)?, &[])?);
         }
-        let path = self.path.join(RESULT);
-        let invalid = |why: String| unreadable(&path, HistoryError::Invalid(why));
-        let result: RunResult = match fs::read(&path) {
-            Ok(text) => {
-                serde_json::from_slice(&text).map_err(|error| invalid(error.to_string()))?
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => RunResult::new(self.judge()?),
-            Err(error) => return Err(invalid(error.to_string())),
+        let result = match self.saved_result()? {
+            Some(result) => result,
+            None => RunResult::new(self.judge()?),
         };
         let ran =
             scenarios.iter().map(|one| Vec::from_iter(one.variants.iter().map(|one| &one.name)));
@@ -193,9 +188,23 @@ impl RunFolder {
             .iter()
             .map(|one| Vec::from_iter(one.variants.iter().map(|one| &one.name)));
         if !ran.eq(judged) {
-            return Err(invalid("it is not the result of the scenarios beside it".into()));
+            return Err(self.invalid_result("it is not the result of the scenarios beside it"));
         }
         Ok((scenarios, result))
+    }
+
+    /// Nothing, if the run was cut short before it saved one.
+    pub fn saved_result(&self) -> Result<Option<RunResult>> {
+        match fs::read(self.path.join(RESULT)) {
+            Ok(text) => serde_json::from_slice(&text).map_err(|error| self.invalid_result(error)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(self.invalid_result(error)),
+        }
+    }
+
+    fn invalid_result(&self, why: impl std::fmt::Display) -> anyhow::Error {
+        let why = format!("{why}. Remove it to use the histories alone");
+        unreadable(&self.path.join(RESULT), HistoryError::Invalid(why))
     }
 
     /// Judges the whole run again, from its histories alone.

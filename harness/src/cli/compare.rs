@@ -95,6 +95,14 @@ impl Baseline {
     }
 }
 
+/// A comparison counts towards the verdict of the run that it belongs to.
+pub fn attach(comparison: Option<RunComparison>, result: &mut RunResult) {
+    if let Some(comparison) = comparison {
+        result.verdict = result.verdict.max(comparison.verdict);
+        result.comparison = Some(comparison);
+    }
+}
+
 /// A bare number could be a share or a percentage, so it is not guessed at.
 fn tolerance(text: &str) -> Result<f64, String> {
     let percent =

@@ -10,7 +10,7 @@ use lockstorm_model::result::RunResult;
 use lockstorm_model::scenario::Scenario;
 
 use super::ci;
-use super::compare::{Baseline, Criteria};
+use super::compare::{self, Baseline, Criteria};
 use crate::BadInput;
 use crate::export::markdown;
 use crate::run::JOBS_LIMIT;
@@ -69,10 +69,8 @@ impl Flags {
 impl Gating<'_> {
     /// Holds the result against the baseline, then saves it and writes what CI reads.
     pub fn conclude(&self, mut result: RunResult, folder: &RunFolder) -> Result<RunResult> {
-        if let Some(comparison) = self.baseline.as_ref().map(|baseline| baseline.compare(&result)) {
-            result.verdict = result.verdict.max(comparison.verdict);
-            result.comparison = Some(comparison);
-        }
+        let comparison = self.baseline.as_ref().map(|baseline| baseline.compare(&result));
+        compare::attach(comparison, &mut result);
         folder.save(&result)?;
         let summary = markdown::render(&result);
         folder.save_summary(&summary)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use lockstorm_model::result::RunResult;
 
-use super::output;
+use super::{compare, output};
 use crate::export::{report, terminal};
 use crate::saved::RunFolder;
 
@@ -19,7 +19,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let folder = RunFolder::open(&self.folder)?;
-        let path = report::write(&folder, &RunResult::new(folder.judge()?))?;
+        // The histories cannot tell how the run compared with its baseline.
+        let comparison = folder.saved_result()?.and_then(|saved| saved.comparison);
+        let mut result = RunResult::new(folder.judge()?);
+        compare::attach(comparison, &mut result);
+        let path = report::write(&folder, &result)?;
         output::print(&terminal::plain(&format!("{}\n", path.display())))
     }
 }

@@ -26,10 +26,16 @@ fn a_slowdown_fails_against_the_baseline_and_no_change_passes() {
     let result = sandbox.run(STEADY, &[&slower[..], &allowed].concat()).exits(1).json();
     assert_eq!(result["scenarios"][0]["verdict"], "pass");
     assert_eq!(result["comparison"]["variants"][0]["figures"][0]["trend"], "regressed");
-    for file in ["junit.xml", "out/summary.md"] {
+    for file in ["junit.xml", "out/summary.md", "out/report.html"] {
         let text = std::fs::read_to_string(sandbox.path(file)).unwrap();
         assert!(text.contains("throughput regressed"), "{text}");
     }
+
+    let page = || std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
+    let first = page();
+    assert!(first.contains("1 variant met the gate. 1 variant regressed from the baseline"));
+    sandbox.lockstorm(&["report", "out"]).exits(0);
+    assert!(first == page(), "rendering it again lost the comparison");
 
     // A baseline needs no histories.
     std::fs::remove_dir_all(sandbox.path("base/1-scenario/1-default")).unwrap();
@@ -46,6 +52,22 @@ fn too_few_repetitions_are_said_plainly_and_are_no_pass() {
     let sandbox = with_baseline("1");
     sandbox.lockstorm(&["compare", "base", "base"]).exits(3).says("Too few repetitions");
     sandbox.run(STEADY, &["--baseline", "base"]).exits(2).says("the baseline has 1");
+}
+
+#[test]
+fn a_candidate_that_was_cut_short_cannot_pass() {
+    let sandbox = with_baseline("4");
+    std::fs::remove_file(sandbox.path("base/result.json")).unwrap();
+    std::fs::remove_dir_all(sandbox.path("base/1-scenario/1-default/repetition-4")).unwrap();
+    sandbox.lockstorm(&["compare", "base", "base"]).exits(3).says("Only 3 of the candidate's 4");
+}
+
+#[test]
+fn a_scenario_that_is_taken_for_the_junit_file_is_left_as_it_is() {
+    let sandbox = Sandbox::new();
+    sandbox.write("first.toml", STEADY);
+    sandbox.run(STEADY, &["--junit", "first.toml"]).exits(2).says("--junit junit.xml");
+    assert_eq!(std::fs::read_to_string(sandbox.path("first.toml")).unwrap(), STEADY);
 }
 
 #[test]

@@ -2,8 +2,10 @@
 //!
 //! - `detail` replays a variant into a `timeline`, which is made of `series` and `lanes`.
 //! - `page`, `section`, `card` and `panel` write the words and tables; `ranking` names the winner.
+//! - `baseline` shows the comparison with an earlier run.
 //! - The script in `assets` draws the charts.
 
+mod baseline;
 mod buckets;
 mod card;
 mod detail;
@@ -44,7 +46,8 @@ pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
     let details = details(folder, result)?;
     let mut order: Vec<usize> = (0..result.scenarios.len()).collect();
     order.sort_by_key(|&number| result.scenarios[number].variants.iter().map(urgency).min());
-    let (mut parts, mut room) = (BTreeMap::new(), SECTIONS_BYTES);
+    let compared = result.comparison.as_ref().map(baseline::render).unwrap_or_default();
+    let (mut parts, mut room) = (BTreeMap::new(), SECTIONS_BYTES.saturating_sub(compared.0.len()));
     for number in order {
         let section = section::render(number, &result.scenarios[number], &details[number]);
         let entry = page::entry(number, result);
@@ -52,7 +55,7 @@ pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
         room = left;
         parts.insert(number, Part { entry, section });
     }
-    let page = page::render(result, &parts.into_values().collect::<Vec<_>>());
+    let page = page::render(result, &compared, &parts.into_values().collect::<Vec<_>>());
     let path = folder.path().join(FILE);
     fs::write(&path, page.0).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)

@@ -3,8 +3,8 @@
 use lockstorm_model::result::{RunResult, Verdict};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::ranking;
 use super::words::{self, counted};
+use super::{baseline, ranking};
 
 const STYLES: [&str; 3] = [
     include_str!("assets/page.css"),
@@ -43,11 +43,13 @@ pub fn entry(number: usize, result: &RunResult) -> Markup {
     }
 }
 
-pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
+/// `compared` is the section on the baseline, or empty.
+pub fn render(result: &RunResult, compared: &Markup, parts: &[Part]) -> Markup {
     let variants = || result.scenarios.iter().flat_map(|scenario| &scenario.variants);
     let with = |verdict| variants().filter(|variant| variant.verdict == verdict).count() as u64;
     let all = counted(variants().count() as u64, "variant");
-    let account = match result.verdict {
+    let gate = Verdict::worst(result.scenarios.iter().map(|scenario| scenario.verdict));
+    let account = match gate {
         Verdict::Pass => match variants().map(words::violations).sum() {
             0 => format!("{all} met the gate"),
             found => {
@@ -82,7 +84,12 @@ pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
             }
             body {
                 header.masthead {
-                    h1 { (words::badge(result.verdict)) " " (account) }
+                    h1 {
+                        (words::badge(result.verdict)) " " (account)
+                        @if let Some(comparison) = &result.comparison {
+                            ". " (baseline::account(comparison))
+                        }
+                    }
                     p {
                         b { "lockstorm" }
                         @if let Some(started) = started {
@@ -94,6 +101,7 @@ pub fn render(result: &RunResult, parts: &[Part]) -> Markup {
                     noscript {
                         p.note { "The charts need JavaScript. The words and tables do not." }
                     }
+                    (compared)
                     @if result.scenarios.len() > 1 {
                         nav aria-label="Scenarios" {
                             ul.index { @for part in parts { (part.entry) } }

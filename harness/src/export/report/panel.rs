@@ -6,10 +6,9 @@ use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
 use super::timeline::{OCCURRENCES, shown_violations};
-use super::words::{self, SENTENCE_CHARACTERS, clip, counted};
+use super::words::{self, SENTENCE_CHARACTERS, clip, counted, first_few};
 use crate::export::rows::{count, rate};
 
-const LISTED: usize = 20;
 const SETTINGS_CHARACTERS: usize = 6_000;
 
 pub fn render(result: &VariantResult, header: &Header) -> Markup {
@@ -73,13 +72,6 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
             }
             pre tabindex="0" { (clip(&header.variant, SETTINGS_CHARACTERS)) }
         }
-    }
-}
-
-fn first_few<T>(items: &[T], render: impl Fn(&T) -> Markup) -> Markup {
-    html! {
-        @for item in items.iter().take(LISTED) { (render(item)) }
-        @if items.len() > LISTED { p.note { (items.len() - LISTED) " more are in result.json." } }
     }
 }
 

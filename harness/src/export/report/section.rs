@@ -4,9 +4,9 @@ use lockstorm_model::result::{ScenarioResult, VariantResult};
 use maud::{Markup, PreEscaped, html};
 
 use super::detail::Detail;
-use super::words::{self, SENTENCE_CHARACTERS, clip, counted};
+use super::words::{self, SENTENCE_CHARACTERS, cell, clip, counted};
 use super::{card, ranking, urgency};
-use crate::export::rows::{self, Cell};
+use crate::export::rows;
 
 const CARDS: usize = 6;
 
@@ -91,7 +91,6 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
 /// A column for each variant, or with many of them a row.
 fn table(variants: &[VariantResult]) -> Markup {
     let rows = rows::rows(variants);
-    let cell = |cell: &Cell| html! { td class=[words::class(cell.tone)] { (cell.text) } };
     html! {
         table.figures {
             @if variants.len() <= CARDS {
@@ -102,9 +101,7 @@ fn table(variants: &[VariantResult]) -> Markup {
                         }
                     }
                 }
-                tbody { @for row in &rows {
-                    tr { th scope="row" { (row.label) } @for each in &row.cells { (cell(each)) } }
-                } }
+                tbody { @for row in &rows { (words::row(row)) } }
             } @else {
                 thead { tr { td {} @for row in &rows { th scope="col" { (row.label) } } } }
                 tbody { @for (index, variant) in variants.iter().enumerate() {

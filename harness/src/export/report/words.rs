@@ -5,11 +5,12 @@ use lockstorm_model::result::{Occurrence, VariantResult, Verdict};
 use lockstorm_model::time::seconds;
 use maud::{Markup, html};
 
-use crate::export::rows::{self, Tone};
+use crate::export::rows::{self, Cell, Row, Tone};
 
 const NAME_CHARACTERS: usize = 160;
 pub const SENTENCE_CHARACTERS: usize = 600;
 const LISTED: usize = 3;
+const FIRST_FEW: usize = 20;
 
 /// What a violation of it means.
 pub fn breach(invariant: Invariant) -> &'static str {
@@ -77,6 +78,13 @@ pub fn list(items: impl ExactSizeIterator<Item = Markup>) -> Markup {
     }
 }
 
+pub fn first_few<T>(items: &[T], render: impl Fn(&T) -> Markup) -> Markup {
+    html! {
+        @for item in items.iter().take(FIRST_FEW) { (render(item)) }
+        @if items.len() > FIRST_FEW { p.note { (items.len() - FIRST_FEW) " more are in result.json." } }
+    }
+}
+
 pub fn names(variants: &[&VariantResult]) -> Markup {
     list(variants.iter().map(|variant| name(&variant.name)))
 }
@@ -114,6 +122,14 @@ pub fn class(tone: Tone) -> Option<&'static str> {
         Tone::Notable => Some("notable"),
         Tone::Bad => Some("bad"),
     }
+}
+
+pub fn cell(cell: &Cell) -> Markup {
+    html! { td class=[class(cell.tone)] { (cell.text) } }
+}
+
+pub fn row(row: &Row) -> Markup {
+    html! { tr { th scope="row" { (row.label) } @for each in &row.cells { (cell(each)) } } }
 }
 
 pub fn badge(verdict: Verdict) -> Markup {
