@@ -60,7 +60,7 @@ impl Rig for Bench<'_> {
             Purpose::Measure => "measuring",
         });
         let numbered = async |(index, variant)| (index, self.try_once(variant, purpose).await);
-        let running = stream::iter(trials.iter().enumerate()).map(|trial| numbered(trial));
+        let running = stream::iter(trials.iter().enumerate()).map(numbered);
         let mut outcomes: Vec<_> =
             self.runtime.block_on(running.buffer_unordered(self.jobs).collect());
         outcomes.sort_by_key(|(index, _)| *index);

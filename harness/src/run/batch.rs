@@ -77,7 +77,7 @@ impl Batch<'_> {
             finished(scenario, variant);
             Some(((column, row), trial))
         };
-        let running = stream::iter(turns).map(|turn| take_turn(turn));
+        let running = stream::iter(turns).map(take_turn);
         let mut trials: Vec<_> =
             running.buffer_unordered(self.jobs).filter_map(async |trial| trial).collect().await;
         if let Some(error) = failure.into_inner() {
