@@ -11,7 +11,7 @@ use crate::lab::roles::SLOTS;
 
 const NODE_TIMEOUT: &str = "cluster-node-timeout";
 /// It also sets the pace of gossip, so even a cluster that is to be calm forms under it.
-const NODE_TIMEOUT_MS: u64 = 1000;
+const NODE_TIMEOUT_MS: u64 = 1500;
 const CALM_NODE_TIMEOUT_MS: u64 = 30_000;
 const NO_FAILOVER: &str = "cluster-replica-no-failover";
 
