@@ -52,7 +52,7 @@ fn redlock_forgets() {
 fn roles_are_resolved_anew_after_a_partitioned_primary_is_replaced() {
     let scenario = r#"
         duration = "15s"
-        lock.ttl = "1s"
+        lock.ttl = "4s"
         load = { clients = 1, think = "20ms" }
         fault = [
             { kind = "partition", target = "primary", at = "500ms" },
@@ -77,7 +77,7 @@ fn a_crashed_primary_comes_back_as_a_replica_of_its_successor() {
     let scenario = r#"
         duration = "16s"
         redis.topology = "sentinel"
-        lock.ttl = "1s"
+        lock.ttl = "4s"
         load = { clients = 1, think = "20ms" }
         fault = [{ kind = "crash", target = "primary", for = "11s" }]
     "#;
