@@ -142,6 +142,10 @@ impl Leftovers {
         merged
     }
 
+    pub fn has_lock(&self, key: Key) -> bool {
+        self.locks.contains_key(&key)
+    }
+
     /// Whether more waiting could change what is reported. Keys with no expiry stay.
     pub fn may_still_go(&self) -> bool {
         !self.locks.is_empty() || !self.channels.is_empty()

@@ -14,7 +14,7 @@ use lockstorm_model::time::{nanos, show};
 
 use super::Interrupt;
 use crate::faults::Scheduled;
-use crate::lab::{Equipment, Lab, Recruit};
+use crate::lab::{Breakdown, Equipment, Lab, Leftovers, Recruit};
 use crate::protocol::Capability;
 use crate::saved;
 use crate::stage::{Stage, Watchers};
@@ -154,9 +154,11 @@ impl Course<'_> {
             }
             let changes = stage.changes();
             let leftovers = self.look_for_leftovers().await?;
+            let hung = self.hung_worker(leftovers.as_ref()).await;
             stage.catch_up().await;
             // A worker that read `stop` late may have started one more attempt, which is no leak.
             if stage.changes() == changes {
+                hung.into_iter().for_each(|text| self.doubt(text));
                 leftovers.into_iter().for_each(|leftovers| stage.note(leftovers.note()));
                 return Ok(());
             }
@@ -184,7 +186,23 @@ impl Course<'_> {
         stage.until(is_drained).await;
     }
 
-    async fn look_for_leftovers(&self) -> Result<Option<crate::lab::Leftovers>> {
+    /// Names a worker that still waits for a free lock. Under a fault that is a finding about its
+    /// library, and shows in the figures. With none, the driver has hung.
+    async fn hung_worker(&self, leftovers: Option<&Leftovers>) -> Option<String> {
+        let stage = self.stage;
+        let leftovers = leftovers.filter(|_| stage.variant().faults.is_empty())?;
+        let waits = stage.running(Step::Waiting);
+        let wait = waits.iter().find(|wait| !leftovers.has_lock(wait.key))?;
+        // The lock may only just have expired, and a client that polls needs time to notice.
+        stage.sleep_until(stage.now() + nanos(QUIET)).await;
+        let what = format!(
+            "hung: its acquire of key {} never returned, though the lock was free",
+            wait.key
+        );
+        Some(stage.explain(wait.worker, Breakdown::Misbehaved(what)).await)
+    }
+
+    async fn look_for_leftovers(&self) -> Result<Option<Leftovers>> {
         let deadline = self.stage.now() + nanos(LEAK_GRACE);
         loop {
             // A survey takes time, so only one that begins after the grace may report a lock.

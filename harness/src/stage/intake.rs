@@ -63,15 +63,7 @@ impl Stage<'_> {
                 Some((worker, report)) = inbox.recv() => self.take(worker, report).err().map(|breakdown| (worker, breakdown)),
             };
             if let Some((number, breakdown)) = broken {
-                let worker = self.crew.borrow()[number]
-                    .worker
-                    .clone()
-                    .expect("only a living worker reports");
-                let driver = self.variant().lock.driver_of(number);
-                return Ok(format!(
-                    "Worker {number} ({driver}) {}",
-                    worker.explain(breakdown).await
-                ));
+                return Ok(self.explain(number, breakdown).await);
             }
             self.deal();
             self.changed.notify_waiters();
@@ -96,6 +88,13 @@ impl Stage<'_> {
         let death =
             nodes.find_map(|(number, node)| Some(format!("Node {number} {}", node.death()?)));
         Ok(death.or(self.recorder.borrow_mut().flush()?.map(String::from)))
+    }
+
+    /// A sentence that names a living worker and what went wrong with it.
+    pub async fn explain(&self, number: usize, breakdown: Breakdown) -> String {
+        let worker = self.crew.borrow()[number].worker.clone().expect("the worker is alive");
+        let driver = self.variant().lock.driver_of(number);
+        format!("Worker {number} ({driver}) {}", worker.explain(breakdown).await)
     }
 
     fn silent_worker(&self) -> Option<(usize, Breakdown)> {

@@ -1,6 +1,6 @@
 //! `lockstorm driver`, as far as it goes without another language's toolchain.
 
-use crate::support::{Finished, Sandbox};
+use crate::support::{Finished, LOCKSTORM, Sandbox};
 
 #[test]
 fn the_native_lock_passes_every_check() {
@@ -23,6 +23,23 @@ fn a_driver_that_does_not_lock_fails() {
 fn a_program_that_is_no_driver_cannot_be_tested() {
     let finished = Sandbox::new().lockstorm(&["driver", "test", "--", "echo", "hello"]);
     finished.exits(4).says("not a message of the driver protocol");
+}
+
+#[test]
+fn a_driver_whose_acquire_hangs_on_a_free_lock_does_not_pass() {
+    // The client that is refused first sleeps for an hour, and never hears `stop`.
+    let script = r#"echo last words >&2; grep --line-buffered -v '"stop"' | "$0" worker setnx"#;
+    let scenario = format!(
+        r#"
+        duration = "1s"
+        load = {{ workers = 1, clients = 2, hold = "200ms" }}
+        lock.expiry = "lease"
+        lock.options.retry_delay = "3600s"
+        lock.driver.command = ["sh", "-c", {script:?}, {LOCKSTORM:?}]
+        "#
+    );
+    let finished = Sandbox::new().run(&scenario, &[]).exits(3);
+    finished.says("its acquire of key 0 never returned").says("ends:");
 }
 
 #[test]
