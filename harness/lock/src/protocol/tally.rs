@@ -36,7 +36,16 @@ pub(crate) fn tally(
     let is_split =
         ayes + noes >= majority && !votes.iter().any(|vote| matches!(vote, Vote::Awaited));
 
-    if !(won || is_lost || is_split && !matches!(operation, Operation::Renew { .. })) {
+    let settles_for_split = match operation {
+        Operation::Renew { .. } => false,
+        // With one node against it, the vote still to come may be the only news of a second holder.
+        Operation::Verify | Operation::Release { last_token: 1.., .. } => {
+            noes == 0 || cast().count() == votes.len()
+        }
+        _ => true,
+    };
+
+    if !(won || is_lost || is_split && settles_for_split) {
         let is_hopeless = failures > votes.len() - majority || cast().count() == votes.len();
         return is_hopeless.then(|| failure(votes, ayes + noes));
     }

@@ -100,6 +100,18 @@ fn check_tally(operation: &Operation, votes: &[Vote], yes: &Reply) {
     assert!(reply.is_some() || !votes.iter().all(|vote| matches!(vote, Vote::Cast(_))));
 }
 
+#[test]
+fn a_release_that_one_node_denies_waits_for_the_node_that_was_failing() {
+    let release = Operation::Release { last_token: 7, withdraws: false, resent: false };
+    let with = |third: Vote| {
+        let votes = [Vote::Cast(Reply::Held(true)), Vote::Cast(Reply::Held(false)), third];
+        tally(&release, &votes, || Duration::ZERO)
+    };
+    assert_eq!(with(Vote::Unlikely), None);
+    assert_eq!(with(Vote::Cast(Reply::Held(false))), Some(Reply::Held(false)));
+    assert_eq!(with(Vote::Cast(Reply::failed(Error::silent(), true))), Some(Reply::Held(true)));
+}
+
 const GRANTED: Reply = Reply::Granted { token: 7, confirmed: false };
 
 proptest! {
