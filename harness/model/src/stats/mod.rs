@@ -148,7 +148,7 @@ impl Stats {
 
     fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {
         self.tally.record(outcome, wait);
-        self.phases.answered(at, outcome, wait, worker);
+        self.phases.answered(at, outcome, wait, worker, self.window);
     }
 }
 

@@ -4,8 +4,8 @@ use super::Tally;
 use crate::attempt::Outcome;
 use crate::history::Note;
 use crate::result::{FaultResult, Occurrence, PhaseFigures};
-use crate::scenario::{Fault, FaultKind};
-use crate::time::{Nanos, Window, millis, seconds};
+use crate::scenario::{CommandAction, Fault, FaultKind};
+use crate::time::{Nanos, Window, millis, nanos, seconds};
 
 const BEFORE: usize = 0;
 const DURING: usize = 1;
@@ -28,6 +28,10 @@ struct Course {
     /// The earliest heal that no such entry has followed.
     healed: Option<Nanos>,
     recovery: Option<Nanos>,
+    /// The commands that this occurrence has struck.
+    strikes: u32,
+    /// When the last command that it may strike is through. It stays in place, and does no more.
+    spent: Option<Nanos>,
 }
 
 impl Phases {
@@ -42,12 +46,22 @@ impl Phases {
             struck: Vec::new(),
             healed: None,
             recovery: None,
+            strikes: 0,
+            spent: None,
         };
         Self { faults: faults.iter().map(course).collect() }
     }
 
-    pub fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {
+    pub fn answered(
+        &mut self,
+        at: Nanos,
+        outcome: Outcome,
+        wait: Nanos,
+        worker: Option<usize>,
+        window: Window,
+    ) {
         for course in &mut self.faults {
+            course.end_if_spent(at, window);
             course.tallies[course.phase].record(outcome, wait);
             let was_struck = |worker| course.struck.is_empty() || course.struck.contains(&worker);
             if outcome == Outcome::Acquired
@@ -63,6 +77,7 @@ impl Phases {
             Note::FaultStarted { fault, ref workers, ref nodes } => {
                 let course = &mut self.faults[fault];
                 course.begin(DURING, at, window);
+                (course.strikes, course.spent) = (0, None);
                 course.occurrences.push(Occurrence {
                     from_ns: at,
                     until_ns: None,
@@ -79,12 +94,10 @@ impl Phases {
                 if let Some(occurrence) = course.occurrences.last_mut() {
                     (occurrence.until_ns, occurrence.touched) = (Some(at), touched);
                 }
-                // What heals only because the run ends has no "after".
-                if at < window.until {
-                    course.begin(AFTER, at, window);
-                    course.healed.get_or_insert(at);
-                }
+                course.end_if_spent(at, window);
+                course.end(at, window);
             }
+            Note::FaultStruck { fault } => self.faults[fault].strike(at),
             _ => {}
         }
     }
@@ -95,6 +108,34 @@ impl Phases {
 }
 
 impl Course {
+    fn strike(&mut self, at: Nanos) {
+        let FaultKind::Command { action, count, .. } = self.fault.kind else { return };
+        self.strikes = self.strikes.saturating_add(1);
+        self.spent = match action {
+            _ if self.strikes < count => None,
+            // A connection that was silenced stays so until the fault heals.
+            CommandAction::DropReply { close: false } => None,
+            CommandAction::DropReply { close: true } | CommandAction::ErrorReply => Some(at),
+            CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
+                Some(at.saturating_add(nanos(delay)))
+            }
+        };
+    }
+
+    fn end_if_spent(&mut self, now: Nanos, window: Window) {
+        if let Some(spent) = self.spent.take_if(|spent| *spent <= now) {
+            self.end(spent, window);
+        }
+    }
+
+    /// What heals only because the run ends has no "after".
+    fn end(&mut self, at: Nanos, window: Window) {
+        if self.phase == DURING && at < window.until {
+            self.begin(AFTER, at, window);
+            self.healed.get_or_insert(at);
+        }
+    }
+
     fn begin(&mut self, phase: usize, at: Nanos, window: Window) {
         self.lengths[self.phase] += window.overlap(self.phase_since, at);
         (self.phase, self.phase_since) = (phase, at);
@@ -119,7 +160,8 @@ impl Course {
             description: self.fault.to_string(),
             occurrences: self.occurrences.clone(),
             before: figures(BEFORE),
-            during: figures(DURING),
+            // The moment that it takes to inject would only give noise.
+            during: figures(DURING).filter(|_| !self.fault.kind.is_instant()),
             after: figures(AFTER),
             recovery_ms: self.recovery.map(millis),
         }

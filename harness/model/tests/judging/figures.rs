@@ -123,3 +123,21 @@ fn figures_are_split_around_a_fault_and_recovery_is_the_struck_workers() {
         .map(|phase| phase.as_ref().unwrap().throughput);
     assert_eq!((throughputs, fault.recovery_ms), ([1.0, 0.0, 4.0], Some(400.0)));
 }
+
+#[test]
+fn a_command_fault_is_over_once_its_last_command_is_through() {
+    let fault =
+        "fault = [{ kind = 'delay_reply', op = 'acquire', at = '1s', count = 2, delay = '500ms' }]";
+    let history = History::new(fault)
+        .note(1000, Note::FaultStarted { fault: 0, workers: vec![0], nodes: Vec::new() })
+        .note(1100, Note::FaultStruck { fault: 0 })
+        .hold(0, 1700, 1710, 1)
+        .note(2000, Note::FaultStruck { fault: 0 })
+        .hold(0, 2520, 2530, 2)
+        .note(4000, Note::Stopped)
+        .note(4001, Note::FaultHealed { fault: 0, touched: 2 });
+    let fault = &history.judge().faults[0];
+    let lengths = [&fault.before, &fault.during, &fault.after]
+        .map(|phase| phase.as_ref().unwrap().duration_s);
+    assert_eq!((lengths, fault.recovery_ms), ([1.0, 1.5, 1.5], Some(20.0)));
+}
