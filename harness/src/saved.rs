@@ -233,7 +233,20 @@ impl RunFolder {
         observer: impl FnOnce(&Variant) -> O,
     ) -> Result<Option<(Judge, O)>> {
         let path = self.path.join(variant.folder_of(repetition)).join(HISTORY);
-        path.exists().then(|| replay(&path, observer)).transpose()
+        // A harness that is killed as it creates the file leaves it empty.
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            return Ok(None);
+        }
+        let (judge, observer) = replay(&path, observer)?;
+        if judge.variant().name != variant.name {
+            let found = format!(
+                "it is the history of the variant `{}`, not of `{}`",
+                judge.variant().name,
+                variant.name
+            );
+            return Err(unreadable(&path, HistoryError::Invalid(found)));
+        }
+        Ok(Some((judge, observer)))
     }
 }
 

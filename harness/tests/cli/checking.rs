@@ -100,3 +100,16 @@ fn a_file_of_the_wrong_kind_is_refused_with_what_to_give_instead() {
     sandbox.write("history.jsonl", r#"{"format":1,"lockstorm":"0.1.0"}"#);
     sandbox.lockstorm(&["check", "history.jsonl"]).exits(2).says("a run's history");
 }
+
+#[test]
+fn a_history_that_is_emptied_or_is_another_variants_makes_no_pass() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration = '200ms'\nvariant = [{ name = 'safe' }, { name = 'bare', lock.driver = 'none' }]";
+    sandbox.run(scenario, &[]).exits(1);
+    let history = "out/1-scenario/2-bare/history.jsonl.zst";
+    fs::copy(sandbox.path("out/1-scenario/1-safe/history.jsonl.zst"), sandbox.path(history))
+        .unwrap();
+    sandbox.lockstorm(&["check", "out"]).exits(2).says("of the variant `safe`, not of `bare`");
+    sandbox.write(history, "");
+    sandbox.lockstorm(&["check", "out"]).exits(3).says("It did not run");
+}
