@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use crate::observer::Observers;
@@ -30,6 +31,7 @@ struct Entry {
 struct Engine {
     epoch: Instant,
     context: Context,
+    /// Names may come from outside, so they keep the hasher that resists collisions. Ids are ours.
     seats: HashMap<Arc<str>, Box<Entry>>,
     touched: Vec<Arc<str>>,
     timers: BTreeSet<(Time, Arc<str>)>,
@@ -42,10 +44,10 @@ struct Engine {
 struct World {
     transport: Transport,
     outbox: Vec<Envelope>,
-    entries: HashMap<CallerId, Outcome<Arc<Hold>>>,
-    holds: HashMap<CallerId, Arc<Hold>>,
-    outcomes: HashMap<CallerId, Outcome<()>>,
-    questions: HashMap<CallerId, Outcome<Reply>>,
+    entries: FxHashMap<CallerId, Outcome<Arc<Hold>>>,
+    holds: FxHashMap<CallerId, Arc<Hold>>,
+    outcomes: FxHashMap<CallerId, Outcome<()>>,
+    questions: FxHashMap<CallerId, Outcome<Reply>>,
     observers: Arc<Observers>,
 }
 
@@ -59,10 +61,10 @@ pub(crate) fn start(
     let world = World {
         transport,
         outbox: Vec::new(),
-        entries: HashMap::new(),
-        holds: HashMap::new(),
-        outcomes: HashMap::new(),
-        questions: HashMap::new(),
+        entries: FxHashMap::default(),
+        holds: FxHashMap::default(),
+        outcomes: FxHashMap::default(),
+        questions: FxHashMap::default(),
         observers: observers.clone(),
     };
     let engine = Engine {
@@ -279,7 +281,7 @@ impl Drop for World {
 
 /// A caller that has stopped listening has also sent `Leave`, which undoes whatever it was given.
 fn answer<T>(
-    outcomes: &mut HashMap<CallerId, Outcome<T>>,
+    outcomes: &mut FxHashMap<CallerId, Outcome<T>>,
     call: CallerId,
     outcome: Result<T, Error>,
 ) {

@@ -1,6 +1,6 @@
 -- Asks for locks. Asking again is harmless, and is how a waiter shows that it is alive.
 --
--- KEYS and the first ARGV: see shared.lua.
+-- KEYS and the first ARGV: see opening.lua.
 -- ARGV, for each lock: the owner; the ttl in ms; "count joins waited stamp", which are the number
 --   of tokens wanted, 1 to join the queue if busy, how long the caller has waited, and the time
 --   on the caller's clock, which a later hand-off quotes.
@@ -8,11 +8,6 @@
 --   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
 
 local QUEUE_LIFE_MS = '3000'
-
-local function may_announce(target)
-  return redis.acl_check_cmd(publish, target, '0')
-end
-local may_announce_all = may_announce('redisson_lock__channel:{}')
 
 local function join(owner, ttl_ms, count, terms)
   local waited, stamp = string.match(terms, '^%d+ 1 (%d+) (%d+)')
@@ -26,7 +21,8 @@ local function join(owner, ttl_ms, count, terms)
 end
 
 local function acquire(owner, ttl_ms, terms)
-  if not may_announce_all and not may_announce(channel('redisson_lock__channel:')) then
+  if not may_announce_all
+    and not redis.acl_check_cmd(publish, channel('redisson_lock__channel:'), '0') then
     return 'NOPERM this user may not publish to ' .. channel('redisson_lock__channel:')
   end
   local count = tonumber(string.match(terms, '^%d+'))

@@ -1,6 +1,6 @@
 -- Ends claims: frees or hands off the locks that they hold, and takes them out of the queues.
 --
--- KEYS and the first ARGV: see shared.lua.
+-- KEYS and the first ARGV: see opening.lua.
 -- ARGV, for each lock: the owner; the last token that it used, or 0; any of these letters:
 --   w  an acquire of this claim may still be on its way, and must be turned down
 --   r  an earlier release may have run: look for proof of it
@@ -8,15 +8,6 @@
 -- Reply, for each lock: 1 if the owner held it to the end, else 0.
 
 local WITHDRAWN_LIFE = 120000000
-
--- Clients that wait on Redisson's channel, less those of ours, which subscribe to a second one.
--- A quorum has no queue, so there anyone but the caller counts.
-local function others_wait()
-  local ours = channel('lockstorm:watching:') .. (mode == 'quorum' and inbox or '')
-  local counts = redis.pcall('PUBSUB', mode == 'cluster' and 'SHARDNUMSUB' or 'NUMSUB',
-    channel('redisson_lock__channel:'), ours)
-  return not counts.err and counts[2] > counts[4]
-end
 
 local function wake_first_waiter()
   local first = call('ZRANGE', queue, '0', '0')[1]

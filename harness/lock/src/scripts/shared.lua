@@ -1,31 +1,11 @@
--- What acquire.lua, confirm.lua and release.lua share. It is put in front of each.
---
--- KEYS, for each lock:
---   lock     Redisson's hash: the owner's field, with the lease as its expiry
---   ledger   the last token, which tokens were released cleanly, and which claims were withdrawn
---   queue    the waiting claims, scored by when their callers began to wait
---   waiters  for each waiting claim, when it was last heard from and what it asked for
---   counter  RFencedLock's counter, only when it is shared
--- ARGV: the operation's name; the mode (single, cluster or quorum); the caller's inbox channel;
---   then three for each lock: the owner and two more, which each script describes.
--- Reply: one element for each lock. A string is that lock's error.
--- Times are microseconds on the server's clock, unless a name ends in _ms.
+-- The ledger, grants and hand-offs, for acquire.lua, confirm.lua and release.lua.
 
 local SILENCE = 1000000
-local LEDGER_LIFE = 10000000
 local FOREIGN_TURN = 25000
-local FOREIGN_TURN_PERIOD = 100000
 local SKIPS_MAX = 256
 
-local call = redis.call
-local mode, inbox = ARGV[2], ARGV[3]
-local publish = mode == 'cluster' and 'SPUBLISH' or 'PUBLISH'
-local clock = call('TIME')
-local now = clock[1] * 1000000 + clock[2]
-
--- The keys of the lock at hand.
-local lock, ledger, queue, waiters, counter
--- Its ledger. Every token from clean_from to clean_to was released by its owner; `open` says that
+-- The ledger of the lock at hand.
+-- Every token from clean_from to clean_to was released by its owner; `open` says that
 -- a later grant has not been. `withdrawn` maps a claim to when it may be forgotten.
 local last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn
 
@@ -53,11 +33,6 @@ local function save_ledger()
   local packed =
     cmsgpack.pack(last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn)
   call('SET', ledger, packed, 'PX', string.format('%d', (ends - now) / 1000))
-end
-
--- The channels of a lock end as its ledger's key does.
-local function channel(prefix)
-  return prefix .. string.sub(ledger, #'lockstorm:ledger:' + 1)
 end
 
 -- Sets aside `count` tokens and returns the first.
@@ -108,20 +83,5 @@ local function hand_off(asker)
       end
     end
   end
-end
-
--- One lock's error must not undo or hide what was done for the others.
-local function for_each_lock(operation)
-  local count = (#ARGV - 3) / 3
-  local stride = #KEYS / count
-  local replies = {}
-  for index = 1, count do
-    local key, argument = (index - 1) * stride, index * 3
-    lock, ledger, queue, waiters = KEYS[key + 1], KEYS[key + 2], KEYS[key + 3], KEYS[key + 4]
-    counter = stride == 5 and KEYS[key + 5]
-    local done, reply = pcall(operation, ARGV[argument + 1], ARGV[argument + 2], ARGV[argument + 3])
-    replies[index] = done and reply or (type(reply) == 'table' and reply.err or tostring(reply))
-  end
-  return replies
 end
 

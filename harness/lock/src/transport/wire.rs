@@ -13,7 +13,7 @@ use crate::protocol::{Grant, Operation, Reply};
 pub(super) struct Script {
     pub text: &'static str,
     hash: LazyLock<String>,
-    /// It starts with shared.lua, and takes the keys and arguments which that describes.
+    /// It starts with opening.lua, and takes the keys and arguments which that describes.
     is_shared: bool,
 }
 
@@ -26,9 +26,18 @@ macro_rules! script {
 }
 
 // A server at its memory limit grants nothing new, but its locks can still be kept and given back.
-static ACQUIRE: Script = script!("", true, "shared.lua", "acquire.lua");
-static RELEASE: Script = script!(" flags=allow-oom", true, "shared.lua", "release.lua");
-static CONFIRM: Script = script!(" flags=allow-oom", true, "shared.lua", "confirm.lua");
+static ACQUIRE: Script =
+    script!("", true, "opening.lua", "acquire_shortcut.lua", "shared.lua", "acquire.lua");
+static RELEASE: Script = script!(
+    " flags=allow-oom",
+    true,
+    "opening.lua",
+    "release_shortcut.lua",
+    "shared.lua",
+    "release.lua"
+);
+static CONFIRM: Script =
+    script!(" flags=allow-oom", true, "opening.lua", "shared.lua", "confirm.lua");
 static RENEW: Script = script!(" flags=allow-oom", false, "renew.lua");
 static INSPECT: Script = script!(" flags=allow-oom", false, "inspect.lua");
 pub(super) static SCRIPTS: [&Script; 5] = [&ACQUIRE, &RELEASE, &CONFIRM, &RENEW, &INSPECT];
