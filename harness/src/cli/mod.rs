@@ -89,7 +89,7 @@ impl Cli {
             Command::List(arguments) => arguments.execute()?,
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,
-            Command::Worker { driver } => block_on(worker::serve(&driver))?,
+            Command::Worker { driver } => worker::serve(&driver)?,
             Command::Warden => Warden::serve(),
         }
         Ok(Verdict::Pass)

@@ -36,7 +36,13 @@ pub const NAMES: &[&str] = &[
     "broken-no-ttl",
 ];
 
-pub async fn serve(name: &str) -> Result<()> {
+pub fn serve(name: &str) -> Result<()> {
+    // Under a `LocalSet`, each turn from a client to a library's own task would cost system calls.
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build_local(Default::default())?.block_on(drive_named(name))
+}
+
+async fn drive_named(name: &str) -> Result<()> {
     match name {
         "native" | "redlock" => drive::<native::Native>(name).await,
         "none" => drive::<none::NoLock>(name).await,
@@ -126,7 +132,7 @@ async fn drive<L: Lock>(name: &str) -> Result<()> {
     match L::connect(name, &setup, &reporter).await {
         Ok(lock) => {
             reporter::send(&Report::Ready { can: None });
-            tokio::task::LocalSet::new().run_until(obey(lock, *setup, reporter, orders)).await
+            obey(lock, *setup, reporter, orders).await
         }
         Err(error) => {
             reporter::send(&Report::Fatal {
