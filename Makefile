@@ -17,6 +17,13 @@ test-peers: redis
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests --test peers --lib -- --test-threads=2
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" harness/lock/tests/with-redisson.sh
 
+.PHONY: bench
+
+# About 12 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.
+bench: redis
+	$(INSTALL) bench
+	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo bench --locked --bench speed -- $(ONLY)
+
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings

@@ -3,6 +3,7 @@
 #
 #   install.sh redis         a Redis server and a C compiler: all that the demo and the tests need
 #   install.sh peers         the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
+#   install.sh bench         GNU time and Toxiproxy
 #   install.sh dashboards    Node.js, to build the dashboards
 set -eu
 
@@ -89,6 +90,11 @@ dashboards() {
     has npm || system_package npm
 }
 
+bench() {
+    [ -x /usr/bin/time ] || system_package time
+    toxiproxy server
+}
+
 peers() {
     workflow_linter
     faketime
@@ -99,9 +105,9 @@ peers() {
 }
 
 case "${1:-}" in
-redis | peers | dashboards) "$1" ;;
+redis | peers | bench | dashboards) "$1" ;;
 *)
-    echo "usage: $0 redis|peers|dashboards" >&2
+    echo "usage: $0 redis|peers|bench|dashboards" >&2
     exit 2
     ;;
 esac

@@ -1,0 +1,116 @@
+//! Bare loops over the library: against bare round trips, and against the harness.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use lockstorm_lock::{Error, Locks, Options, locked};
+use tokio::task::JoinSet;
+
+use crate::support::own_redis::OwnRedis;
+use crate::table::Target::{AtLeast, AtMost};
+use crate::table::{self, judge, show};
+use crate::{Plan, block_on, loads, runs};
+
+const LEASE: Duration = Duration::from_secs(30);
+
+pub fn redis() -> (OwnRedis, String) {
+    let server = OwnRedis::start("redis-server", "", &[]);
+    let url = format!("redis://{}", server.address());
+    (server, url)
+}
+
+async fn cycle(locks: &Locks, name: &str) {
+    locks.lock(name, Options::lease(LEASE)).await.unwrap().release().await.unwrap();
+}
+
+#[locked(key = "order:{id}", lease = "30s", wait = "forever")]
+async fn under_the_attribute(locks: &Locks, id: u32) -> Result<(), Error> {
+    Ok(())
+}
+
+async fn mean_us(duration: Duration, mut step: impl AsyncFnMut()) -> f64 {
+    let (began, mut steps) = (Instant::now(), 0.0);
+    while began.elapsed() < duration {
+        step().await;
+        steps += 1.0;
+    }
+    began.elapsed().as_secs_f64() * 1e6 / steps
+}
+
+pub fn one_client(plan: Plan) {
+    let (_server, url) = redis();
+    let release = redis::Script::new(include_str!("../src/worker/setnx/release.lua"));
+    let duration = plan.time(1000);
+    let [pings, by_hand, native, attribute] = plan.medians(|| {
+        block_on(async {
+            let locks = Locks::connect(url.as_str()).await.unwrap();
+            let client = redis::Client::open(url.as_str()).unwrap();
+            let mut connection = client.get_multiplexed_async_connection().await.unwrap();
+            let (ping, mut set) = (redis::cmd("PING"), redis::cmd("SET"));
+            set.arg(&["by-hand", "owner", "NX", "PX", "30000"]);
+            [
+                mean_us(duration, async || {
+                    ping.exec_async(&mut connection).await.unwrap();
+                    ping.exec_async(&mut connection).await.unwrap();
+                })
+                .await,
+                mean_us(duration, async || {
+                    set.exec_async(&mut connection).await.unwrap();
+                    let mut call = release.key("by-hand");
+                    call.arg("owner").invoke_async::<()>(&mut connection).await.unwrap();
+                })
+                .await,
+                mean_us(duration, async || cycle(&locks, "order:1").await).await,
+                mean_us(duration, async || under_the_attribute(&locks, 1).await.unwrap()).await,
+            ]
+        })
+    });
+    table::figures();
+    show("Two PINGs, µs", pings);
+    show("SET NX and a release script, µs", by_hand);
+    show("`lock` and `release`, µs", native);
+    show("A call under `#[locked]`, µs", attribute);
+    judge("`lock` and `release` over two PINGs", native / pings, AtMost(1.1));
+}
+
+/// Cycles a second, on one thread as in a worker.
+async fn bare_loop(clients: usize, keys: u64, warmup: Duration, duration: Duration) -> f64 {
+    let (_server, url) = redis();
+    let (locks, cycles) = (Locks::connect(url).await.unwrap(), Arc::new(AtomicU64::new(0)));
+    let mut tasks = JoinSet::new();
+    for _ in 0..clients {
+        let (locks, cycles) = (locks.clone(), cycles.clone());
+        tasks.spawn(async move {
+            loop {
+                cycle(&locks, &format!("order:{}", rand::random_range(0..keys))).await;
+                cycles.fetch_add(1, Relaxed);
+            }
+        });
+    }
+    tokio::time::sleep(warmup).await;
+    let (began, before) = (Instant::now(), cycles.load(Relaxed));
+    tokio::time::sleep(duration).await;
+    let rate = (cycles.load(Relaxed) - before) as f64 / began.elapsed().as_secs_f64();
+    tasks.shutdown().await;
+    rate
+}
+
+pub fn overhead(plan: Plan) {
+    let (warmup, duration) = (plan.time(500), plan.time(1500));
+    table::figures();
+    for (what, clients, keys, load) in [
+        ("One client", 1, 1, "load = { workers = 1, clients = 1, hold = '0s' }"),
+        ("256 clients, a million keys", 256, 1_000_000, loads::MANY_KEYS),
+    ] {
+        let settings = format!("lock.expiry = 'lease'\n{load}");
+        let [bare, harnessed] = plan.medians(|| {
+            [
+                block_on(bare_loop(clients, keys, warmup, duration)),
+                runs::run(warmup, duration, &settings).variant().figures.throughput,
+            ]
+        });
+        show(&format!("{what}: a bare loop, holds a second"), bare);
+        judge(&format!("{what}: the harness's share of that"), harnessed / bare, AtLeast(0.7));
+    }
+}
