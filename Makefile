@@ -2,7 +2,7 @@
 
 INSTALL := harness/scripts/install.sh
 
-.PHONY: demo test test-peers lint lint-report test-install redis
+.PHONY: demo test test-peers lint lint-drivers lint-report test-install redis
 
 demo: redis
 	cargo run --locked --release -- run lease-vs-watchdog
@@ -27,6 +27,10 @@ bench: redis
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+
+lint-drivers:
+	$(INSTALL) toolchains
+	harness/drivers/lint.sh
 
 .PHONY: dashboards lint-dashboards
 

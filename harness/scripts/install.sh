@@ -95,7 +95,17 @@ bench() {
     toxiproxy server
 }
 
+# What builds the peers' drivers.
+toolchains() {
+    has javac || system_package default-jdk-headless java-devel jdk-openjdk openjdk17-jdk java-devel
+    has mvn || system_package maven
+    python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    has go || system_package golang-go golang go go go
+    has npm || system_package npm
+}
+
 peers() {
+    toolchains
     workflow_linter
     faketime
     browser
@@ -105,9 +115,9 @@ peers() {
 }
 
 case "${1:-}" in
-redis | peers | bench | dashboards) "$1" ;;
+redis | peers | bench | dashboards | toolchains) "$1" ;;
 *)
-    echo "usage: $0 redis|peers|bench|dashboards" >&2
+    echo "usage: $0 redis|peers|bench|dashboards|toolchains" >&2
     exit 2
     ;;
 esac
