@@ -15,6 +15,7 @@ use rslock::{Lock, LockError, LockManager};
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
+use tokio::time::timeout;
 
 /// The library's defaults, which its one setter makes us repeat.
 const TRIES: u32 = 3;
@@ -116,7 +117,8 @@ impl Locks for Rslock {
 
     async fn acquire(&self, attempt: &Arc<Attempt>) -> Result<Option<Self::Held>> {
         let taken = match self.wait.filter(|wait| !wait.is_zero()) {
-            Some(wait) => tokio::time::timeout(wait + LAST_TRY, self.take(attempt)).await?,
+            // A refusal, as the library itself reports a server that does not answer.
+            Some(wait) => timeout(wait + LAST_TRY, self.take(attempt)).await.unwrap_or(Ok(None)),
             None => self.take(attempt).await,
         };
         let Some(lock) = taken? else { return Ok(None) };
