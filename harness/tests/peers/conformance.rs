@@ -78,10 +78,15 @@ fn a_release_that_does_not_exist_cannot_run_and_says_why() {
 
 #[test]
 fn each_driver_blames_the_scenario_for_a_bad_option() {
-    for driver in ["redisson", "redis-py", "redsync", "redis-semaphore", "rslock"] {
-        let scenario = format!(
-            "load.workers = 1\nlock = {{ driver = {driver:?}, options.retry_delay = \"soon\" }}"
-        );
-        Sandbox::new().run(&scenario, &[]).exits(2).says("retry_delay must be a duration");
+    for (driver, flag) in [
+        ("redisson", "unlock_on_cancel"),
+        ("redis-py", "from_url"),
+        ("redsync", "fail_fast"),
+        ("redis-semaphore", "auto_pipelining"),
+        ("rslock", "no_delay"),
+    ] {
+        let scenario =
+            format!("load.workers = 1\nlock = {{ driver = {driver:?}, options.{flag} = 7 }}");
+        Sandbox::new().run(&scenario, &[]).exits(2).says(&format!("{flag} must be true or false"));
     }
 }
