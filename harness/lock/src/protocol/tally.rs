@@ -38,9 +38,9 @@ pub(crate) fn tally(
 
     let settles_for_split = match operation {
         Operation::Renew { .. } => false,
-        // With one node against it, the vote still to come may be the only news of a second holder.
+        // The vote still to come may yet show that the lock was held.
         Operation::Verify | Operation::Release { last_token: 1.., .. } => {
-            noes == 0 || cast().count() == votes.len()
+            cast().count() == votes.len()
         }
         _ => true,
     };
@@ -70,11 +70,13 @@ pub(crate) fn tally(
             let holders = cast().filter(|reply| matches!(reply, Reply::Holder(Some(_))));
             holders.max_by_key(|holder| cast().filter(|other| other == holder).count())?.clone()
         }
-        Operation::Renew { .. } | Operation::Confirm { .. } => Reply::Held(won),
-        // These ask about the past, and a node that has died since the grant does not change that.
-        Operation::Verify | Operation::Release { .. } | Operation::Force { .. } => {
-            Reply::Held(!is_lost)
-        }
+        // Nobody worked under these claims, so nobody needs proof of a majority.
+        Operation::Release { last_token: 0, .. } | Operation::Force { .. } => Reply::Held(!is_lost),
+        // A node that does not answer may have restarted empty and voted for another holder.
+        Operation::Renew { .. }
+        | Operation::Confirm { .. }
+        | Operation::Verify
+        | Operation::Release { .. } => Reply::Held(won),
     })
 }
 

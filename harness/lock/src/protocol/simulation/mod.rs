@@ -109,7 +109,8 @@ fn a_release_that_one_node_denies_waits_for_the_node_that_was_failing() {
     };
     assert_eq!(with(Vote::Unlikely), None);
     assert_eq!(with(Vote::Cast(Reply::Held(false))), Some(Reply::Held(false)));
-    assert_eq!(with(Vote::Cast(Reply::failed(Error::silent(), true))), Some(Reply::Held(true)));
+    assert_eq!(with(Vote::Cast(Reply::failed(Error::silent(), true))), Some(Reply::Held(false)));
+    assert_eq!(with(Vote::Cast(Reply::Held(true))), Some(Reply::Held(true)));
 }
 
 const GRANTED: Reply = Reply::Granted { token: 7, confirmed: false };
@@ -124,8 +125,10 @@ proptest! {
     }
 
     #[test]
-    fn only_a_majority_renews_or_confirms(votes in votes(Reply::Held(true), Reply::Held(false))) {
+    fn only_a_majority_renews_confirms_or_releases_cleanly(votes in votes(Reply::Held(true), Reply::Held(false))) {
         check_tally(&Operation::Renew { ttl: Duration::ZERO }, &votes, &Reply::Held(true));
         check_tally(&Operation::Confirm { ttl: Duration::ZERO, last_token: 7 }, &votes, &Reply::Held(true));
+        check_tally(&Operation::Verify, &votes, &Reply::Held(true));
+        check_tally(&Operation::Release { last_token: 7, withdraws: false, resent: false }, &votes, &Reply::Held(true));
     }
 }
