@@ -15,7 +15,7 @@ use super::trouble::{
 };
 use crate::scenario::{
     Acquire, CommandAction, Direction, Expiry, Fault, FaultKind, Gate, Load, Operation, Pace,
-    Spread, Target, Topology, Variant,
+    Redis, Spread, Target, Topology, Variant,
 };
 
 /// Under this ttl a key that was left behind is still there when the run looks for it.
@@ -203,7 +203,8 @@ fn calm(base: &Variant, bounds: &Bounds) -> Variant {
     let drain = DRAIN.max(bounds.ttl * 5);
     Variant {
         drain,
-        redis: base.redis.clone(),
+        // What the proxy sees is the only evidence of a blind delete.
+        redis: Redis { proxy: true, ..base.redis.clone() },
         lock,
         load,
         resource: base.resource,
