@@ -61,6 +61,17 @@ pub fn stray_option(variant: &Variant, hellos: &[&Hello]) -> Option<String> {
     ))
 }
 
+/// A complaint about a mixed fleet whose libraries would each lock a key of their own.
+pub fn different_keys(hellos: &[&Hello]) -> Option<String> {
+    let first = hellos.first()?;
+    let other = hellos.iter().find(|hello| hello.key_prefix != first.key_prefix)?;
+    Some(format!(
+        "The drivers `{}` and `{}` cannot share a lock: one keeps it at `{}NAME`, and the other at \
+         `{}NAME`. Run them as variants instead.",
+        first.driver, other.driver, first.key_prefix, other.key_prefix
+    ))
+}
+
 pub fn lock_setup(variant: &Variant, hello: &Hello) -> LockSetup {
     let lock = &variant.lock;
     let taken = lock.options.iter().filter(|(key, _)| hello.options.contains(key));

@@ -123,7 +123,7 @@ impl Lab {
                 .await?;
         let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
         self.first_key.get_or_init(|| format!("{}{}0", hellos[0].key_prefix, self.prefix));
-        match fit::stray_option(&self.variant, &hellos) {
+        match fit::stray_option(&self.variant, &hellos).or_else(|| fit::different_keys(&hellos)) {
             Some(complaint) => Err(crate::BadInput::error(complaint)),
             None => Ok(recruits),
         }

@@ -144,11 +144,7 @@ impl Course<'_> {
                 biased;
                 () = self.drained() => {}
                 () = stage.sleep_until(deadline) => {
-                    let open = stage.running(Step::Holding).len() + stage.running(Step::Releasing).len();
-                    self.doubt(format!(
-                        "The run had not drained {} after its end: {open} holds were not released. Raise `drain`.",
-                        show(nanos(drain))
-                    ));
+                    self.doubt(self.not_drained().await);
                     return Ok(());
                 }
             }
@@ -184,6 +180,20 @@ impl Course<'_> {
             .then_some(())
         };
         stage.until(is_drained).await;
+    }
+
+    async fn not_drained(&self) -> String {
+        let (stage, drain) = (self.stage, show(nanos(self.stage.variant().drain)));
+        match stage.running(Step::Releasing).iter().min_by_key(|attempt| attempt.exit) {
+            Some(stuck) if stage.now() - stuck.exit > nanos(QUIET) => {
+                let what = format!(
+                    "hung: its release of key {} had not returned {drain} after the end",
+                    stuck.key
+                );
+                stage.explain(stuck.worker, Breakdown::Misbehaved(what)).await
+            }
+            _ => format!("Attempts were still open {drain} after the run's end. Raise `drain`."),
+        }
     }
 
     /// Names a worker that still waits for a free lock. Under a fault that is a finding about its

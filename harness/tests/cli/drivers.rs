@@ -71,3 +71,32 @@ fn a_version_that_is_not_one_builds_nothing() {
     finished.exits(2).says("is not a version");
     assert!(!sandbox.path("cache").exists());
 }
+
+#[test]
+fn a_fleet_whose_drivers_keep_a_lock_at_different_keys_is_refused() {
+    let script = r#""$0" worker setnx | sed -u 's/"key_prefix":""/"key_prefix":"mutex:"/'"#;
+    let scenario = format!(
+        r#"
+        lock.expiry = "lease"
+        lock.driver = ["setnx", {{ command = ["sh", "-c", {script:?}, {LOCKSTORM:?}] }}]
+        "#
+    );
+    Sandbox::new().run(&scenario, &[]).exits(2).says("cannot share a lock").says("`mutex:NAME`");
+}
+
+#[test]
+fn a_driver_whose_release_never_returns_is_named_with_its_log() {
+    // Every release but that of the scratch cycle goes unreported.
+    let script = r#"echo last words >&2; "$0" worker none |
+        sed -u -E '0,/"released"/b; s/,?\[0,"released",[0-9]+,null\]//'"#;
+    let scenario = format!(
+        r#"
+        duration = "200ms"
+        drain = "3s"
+        load = {{ workers = 1, clients = 1, think = "1m" }}
+        lock.driver.command = ["sh", "-c", {script:?}, {LOCKSTORM:?}]
+        "#
+    );
+    let finished = Sandbox::new().run(&scenario, &[]).exits(3);
+    finished.says("its release of key 0 had not returned").says("last words");
+}
