@@ -39,9 +39,7 @@ pub(crate) fn tally(
     let settles_for_split = match operation {
         Operation::Renew { .. } => false,
         // The vote still to come may yet show that the lock was held.
-        Operation::Verify | Operation::Release { last_token: 1.., .. } => {
-            cast().count() == votes.len()
-        }
+        Operation::Release { last_token: 1.., .. } => cast().count() == votes.len(),
         _ => true,
     };
 
@@ -70,13 +68,14 @@ pub(crate) fn tally(
             let holders = cast().filter(|reply| matches!(reply, Reply::Holder(Some(_))));
             holders.max_by_key(|holder| cast().filter(|other| other == holder).count())?.clone()
         }
-        // Nobody worked under these claims, so nobody needs proof of a majority.
-        Operation::Release { last_token: 0, .. } | Operation::Force { .. } => Reply::Held(!is_lost),
         // A node that does not answer may have restarted empty and voted for another holder.
         Operation::Renew { .. }
         | Operation::Confirm { .. }
-        | Operation::Verify
-        | Operation::Release { .. } => Reply::Held(won),
+        | Operation::Release { last_token: 1.., .. } => Reply::Held(won),
+        // A node that is down may come back with the key, so giving the lock up takes proof.
+        Operation::Verify | Operation::Release { .. } | Operation::Force { .. } => {
+            Reply::Held(!is_lost)
+        }
     })
 }
 

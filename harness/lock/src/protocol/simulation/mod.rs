@@ -128,7 +128,6 @@ proptest! {
     fn only_a_majority_renews_confirms_or_releases_cleanly(votes in votes(Reply::Held(true), Reply::Held(false))) {
         check_tally(&Operation::Renew { ttl: Duration::ZERO }, &votes, &Reply::Held(true));
         check_tally(&Operation::Confirm { ttl: Duration::ZERO, last_token: 7 }, &votes, &Reply::Held(true));
-        check_tally(&Operation::Verify, &votes, &Reply::Held(true));
         check_tally(&Operation::Release { last_token: 7, withdraws: false, resent: false }, &votes, &Reply::Held(true));
     }
 }
