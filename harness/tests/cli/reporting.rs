@@ -90,7 +90,7 @@ fn a_run_that_could_not_start_has_a_report_too() {
 fn a_history_that_was_cut_short_is_drawn_as_far_as_it_goes() {
     let sandbox = Sandbox::new();
     Synthetic { holds: 10_000, ..Synthetic::ONE }.save(&sandbox.path("out"));
-    let path = sandbox.path("out/variant/history.jsonl.zst");
+    let path = sandbox.path("out/v0/history.jsonl.zst");
     let whole = fs::read(&path).unwrap();
     fs::write(&path, &whole[..whole.len() / 2]).unwrap();
     sandbox.lockstorm(&["report", "out"]).exits(0);

@@ -26,13 +26,15 @@ impl Synthetic {
     pub const ONE: Self =
         Self { scenarios: 1, variants: 1, ran: 1, clients: 8, holds: 100, overlaps: 0 };
 
-    /// Every variant that ran gets the same history.
+    /// Every variant that ran gets the same events. Variant `n` is named `vn`, as its folder is.
     pub fn save(&self, run: &Path) {
-        fs::create_dir_all(run.join("variant")).unwrap();
-        self.write_history(&run.join("variant/history.jsonl.zst"));
         let variant = |number: usize| {
-            let folder = if number < self.ran { "variant" } else { "absent" };
-            json!({"name": format!("v{number}"), "folder": folder, "repetitions": 1})
+            let name = format!("v{number}");
+            fs::create_dir_all(run.join(&name)).unwrap();
+            if number < self.ran {
+                self.write_history(&name, &run.join(&name).join("history.jsonl.zst"));
+            }
+            json!({"name": name, "folder": name, "repetitions": 1})
         };
         let scenario = |number| {
             let variants: Value =
@@ -44,9 +46,10 @@ impl Synthetic {
         fs::write(run.join("plan.json"), plan.to_string()).unwrap();
     }
 
-    fn write_history(&self, path: &Path) {
+    fn write_history(&self, name: &str, path: &Path) {
         let end = (self.holds + 1) * PITCH_NS;
         let mut variant = Variant { duration: Duration::from_nanos(end), ..Variant::default() };
+        variant.name = name.into();
         variant.load.clients = self.clients / variant.load.workers;
         let header = Header {
             format: FORMAT,
