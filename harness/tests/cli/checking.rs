@@ -113,3 +113,28 @@ fn a_history_that_is_emptied_or_is_another_variants_makes_no_pass() {
     sandbox.write(history, "");
     sandbox.lockstorm(&["check", "out"]).exits(3).says("It did not run");
 }
+
+/// Every release must open these. Add a folder for a new format, and never change an old one.
+#[test]
+fn a_run_that_was_saved_in_format_1_opens_whole() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/harness/tests/saved/format-1");
+    let saved: Value =
+        serde_json::from_slice(&fs::read(format!("{folder}/result.json")).unwrap()).unwrap();
+    let judged = Sandbox::new().lockstorm(&["check", folder, "--json"]).exits(1).variants();
+    let saved = saved["scenarios"][0]["variants"].as_array().unwrap();
+    assert_eq!((judged.len(), saved.len()), (2, 2));
+    for (judged, saved) in judged.iter().zip(saved) {
+        for field in [
+            "name",
+            "verdict",
+            "attempts",
+            "acquired",
+            "violations",
+            "wait_ms",
+            "hold_ms",
+            "faults",
+        ] {
+            assert_eq!(judged[field], saved[field], "{field}");
+        }
+    }
+}
