@@ -104,7 +104,15 @@ toolchains() {
     has npm || system_package npm
 }
 
+# The feature `toxiproxy` links it, and the lock's TLS test makes its certificates with it.
+open_ssl() {
+    has pkg-config || system_package pkg-config pkgconf-pkg-config pkgconf pkgconf pkg-config
+    pkg-config --exists openssl || system_package libssl-dev openssl-devel openssl openssl-dev libopenssl-devel
+    has openssl || system_package openssl
+}
+
 peers() {
+    open_ssl
     toolchains
     workflow_linter
     faketime
