@@ -10,7 +10,10 @@ export CARGO_TARGET_DIR="$checkout/target/install"
 
 run_installed() {
     mkdir "$scratch/$1/empty"
-    (cd "$scratch/$1/empty" && ../bin/lockstorm run lease-vs-watchdog >../output)
+    if ! (cd "$scratch/$1/empty" && ../bin/lockstorm run lease-vs-watchdog >../output); then
+        cat "$scratch/$1/output"
+        exit 1
+    fi
     grep 'mutual_exclusion.*violated (expected).*held' "$scratch/$1/output"
 }
 
