@@ -7,6 +7,7 @@ mod driver;
 mod support;
 
 use driver::Counter;
+use lockstorm_model::history::{Event, Reader, Step};
 use support::Sandbox;
 
 fn main() {
@@ -60,8 +61,16 @@ fn the_checker_counts_the_stale_writes_that_the_file_saw(
         serde_json::from_slice(&std::fs::read(sandbox.path("counter.json")).unwrap()).unwrap();
     let case = format!("{lock}, {fence}: {counter:?}, {}", variant["reasons"]);
     assert_eq!(variant["violations"]["no_lost_update"], counter.stale_writes, "{case}");
-    assert_eq!(variant["acquired"], counter.writes + counter.refused_writes, "{case}");
+    assert_eq!(entries(&sandbox), counter.writes + counter.refused_writes, "{case}");
     assert_eq!(counter.value < counter.writes, loses_updates, "{case}");
     assert_eq!(counter.stale_writes > 0, loses_updates, "{case}");
     assert_eq!(counter.refused_writes > 0, fence == "fenced", "{case}");
+}
+
+/// Every entry in the history. The figure `acquired` leaves out one that raced with the run's end.
+fn entries(sandbox: &Sandbox) -> u64 {
+    let history = sandbox.path("out/1-scenario/1-default/history.jsonl.zst");
+    let (_, events) = Reader::open(std::fs::File::open(history).unwrap()).unwrap();
+    let is_entry = |event: &Event| matches!(event, Event::Step { step: Step::Enter { .. }, .. });
+    events.map(Result::unwrap).filter(is_entry).count() as u64
 }
