@@ -25,3 +25,9 @@ pub mod scenario;
 pub mod schedule;
 pub mod stats;
 pub mod time;
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

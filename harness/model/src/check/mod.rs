@@ -1,6 +1,7 @@
 //! The checker: one fold for each invariant, over attempts in the order of their stamps.
 
 mod bounded_wait;
+mod by_key;
 mod cause;
 mod evidence;
 mod findings;

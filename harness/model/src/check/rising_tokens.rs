@@ -5,10 +5,9 @@
 //! lease runs out, B is granted 6 and enters, then A enters. So a hold counts as earlier only if it
 //! was released cleanly before this one entered, or had ended before this one was asked for.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
+use super::by_key::ByKey;
 use super::{Check, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, NOT_YET, Outcome, Release};
 use crate::history::Key;
@@ -20,7 +19,7 @@ pub struct RisingTokens {
     /// Each key's highest token among the holds that were released cleanly.
     floors: FxHashMap<Key, u64>,
     /// Tokens above the floor, each with the earliest end of a hold that had it.
-    above: BTreeMap<(Key, u64), Nanos>,
+    above: ByKey<Nanos>,
     saw_token: bool,
 }
 
@@ -31,18 +30,18 @@ impl RisingTokens {
         if let Some(&floor) = self.floors.get(&hold.key).filter(|&&floor| token <= floor) {
             return Some(floor);
         }
-        let mut not_lower = self.above.range((hold.key, token)..=(hold.key, u64::MAX));
-        let earlier = not_lower.find(|&(&(_, other), &ended)| other == token || ended < hold.asked);
-        let earlier = earlier.map(|(&(_, other), _)| other);
-        self.above.entry((hold.key, token)).or_insert(NOT_YET);
+        let earlier = (self.above.upwards(hold.key, token))
+            .find(|&(other, &ended)| other == token || ended < hold.asked)
+            .map(|(other, _)| other);
+        self.above.add(hold.key, token, NOT_YET);
         earlier
     }
 
     fn raise_floor(&mut self, key: Key, token: u64) {
         let floor = self.floors.entry(key).or_default();
         *floor = token.max(*floor);
-        while let Some((&below, _)) = self.above.range((key, 0)..=(key, token)).next() {
-            self.above.remove(&below);
+        while let Some(lowest) = self.above.lowest(key).filter(|&lowest| lowest <= token) {
+            self.above.remove(key, lowest);
         }
     }
 }
@@ -69,7 +68,7 @@ impl Check for RisingTokens {
             }
             Change::Released(Release::Clean) => self.raise_floor(attempt.key, token),
             Change::Exited(_) => {
-                if let Some(ended) = self.above.get_mut(&(attempt.key, token)) {
+                if let Some(ended) = self.above.get_mut(attempt.key, token) {
                     *ended = attempt.exit.min(*ended);
                 }
             }

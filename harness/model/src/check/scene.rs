@@ -1,18 +1,17 @@
 //! What every check needs to know: who holds each key, who overlaps, and what else was going on.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
+use super::by_key::ByKey;
 use super::cause::{Cause, Circumstances};
 use crate::attempt::{Attempt, Change, Outcome};
-use crate::history::{Key, Note};
+use crate::history::Note;
 use crate::scenario::Variant;
 use crate::time::Nanos;
 
 pub struct Scene {
     /// Open holds, by key and then in the order that they entered.
-    holders: BTreeMap<(Key, u64), Attempt>,
+    holders: ByKey<Attempt>,
     /// The unreleased holds that overlapped another, by their entry.
     overlapped: FxHashMap<u64, Cause>,
     /// The hold that the latest entry came upon, if any.
@@ -28,7 +27,7 @@ impl Scene {
 
     pub fn of_log(skew: Nanos) -> Self {
         Self {
-            holders: BTreeMap::new(),
+            holders: ByKey::default(),
             overlapped: FxHashMap::default(),
             rival: None,
             skew,
@@ -49,7 +48,7 @@ impl Scene {
     pub fn before_checks(&mut self, change: Change, attempt: &Attempt) {
         match change {
             Change::Answered(Outcome::Acquired) => self.enter(attempt),
-            Change::Exited(_) => drop(self.holders.remove(&(attempt.key, attempt.entry))),
+            Change::Exited(_) => self.holders.remove(attempt.key, attempt.entry),
             _ => {}
         }
     }
@@ -66,10 +65,9 @@ impl Scene {
     }
 
     fn enter(&mut self, entrant: &Attempt) {
-        let open = self.holders.range((entrant.key, 0)..(entrant.key, entrant.entry));
-        let open = open.map(|(_, holder)| holder);
+        let open = self.holders.upwards(entrant.key, 0).map(|(_, holder)| holder);
         // The latest holder is the one whose lock went. Only skew can clear it and not an older one.
-        self.rival = (open.clone().next_back().into_iter().chain(open))
+        self.rival = (self.holders.highest(entrant.key).into_iter().chain(open))
             .find(|holder| self.overlap(holder, entrant))
             .copied();
         if let Some(holder) = &self.rival {
@@ -78,7 +76,7 @@ impl Scene {
             self.overlapped.insert(holder.entry, cause);
             self.overlapped.insert(entrant.entry, cause);
         }
-        self.holders.insert((entrant.key, entrant.entry), *entrant);
+        self.holders.add(entrant.key, entrant.entry, *entrant);
     }
 
     fn overlap(&self, first: &Attempt, second: &Attempt) -> bool {

@@ -1,7 +1,6 @@
 //! The comparison's error rates on seeded synthetic runs, and what it refuses.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand_distr::{Distribution, LogNormal};
@@ -78,12 +77,7 @@ fn times(verdict: Verdict, shape: Shape, slowdown: f64, seed: u64) -> usize {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 8,
-        max_shrink_iters: 0,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..crate::seeded(8) })]
 
     /// A true rate of 1% gives more than 7 in 200 once in a thousand times.
     #[test]

@@ -92,7 +92,10 @@ impl Keys {
             }
             Change::Renewed { .. } | Change::Lost => {}
         }
-        self.settle(at, attempt.key, window);
+        self.stuck_max = self.stuck_max.max(key.settle(at, window));
+        if key.is_unwanted() {
+            self.busy.remove(&attempt.key);
+        }
         handoff
     }
 
@@ -110,20 +113,25 @@ impl Keys {
         for attempt in attempts.iter().filter(waiting) {
             let key = self.busy.entry(attempt.key).or_default();
             key.waiters = if paused { key.waiters - 1 } else { key.waiters + 1 };
-            self.settle(at, attempt.key, window);
+            self.stuck_max = self.stuck_max.max(key.settle(at, window));
+            if key.is_unwanted() {
+                self.busy.remove(&attempt.key);
+            }
         }
     }
+}
 
-    /// Opens or closes the key's unserved stretch, and forgets a key that nobody wants.
-    fn settle(&mut self, at: Nanos, name: Key, window: Window) {
-        let Some(key) = self.busy.get_mut(&name) else { return };
-        if key.holders == 0 && key.waiters > 0 {
-            key.unserved.get_or_insert((at, false));
-        } else if let Some((since, _)) = key.unserved.take() {
-            self.stuck_max = self.stuck_max.max(window.overlap(since, at));
+impl Busy {
+    /// Opens or closes its unserved stretch. Returns how much of `window` a closed one took.
+    fn settle(&mut self, at: Nanos, window: Window) -> Nanos {
+        if self.holders == 0 && self.waiters > 0 {
+            self.unserved.get_or_insert((at, false));
+            return 0;
         }
-        if key.holders + key.waiters + key.releasing == 0 && key.refused_since.is_none() {
-            self.busy.remove(&name);
-        }
+        self.unserved.take().map_or(0, |(since, _)| window.overlap(since, at))
+    }
+
+    fn is_unwanted(&self) -> bool {
+        self.holders + self.waiters + self.releasing == 0 && self.refused_since.is_none()
     }
 }

@@ -1,11 +1,10 @@
 //! What the clients' steps and commands show: confirmed renewals, and deletes that may hit another's lock.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attempt::{Attempt, Change, Outcome, Release};
-use crate::history::{Client, Key};
+use crate::check::by_key::ByKey;
+use crate::history::Key;
 use crate::scenario::{Expiry, Lock};
 use crate::time::{Nanos, nanos};
 
@@ -23,8 +22,8 @@ pub struct Holders {
     renewals: FxHashMap<u64, Confirmations>,
     /// The unreleased holds, by entry, that are known to have lost their lock.
     dispossessed: FxHashSet<u64>,
-    /// The calls under way that may delete a key.
-    deleting: BTreeMap<(Key, Client), Attempt>,
+    /// The calls under way that may delete a key, by their client.
+    deleting: ByKey<Attempt>,
     /// For each key, when the latest call that may have deleted another's lock returned.
     stray_deletes: FxHashMap<Key, Nanos>,
     /// For each key, the latest moment at which a delete from a worker with no hold to release
@@ -36,7 +35,6 @@ pub struct Holders {
 
 impl Holders {
     pub fn change(&mut self, lock: &Lock, at: Nanos, change: Change, attempt: &Attempt) {
-        let call = (attempt.key, attempt.client);
         match change {
             Change::Renewed { .. } => {
                 let previous = Some(self.confirmations(attempt).latest);
@@ -50,10 +48,10 @@ impl Holders {
             }
             Change::Exited(_) => {
                 self.renewals.remove(&attempt.entry);
-                self.deleting.insert(call, *attempt);
+                self.deleting.add(attempt.key, attempt.client.into(), *attempt);
             }
             Change::Released(release) => {
-                self.deleting.remove(&call);
+                self.deleting.remove(attempt.key, attempt.client.into());
                 // A release that says "not the owner" checked first, and deleted nothing.
                 if release == Release::Clean && self.may_stray(lock, attempt, at) {
                     self.stray_deletes.insert(attempt.key, at);
@@ -103,7 +101,7 @@ impl Holders {
     }
 
     fn releases(&self, key: Key) -> impl Iterator<Item = &Attempt> {
-        self.deleting.range((key, 0)..=(key, Client::MAX)).map(|(_, call)| call)
+        self.deleting.upwards(key, 0).map(|(_, call)| call)
     }
 
     /// Whether a call that is under way at `at` comes from a client that may not own the key.

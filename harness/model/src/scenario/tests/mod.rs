@@ -9,8 +9,6 @@ mod values;
 
 use std::time::Duration;
 
-use proptest::test_runner::{Config, RngSeed};
-
 use super::{Override, Scenario, ScenarioError, Source, Variant};
 
 const DEFAULTS: &str = "# Nothing but the defaults";
@@ -44,8 +42,4 @@ fn assert_refused(text: &str, overrides: &[&str], expected: &[&str]) {
 
 fn milliseconds(count: u64) -> Duration {
     Duration::from_millis(count)
-}
-
-fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -34,7 +34,7 @@ fn setting() -> impl Strategy<Value = (String, &'static str)> + use<> {
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(crate::seeded(1500))]
 
     #[test]
     fn damaged_text_is_read_or_refused(

@@ -186,7 +186,7 @@ prop_compose! {
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(crate::seeded(200))]
 
     #[test]
     fn a_written_variant_parses_back(variant in variant()) {
