@@ -110,6 +110,14 @@ impl<R: Read> Iterator for Reader<R> {
     type Item = Result<Event, HistoryError>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        // All but one line in thousands lie whole in the buffer, and need no copy.
+        let buffered = self.lines.buffer();
+        if let Some(length) = memchr::memchr(b'\n', buffered) {
+            let event = row::decode(&buffered[..length]);
+            self.lines.consume(length + 1);
+            self.line_number += 1;
+            return Some(event.map_err(|error| self.error(error)));
+        }
         match self.advance() {
             Ok(true) => Some(self.parse(row::decode)),
             Ok(false) => None,
