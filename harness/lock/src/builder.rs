@@ -18,6 +18,7 @@ pub struct Builder {
     servers: Servers,
     replicas: Option<u32>,
     shared_counter: bool,
+    scope: String,
     attempt_timeout: Duration,
     address_map: Vec<(String, String)>,
     dialer: Dialer,
@@ -30,6 +31,7 @@ impl Builder {
             servers,
             replicas: None,
             shared_counter: false,
+            scope: String::new(),
             attempt_timeout: Duration::from_millis(175),
             address_map: Vec::new(),
             dialer: Dialer::default(),
@@ -52,6 +54,14 @@ impl Builder {
     /// name must make the same choice.
     pub fn shared_counter(mut self, shared: bool) -> Self {
         self.shared_counter = shared;
+        self
+    }
+
+    /// Puts `scope` in the names of the keys that locks share, which guard tokens against a clock
+    /// that goes back and record releases. It keeps tenants of one server apart, for an ACL or a
+    /// clean-up. Every client of a name must give the same one.
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        self.scope = scope.into();
         self
     }
 
@@ -117,9 +127,9 @@ impl Builder {
             ));
         }
         let (events, event_receiver) = mpsc::unbounded_channel();
-        let Self { replicas, shared_counter, dialer, .. } = self;
+        let Self { replicas, shared_counter, scope, dialer, .. } = self;
         let settings =
-            Settings { client: client_id(), mode, replicas, shared_counter, dialer, events };
+            Settings { client: client_id(), scope, mode, replicas, shared_counter, dialer, events };
         let transport = Transport::connect(self.servers, Arc::new(settings)).await?;
         let context = Context::new(self.attempt_timeout, mode != Mode::Quorum);
         Ok(Locks::new(engine::start(transport, event_receiver, context, self.observers), mode))

@@ -59,6 +59,7 @@ impl Lock for Native {
         let (holders, reporter) = (Holders::default(), reporter.clone());
         let renewed = holders.clone();
         let mut builder = Locks::builder(servers(name, &setup.redis)?)
+            .scope(&setup.prefix)
             .address_map(&setup.redis.address_map)
             .on_renewal(move |name, margin| {
                 if let Some(&client) = renewed.get().get(name) {

@@ -89,7 +89,7 @@ impl Hold {
     }
 
     pub(super) fn renew(&self, valid_until: Time) {
-        self.valid_until_micros.store(valid_until.as_micros() as u64, Ordering::SeqCst);
+        self.valid_until_micros.store(valid_until.as_micros() as u64, Ordering::Release);
     }
 
     pub fn lose(&self, name: &str, observers: &Observers) {
@@ -111,7 +111,7 @@ impl Hold {
         if self.lost.load(Ordering::SeqCst) {
             return Duration::ZERO;
         }
-        Duration::from_micros(self.valid_until_micros.load(Ordering::SeqCst)).saturating_sub(now)
+        Duration::from_micros(self.valid_until_micros.load(Ordering::Acquire)).saturating_sub(now)
     }
 
     /// Completes once [`Self::lose`] is called, provided that it was made before.

@@ -2,53 +2,36 @@
 //! replies and time, and carries out their effects. Whatever is ready at once goes out together.
 
 mod handle;
+mod world;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use slab::Slab;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use crate::Error;
 use crate::observer::Observers;
-use crate::protocol::{CallerId, Context, Effect, Operation, Reply, Request, Seat, Time};
+use crate::protocol::{Context, Operation, Request, Seat};
 use crate::transport::{self, Envelope, News, Transport};
-use crate::{Error, Event};
 pub(crate) use handle::{Command, Handle, Hold, Outcome};
+use world::{Entry, World, answer};
 
 /// The most commands, events or timers taken in one turn, so that none of them starves the others.
 const TURN_MAX: usize = 1024;
 
-struct Entry {
-    name: Arc<str>,
-    seat: Seat,
-    due: Option<Time>,
-    is_touched: bool,
-    is_watching: bool,
-    is_parting: bool,
-}
-
 struct Engine {
     epoch: Instant,
     context: Context,
+    seats: Slab<Box<Entry>>,
     /// Names may come from outside, so they keep the hasher that resists collisions. Ids are ours.
-    seats: HashMap<Arc<str>, Box<Entry>>,
-    touched: Vec<Arc<str>>,
-    timers: BTreeSet<(Time, Arc<str>)>,
+    places: HashMap<Arc<str>, usize>,
+    touched: Vec<usize>,
+    timers: BTreeSet<(u64, usize)>,
     partings: usize,
     drains: Vec<Outcome<()>>,
     world: World,
-}
-
-/// Where effects go.
-struct World {
-    transport: Transport,
-    outbox: Vec<Envelope>,
-    entries: FxHashMap<CallerId, Outcome<Arc<Hold>>>,
-    holds: FxHashMap<CallerId, Arc<Hold>>,
-    outcomes: FxHashMap<CallerId, Outcome<()>>,
-    questions: FxHashMap<CallerId, Outcome<Reply>>,
-    observers: Arc<Observers>,
 }
 
 pub(crate) fn start(
@@ -58,19 +41,12 @@ pub(crate) fn start(
     observers: Observers,
 ) -> Handle {
     let (epoch, observers) = (Instant::now(), Arc::new(observers));
-    let world = World {
-        transport,
-        outbox: Vec::new(),
-        entries: FxHashMap::default(),
-        holds: FxHashMap::default(),
-        outcomes: FxHashMap::default(),
-        questions: FxHashMap::default(),
-        observers: observers.clone(),
-    };
+    let world = World::new(transport, observers.clone());
     let engine = Engine {
         epoch,
         context,
-        seats: HashMap::new(),
+        seats: Slab::new(),
+        places: HashMap::new(),
         touched: Vec::new(),
         timers: BTreeSet::new(),
         partings: 0,
@@ -109,7 +85,7 @@ impl Engine {
                 && alarm_at.is_none_or(|set| due < set)
             {
                 alarm_at = Some(due);
-                alarm.as_mut().reset((self.epoch + due).into());
+                alarm.as_mut().reset((self.epoch + Duration::from_nanos(due)).into());
             }
         }
     }
@@ -118,17 +94,19 @@ impl Engine {
         match command {
             Command::Join { name, waiter, entry } => {
                 self.world.entries.insert(waiter.caller, entry);
-                self.seats.entry(name.clone()).or_insert_with(|| Entry::new(name.clone()));
-                self.tell(&name, |seat, _| seat.join(waiter));
+                let seat = |name: &Arc<str>| self.seats.insert(Entry::new(name.clone()));
+                let place = *self.places.entry(name).or_insert_with_key(seat);
+                self.tell_at(place, |seat, _| seat.join(waiter));
             }
             Command::Leave { name, caller, outcome } => {
                 self.world.entries.remove(&caller);
-                self.world.holds.remove(&caller);
                 let awaited = outcome.is_some();
                 self.world.outcomes.extend(outcome.map(|outcome| (caller, outcome)));
-                if !self.tell(&name, |seat, context| seat.leave(context, caller, awaited)) {
-                    answer(&mut self.world.outcomes, caller, Err(Error::Lost));
-                }
+                let Some(&place) = self.places.get(&name) else {
+                    return answer(&mut self.world.outcomes, caller, Err(Error::Lost));
+                };
+                self.seats[place].take_hold(caller);
+                self.tell_at(place, |seat, context| seat.leave(context, caller, awaited));
             }
             Command::Extend { name, caller, call, ttl, outcome } => {
                 self.world.outcomes.insert(call, outcome);
@@ -139,7 +117,7 @@ impl Engine {
             Command::Ask { name, call, operation, outcome } => {
                 self.world.questions.insert(call, outcome);
                 let request = Request { claim: call, sent: self.context.now, operation };
-                self.world.outbox.push(Envelope::new(name, request));
+                self.world.outbox.push(Envelope::new(name, request, 0));
             }
             Command::Drain(outcome) => {
                 self.drains.retain(|earlier| !earlier.is_closed());
@@ -152,11 +130,14 @@ impl Engine {
         match self.world.transport.absorb(event) {
             None => {}
             Some(News::Replies(replies)) => {
-                for (Envelope { name, request, .. }, reply) in replies {
+                for (Envelope { request, seat: place, .. }, reply) in replies {
                     if let Operation::Inspect | Operation::Force { .. } = request.operation {
                         answer(&mut self.world.questions, request.claim, Ok(reply));
                     } else {
-                        self.tell(&name, |seat, context| seat.answered(context, &request, reply));
+                        // If the place has gone to another seat, that one knows no such claim.
+                        self.tell_at(place, |seat, context| {
+                            seat.answered(context, &request, reply)
+                        });
                     }
                 }
             }
@@ -167,8 +148,8 @@ impl Engine {
                 self.tell(&name, |seat, context| seat.wake(context));
             }
             Some(News::Disconnected) => {
-                for name in self.seats.keys().cloned().collect::<Vec<_>>() {
-                    self.tell(&name, |seat, context| seat.disconnected(context));
+                for place in self.places.values().copied().collect::<Vec<_>>() {
+                    self.tell_at(place, |seat, context| seat.disconnected(context));
                 }
             }
         }
@@ -176,38 +157,49 @@ impl Engine {
 
     /// Tells the seat of `name` something, and says whether there is one.
     fn tell(&mut self, name: &str, news: impl FnOnce(&mut Seat, &mut Context)) -> bool {
-        let Some(entry) = self.seats.get_mut(name) else { return false };
+        let place = self.places.get(name).copied();
+        place.map(|place| self.tell_at(place, news)).is_some()
+    }
+
+    fn tell_at(&mut self, place: usize, news: impl FnOnce(&mut Seat, &mut Context)) {
+        let Some(entry) = self.seats.get_mut(place) else { return };
         news(&mut entry.seat, &mut self.context);
-        self.world.apply(entry, &mut self.context);
+        self.world.apply(place, entry, &mut self.context);
         if !std::mem::replace(&mut entry.is_touched, true) {
-            self.touched.push(entry.name.clone());
+            self.touched.push(place);
         }
-        true
     }
 
     /// Polls the seats that heard something or whose time has come, and sends what they ask for.
     fn settle(&mut self) {
-        let due = self.timers.iter().take_while(|(due, _)| *due <= self.context.now);
-        self.touched.extend(due.take(TURN_MAX).map(|(_, name)| name.clone()));
-        for name in self.touched.drain(..) {
-            let Some(entry) = self.seats.get_mut(&name) else { continue };
+        for _ in 0..TURN_MAX {
+            let now_ns = nanoseconds(self.context.now);
+            let Some(&(_, place)) = self.timers.first().filter(|(due, _)| *due <= now_ns) else {
+                break;
+            };
+            self.timers.pop_first();
+            self.seats[place].due_ns = None;
+            self.touched.push(place);
+        }
+        for place in self.touched.drain(..) {
+            let Some(entry) = self.seats.get_mut(place) else { continue };
             entry.is_touched = false;
-            let due = entry.seat.poll(&mut self.context);
-            self.world.apply(entry, &mut self.context);
-            if due != entry.due {
-                if let Some(old) = std::mem::replace(&mut entry.due, due) {
-                    self.timers.remove(&(old, name.clone()));
+            let due = entry.seat.poll(&mut self.context).map(nanoseconds);
+            self.world.apply(place, entry, &mut self.context);
+            if due != entry.due_ns {
+                if let Some(old) = std::mem::replace(&mut entry.due_ns, due) {
+                    self.timers.remove(&(old, place));
                 }
-                self.timers.extend(due.map(|due| (due, name.clone())));
+                self.timers.extend(due.map(|due| (due, place)));
             }
             let was_parting = std::mem::replace(&mut entry.is_parting, entry.seat.is_parting());
             self.partings =
                 self.partings + usize::from(entry.is_parting) - usize::from(was_parting);
             if entry.seat.is_idle() {
                 if entry.is_watching {
-                    self.world.transport.watch(&name, false);
+                    self.world.transport.watch(&entry.name, false);
                 }
-                self.seats.remove(&name);
+                self.places.remove(&self.seats.remove(place).name);
             }
         }
         if !self.world.outbox.is_empty() {
@@ -217,75 +209,16 @@ impl Engine {
             self.drains.drain(..).for_each(|drain| drop(drain.send(Ok(()))));
         }
         // The room that a burst of names took is given back.
-        if self.seats.capacity() > 4 * TURN_MAX.max(self.seats.len()) {
+        if self.places.capacity() > 4 * TURN_MAX.max(self.places.len()) {
+            self.places.shrink_to_fit();
             self.seats.shrink_to_fit();
             self.touched.shrink_to_fit();
             self.world.entries.shrink_to_fit();
-            self.world.holds.shrink_to_fit();
             self.world.outcomes.shrink_to_fit();
         }
     }
 }
 
-impl Entry {
-    fn new(name: Arc<str>) -> Box<Self> {
-        Box::new(Self {
-            name,
-            seat: Seat::default(),
-            due: None,
-            is_touched: false,
-            is_watching: false,
-            is_parting: false,
-        })
-    }
-}
-
-impl World {
-    fn apply(&mut self, entry: &mut Entry, context: &mut Context) {
-        let name = &entry.name;
-        for effect in context.effects.drain(..) {
-            match effect {
-                Effect::Send(request) => self.outbox.push(Envelope::new(name.clone(), request)),
-                Effect::Watch => {
-                    entry.is_watching = true;
-                    self.transport.watch(name, true);
-                }
-                Effect::Enter { caller, token, valid_until } => {
-                    let hold = Arc::new(Hold::new(token, valid_until));
-                    self.holds.insert(caller, hold.clone());
-                    answer(&mut self.entries, caller, Ok(hold));
-                }
-                Effect::Refuse { caller, error } => answer(&mut self.entries, caller, Err(error)),
-                Effect::Renewed { caller, valid_until, margin } => {
-                    self.holds.get(&caller).inspect(|hold| hold.renew(valid_until));
-                    tracing::trace!(lock = &**name, ?margin, "renewed");
-                    self.observers.tell(name, Event::Renewed { margin });
-                }
-                Effect::Lost { caller } => {
-                    self.holds.remove(&caller).inspect(|hold| hold.lose(name, &self.observers));
-                }
-                Effect::Settle { call, outcome } => answer(&mut self.outcomes, call, outcome),
-            }
-        }
-    }
-}
-
-/// With the runtime gone nothing is renewed, and no timer is left to say so later.
-impl Drop for World {
-    fn drop(&mut self) {
-        for hold in self.holds.values() {
-            hold.signal_loss();
-        }
-    }
-}
-
-/// A caller that has stopped listening has also sent `Leave`, which undoes whatever it was given.
-fn answer<T>(
-    outcomes: &mut FxHashMap<CallerId, Outcome<T>>,
-    call: CallerId,
-    outcome: Result<T, Error>,
-) {
-    if let Some(sender) = outcomes.remove(&call) {
-        let _ = sender.send(outcome);
-    }
+fn nanoseconds(time: Duration) -> u64 {
+    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }

@@ -37,6 +37,10 @@ pub(crate) enum Operation {
     Release {
         /// Zero if nobody entered under this claim.
         last_token: u64,
+        /// More than one caller entered under it.
+        passed: bool,
+        /// The same in each resend.
+        began: Time,
         withdraws: bool,
         resent: bool,
     },

@@ -17,6 +17,7 @@ pub(super) struct Parting {
     pub claim: Claim,
     ttl: Duration,
     last_token: u64,
+    pub passed: bool,
     releasing: bool,
     resent: bool,
     done: bool,
@@ -37,6 +38,7 @@ impl Parting {
             claim,
             ttl,
             last_token,
+            passed: false,
             releasing: false,
             resent: false,
             done: false,
@@ -103,8 +105,10 @@ impl Parting {
         if self.send_at > context.now {
             return earliest([settle_by, Some(self.send_at)]);
         }
-        let (last_token, withdraws, resent) = (self.last_token, self.claim.in_doubt, self.resent);
-        context.send(&self.claim, Operation::Release { last_token, withdraws, resent });
+        let Self { last_token, passed, began, resent, .. } = *self;
+        let withdraws = self.claim.in_doubt;
+        context
+            .send(&self.claim, Operation::Release { last_token, passed, began, withdraws, resent });
         self.releasing = true;
         settle_by
     }

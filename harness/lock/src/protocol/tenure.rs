@@ -10,9 +10,15 @@ use super::{
 };
 use crate::{Error, Expiry};
 
+/// After a hold shorter than this, the whole tenure will probably end sooner than Redis could answer.
+const BRIEF_HOLD: Duration = Duration::from_micros(100);
+/// So its holder's question waits this long for the release, which answers it too.
+const QUESTION_PAUSE: Duration = Duration::from_millis(1);
+
 #[derive(Debug)]
 struct Holder {
     caller: CallerId,
+    entered: Time,
     token: u64,
     expiry: Expiry,
     /// The earliest moment at which its lease can end.
@@ -27,6 +33,7 @@ impl Holder {
         let cap = waiter.options.max_hold.unwrap_or(Duration::MAX);
         let holder = Self {
             caller: waiter.caller,
+            entered: context.now,
             token,
             expiry: waiter.options.expiry,
             expires: lease_ends.min(context.now + waiter.ttl()),
@@ -50,8 +57,9 @@ impl Holder {
     fn renewal_due(&self) -> Option<Time> {
         let Expiry::Watchdog(ttl) = self.expiry else { return None };
         let due = self.expires.saturating_sub(ttl * 2 / 3);
-        let grid_micros = (ttl / 100).as_micros().clamp(1, 100_000);
-        Some(due - Duration::from_micros((due.as_micros() % grid_micros) as u64))
+        let grid_micros = (ttl.as_micros() as u64 / 100).clamp(1, 100_000);
+        let due_micros = due.as_micros() as u64;
+        Some(Duration::from_micros(due_micros - due_micros % grid_micros))
     }
 }
 
@@ -75,6 +83,7 @@ pub(super) struct Tenure {
     /// Holders that passed the lock on, and when. Each is told that its hold was sound only once
     /// Redis has shown that the claim outlasted it.
     unverified: Vec<(CallerId, Time)>,
+    last_hold_was_brief: bool,
 }
 
 impl Tenure {
@@ -98,6 +107,7 @@ impl Tenure {
             backoff: Backoff::default(),
             extensions: Vec::new(),
             unverified: Vec::new(),
+            last_hold_was_brief: false,
         }
     }
 
@@ -124,6 +134,7 @@ impl Tenure {
     /// and a full lease. If not, the tenure must end.
     pub fn pass(&mut self, context: &mut Context, waiters: &mut Waiters, awaited: bool) -> bool {
         self.unverified.extend(awaited.then_some((self.holder.caller, context.now)));
+        self.last_hold_was_brief = context.now < self.holder.entered + BRIEF_HOLD;
         let lease_ends = self.grant.since + self.grant.ttl;
         let ttl = self.holder.expiry.ttl();
         let passes = self.passes_left > 0
@@ -201,8 +212,9 @@ impl Tenure {
         let due = |time: Option<Time>| time.map(|time| time.max(self.retry_at));
         let mut renew_at = due(wanted.map(|_| context.now).or(self.holder.renewal_due()))
             .filter(|_| !self.renewing);
-        let has_question = self.suspect_since.is_some() || !self.unverified.is_empty();
-        let mut verify_at = due((has_question && !self.verifying).then_some(context.now));
+        let pause = if self.last_hold_was_brief { QUESTION_PAUSE } else { Duration::ZERO };
+        let question_at = self.unverified.first().map(|(_, left_at)| *left_at + pause);
+        let mut verify_at = due(self.suspect_since.or(question_at)).filter(|_| !self.verifying);
 
         if renew_at.take_if(|time| *time <= context.now).is_some() {
             let ttl = wanted.map_or(self.holder.expiry.ttl(), |wanted| {
@@ -222,6 +234,7 @@ impl Tenure {
     pub fn end(mut self, context: &mut Context) -> Parting {
         self.fail_extensions(context);
         let mut parting = Parting::new(context.now, self.claim, self.grant.ttl, self.holder.token);
+        parting.passed = self.holder.token > self.grant.token;
         parting.outlast(self.holder.expires + self.grant.ttl);
         let calls = self.unverified.iter().map(|(call, _)| *call).collect();
         let settle_by = if self.gone { context.now } else { self.holder.ends() };

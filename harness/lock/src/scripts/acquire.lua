@@ -17,7 +17,12 @@ local function join(owner, ttl_ms, count, terms)
   call('HSET', waiters, owner, cmsgpack.pack(now, tonumber(stamp), ttl_ms, count, inbox))
   call('PEXPIRE', queue, QUEUE_LIFE_MS)
   call('PEXPIRE', waiters, QUEUE_LIFE_MS)
-  queued = true
+end
+
+local function end_foreign_turn()
+  if not yielded_by then return end
+  yielded_by = false
+  save_ledger()
 end
 
 local function acquire(owner, ttl_ms, terms)
@@ -26,7 +31,7 @@ local function acquire(owner, ttl_ms, terms)
     return 'NOPERM this user may not publish to ' .. channel('redisson_lock__channel:')
   end
   local count = tonumber(string.match(terms, '^%d+'))
-  local has_ledger = load_ledger()
+  load_ledger()
   if withdrawn and withdrawn[owner] then return { -1, 0 } end
 
   local left_ms = call('PTTL', lock)
@@ -35,39 +40,27 @@ local function acquire(owner, ttl_ms, terms)
     local holder = on_hash({ '' }, 'HKEYS', lock)[1]
     if holder == owner then
       call('PEXPIRE', lock, math.max(left_ms + 1, tonumber(ttl_ms)))
-      local token = reserve(count)
-      save_ledger()
-      return token
+      return reserve(count)
     end
     local foreign = string.sub(holder, 1, #'lockstorm-') ~= 'lockstorm-'
-    local was_yielded = yielded_by
     join(owner, ttl_ms, count, terms)
-    if foreign then yielded_by = false end
-    if queued or was_yielded then save_ledger() end
+    if foreign then end_foreign_turn() end
     return { left_ms, foreign and 1 or 0 }
   end
 
   local turn_left = yielded_at + FOREIGN_TURN - now
   if (yielded_by == true or yielded_by == inbox) and turn_left > 0 and turn_left <= FOREIGN_TURN then
     join(owner, ttl_ms, count, terms)
-    save_ledger()
     return { math.ceil(turn_left / 1000), 1 }
   end
 
-  if queued then
+  if call('EXISTS', queue) == 1 then
     join(owner, ttl_ms, count, terms)
-    if (hand_off(owner) or owner) ~= owner then
-      save_ledger()
-      return { call('PTTL', lock), 0 }
-    end
-    call('ZREM', queue, owner)
-    call('HDEL', waiters, owner)
+    if (hand_off(owner) or owner) ~= owner then return { call('PTTL', lock), 0 } end
+    leave_queue(owner)
   end
-  local token = grant(owner, ttl_ms, count)
-  yielded_by = false
-  -- With no ledger the token is the clock, which will have passed it when the lease ends.
-  if has_ledger then save_ledger() end
-  return token
+  end_foreign_turn()
+  return grant(owner, ttl_ms, count)
 end
 
 return for_each_lock(acquire)

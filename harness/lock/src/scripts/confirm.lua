@@ -8,11 +8,7 @@
 local function confirm(owner, ttl_ms, token)
   if on_hash(0, 'HEXISTS', lock, owner) ~= 1 then return 0 end
   call('PEXPIRE', lock, math.max(call('PTTL', lock) + 1, tonumber(ttl_ms)))
-  if mode == 'quorum' then
-    load_ledger()
-    last_token, open = math.max(last_token, tonumber(token)), true
-    save_ledger()
-  end
+  if mode == 'quorum' then raise_floor(tonumber(token)) end
   return 1
 end
 

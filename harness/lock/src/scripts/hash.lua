@@ -1,6 +1,3 @@
--- Put in front of every script, after a `#!lua` line. That line makes a replica, or a primary that
--- cannot write, refuse the script whole, where it would otherwise answer from stale data.
-
 -- Runs a hash command on a lock. Gives `other_type` if the key is not a hash, as SET NX locks are not.
 local function on_hash(other_type, ...)
   local reply = redis.pcall(...)

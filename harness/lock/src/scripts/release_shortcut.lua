@@ -1,34 +1,35 @@
--- What release.lua does for a plain release of a held lock with no queue. It comes before the
--- other functions for the reason that acquire_shortcut.lua gives.
+-- What release.lua does for a plain release of a held lock that nobody waits for. It comes before
+-- the other functions for the reason that acquire_shortcut.lua gives.
 
--- Clients that wait on Redisson's channel, less those of ours, which subscribe to a second one.
--- A quorum has no queue, so there anyone but the caller counts.
-local function others_wait()
-  local ours = channel('lockstorm:watching:') .. (mode == 'quorum' and inbox or '')
-  local counts = redis.pcall('PUBSUB', mode == 'cluster' and 'SHARDNUMSUB' or 'NUMSUB',
-    channel('redisson_lock__channel:'), ours)
-  return not counts.err and counts[2] > counts[4]
+local RECEIPTS_LIFE_MS = '12000'
+-- A receipt is the end of an owner: a colon and the claim's number.
+local CLAIM_AT = #'lockstorm-' + 33
+local receipts_key, receipts = keys[#keys - 1], {}
+
+local function save_receipts()
+  local text = table.concat(receipts)
+  if text ~= '' and call('APPEND', receipts_key, text) == #text then
+    call('PEXPIRE', receipts_key, RECEIPTS_LIFE_MS)
+  end
+  return replies
 end
 
-local function release_uncontended(owner, token, flags)
-  token = tonumber(token)
-  if counter or flags ~= '' or token == 0 or token > now then return nil end
-  local clean_from, queued, yielded_at, yielded_by, withdrawn, _ = 0, false, 0, false, false, nil
-  local packed = call('GET', ledger)
-  if packed then
-    _, clean_from, _, _, queued, yielded_at, yielded_by, withdrawn = cmsgpack.unpack(packed)
-  end
-  if queued or withdrawn or redis.pcall('HDEL', lock, owner) ~= 1 then return nil end
-  local listeners = redis.pcall(publish, channel('redisson_lock__channel:'), '0')
-  local is_heard = listeners ~= 0 and type(listeners) == 'number'
-  if is_heard and math.abs(now - yielded_at) > FOREIGN_TURN_PERIOD and others_wait() then
-    yielded_at, yielded_by = now, true
-  end
-  if clean_from == 0 then clean_from = token end
-  packed = cmsgpack.pack(token, clean_from, token, false, false, yielded_at, yielded_by, false)
-  call('SET', ledger, packed, 'PX', LEDGER_LIFE_MS)
-  return 1
-end
+-- Owners whose lock was set free here and turned out to have listeners. release.lua goes on from there.
+local overheard = {}
 
-if mode ~= 'quorum' and for_each_lock(release_uncontended) then return replies end
+for index = 1, locks do
+  local key, at = (index - 1) * stride + 1, index * 3
+  local ledger, owner = keys[key + 1], arguments[at + 1]
+  if arguments[at + 3] == '' and arguments[at + 2] ~= '0'
+    and call('EXISTS', ledger, keys[key + 2]) == 0 and redis.pcall('HDEL', keys[key], owner) == 1 then
+    local channel = 'redisson_lock__channel:' .. string.sub(ledger, LEDGER_NAME_AT)
+    if redis.pcall(publish, channel, '0') == 0 then
+      answered = answered + 1
+      replies[index], receipts[answered] = 1, string.sub(owner, CLAIM_AT)
+    else
+      overheard[owner] = true
+    end
+  end
+end
+if answered == locks then return save_receipts() end
 

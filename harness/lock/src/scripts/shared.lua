@@ -1,55 +1,83 @@
--- The ledger, grants and hand-offs, for acquire.lua, confirm.lua and release.lua.
+-- Tokens, the ledger, grants and hand-offs, for acquire.lua, confirm.lua and release.lua.
 
 local SILENCE = 1000000
-local FOREIGN_TURN = 25000
+local FOREIGN_TURN, FOREIGN_TURN_PERIOD = 25000, 100000
 local SKIPS_MAX = 256
 
--- The ledger of the lock at hand.
--- Every token from clean_from to clean_to was released by its owner; `open` says that
--- a later grant has not been. `withdrawn` maps a claim to when it may be forgotten.
-local last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn
+-- The keys of the lock at hand.
+local lock, ledger, queue, waiters, counter
+
+local function channel(prefix)
+  return prefix .. string.sub(ledger, LEDGER_NAME_AT)
+end
+
+-- Answers the locks that a shortcut left, in order.
+local function for_each_lock(operation)
+  for index = 1, locks do
+    if not replies[index] then
+      local key, at = (index - 1) * stride, index * 3
+      lock, ledger, queue, waiters = keys[key + 1], keys[key + 2], keys[key + 3], keys[key + 4]
+      counter = stride == 5 and keys[key + 5]
+      -- One lock's error must not undo or hide what was done for the others.
+      local done, reply = pcall(operation, arguments[at + 1], arguments[at + 2], arguments[at + 3])
+      replies[index] = done and reply or (type(reply) == 'table' and reply.err or tostring(reply))
+    end
+  end
+  return replies
+end
+
+local floor_saved = now
+
+-- The floor must last until the clock has passed it.
+local function raise_floor(token)
+  if token <= floor_saved then return end
+  local life_ms = string.format('%d', (token - now) / 1000 + FLOOR_LIFE_MS)
+  call('SET', keys[#keys], string.format('%d', token), 'PX', life_ms)
+  floor_saved = token
+end
+
+-- clock.lua has overwritten it, which is wrong if the clock is behind.
+raise_floor(floor)
+
+-- Gives the first of `count` tokens. Those that start at the clock need no setting aside: the clock
+-- passes them before a lease can end, and a release says how many were used.
+local function reserve(count)
+  if counter then return call('INCRBY', counter, count) - count + 1 end
+  if floor < now then return now end
+  raise_floor(floor + count)
+  return floor + 1
+end
+
+-- The ledger of the lock at hand. `withdrawn` maps a claim to when it may be forgotten.
+local yielded_at, yielded_by, withdrawn
 
 local function load_ledger()
   local packed = call('GET', ledger)
-  if packed then
-    last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn =
-      cmsgpack.unpack(packed)
-  else
-    last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn =
-      0, 0, 0, false, false, 0, false, false
-  end
-  return packed
+  yielded_at, yielded_by, withdrawn = 0, false, false
+  if packed then yielded_at, yielded_by, withdrawn = cmsgpack.unpack(packed) end
 end
 
 local function save_ledger()
-  -- The ledger must last until the clock has passed its token, even if the clock went back.
-  local ends = math.max(now, last_token) + LEDGER_LIFE
+  local ends = now + FOREIGN_TURN_PERIOD
   if withdrawn then
     for owner, forget_at in pairs(withdrawn) do
       if forget_at < now then withdrawn[owner] = nil else ends = math.max(ends, forget_at) end
     end
     withdrawn = next(withdrawn) and withdrawn or false
   end
-  local packed =
-    cmsgpack.pack(last_token, clean_from, clean_to, open, queued, yielded_at, yielded_by, withdrawn)
+  local packed = cmsgpack.pack(yielded_at, yielded_by, withdrawn)
   call('SET', ledger, packed, 'PX', string.format('%d', (ends - now) / 1000))
-end
-
--- Sets aside `count` tokens and returns the first.
-local function reserve(count)
-  if counter then return call('INCRBY', counter, count) - count + 1 end
-  local token = math.max(now, last_token + 1)
-  last_token = token + count - 1
-  return token
 end
 
 local function grant(owner, ttl_ms, count)
   local token = reserve(count)
   call('HSET', lock, owner, '1')
   call('PEXPIRE', lock, ttl_ms)
-  if open then clean_from = 0 end
-  open = true
   return token
+end
+
+local function leave_queue(owner)
+  if call('ZREM', queue, owner) == 1 then call('HDEL', waiters, owner) end
 end
 
 -- A refused PUBLISH must not stop a script halfway, so it counts as heard by nobody.
@@ -63,10 +91,7 @@ end
 local function hand_off(asker)
   for _ = 1, SKIPS_MAX do
     local owner = call('ZPOPMIN', queue)[1]
-    if not owner then
-      queued = false
-      return nil
-    end
+    if not owner then return nil end
     local record = call('HGET', waiters, owner)
     call('HDEL', waiters, owner)
     if owner == asker then return owner end

@@ -6,7 +6,7 @@ use std::time::Duration;
 use redis::{Pipeline, Value};
 
 use super::link::Node;
-use super::{Answer, Envelope, wire};
+use super::{Answer, Envelope, script, wire};
 use crate::Error;
 use crate::protocol::Operation;
 
@@ -47,8 +47,9 @@ impl Batch {
 
     fn scripts(&self) -> impl Iterator<Item = &[Envelope]> {
         let group = |envelope: &Envelope| {
-            let place = wire::kind(&envelope.request.operation).0;
-            (!envelope.alone && !envelope.asking).then_some((place, envelope.slot))
+            let place = script::kind(&envelope.request.operation).0;
+            let second = script::receipt_second(&envelope.request);
+            (!envelope.alone && !envelope.asking).then_some((place, envelope.slot, second))
         };
         let runs = self
             .envelopes
@@ -63,7 +64,7 @@ impl Batch {
             if script[0].asking {
                 pipeline.cmd("ASKING");
             }
-            pipeline.add_command(wire::encode(script, &node.settings, &node.inbox));
+            pipeline.add_command(script::encode(script, &node.settings, &node.inbox));
         }
         if let Some(timeout) = self.extras.replica_timeout {
             pipeline.cmd("WAIT").arg(node.replicas()).arg(timeout.as_millis().max(1) as u64);
@@ -133,7 +134,7 @@ impl Outcome {
 impl Extras {
     /// Adds the commands that come before the scripts.
     pub fn open(&self, pipeline: &mut Pipeline) {
-        for script in wire::SCRIPTS.iter().filter(|_| self.loads_scripts) {
+        for script in script::SCRIPTS.iter().filter(|_| self.loads_scripts) {
             pipeline.cmd("SCRIPT").arg("LOAD").arg(script.text);
         }
         if self.counts_replicas {
@@ -147,7 +148,7 @@ impl Extras {
         node: &Node,
         values: &mut impl Iterator<Item = Value>,
     ) -> Result<(), Error> {
-        let loads = if self.loads_scripts { wire::SCRIPTS.len() } else { 0 };
+        let loads = if self.loads_scripts { script::SCRIPTS.len() } else { 0 };
         let refused = values
             .by_ref()
             .take(loads)

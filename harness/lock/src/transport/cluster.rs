@@ -67,6 +67,8 @@ impl Cluster {
             .unwrap_or(&outcomes[0])
             .clone()?;
 
+        // The first call makes a table, which the first acquire should not wait for.
+        keys::tag_of_slot(0);
         let nodes = slots::nodes_of(&shards, &seeds);
         tokio::spawn(slots::follow(nodes, seeds, cluster.trouble.clone(), settings));
         cluster.adopt(shards);

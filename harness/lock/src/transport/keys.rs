@@ -1,36 +1,30 @@
 //! The names of a lock's keys and channels, and its Cluster slot.
 
-use std::fmt;
+use std::sync::LazyLock;
 
 use crate::Error;
 
 pub(super) const SLOTS: usize = 16384;
 pub(super) const REDISSON_CHANNEL: &str = "redisson_lock__channel:";
 
-/// A name made from a lock's, by Redisson's rule: braces are added unless it has one already.
-pub(super) struct Derived<'a>(pub &'a str, pub &'a str);
-
-impl fmt::Display for Derived<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(prefix, name) = *self;
-        let (open, close) = if name.contains('{') { ("", "") } else { ("{", "}") };
-        [prefix, open, name, close].iter().try_for_each(|part| formatter.write_str(part))
-    }
+/// The parts of a name made from a lock's, by Redisson's rule: braces are added unless it has one already.
+pub(super) fn derived<'a>(prefix: &'a str, name: &'a str) -> [&'a str; 4] {
+    if name.contains('{') { [prefix, "", name, ""] } else { [prefix, "{", name, "}"] }
 }
 
 /// The ledger, the queue and the waiters. Redisson's rule would give `a` and `{a}` the same keys,
 /// so a name with a brace gets another separator.
-pub(super) fn private_keys(name: &str) -> [Derived<'_>; 3] {
+pub(super) fn private_keys(name: &str) -> [[&str; 4]; 3] {
     let prefixes = if name.contains('{') {
         ["lockstorm:ledger=", "lockstorm:queue=", "lockstorm:waiters="]
     } else {
         ["lockstorm:ledger:", "lockstorm:queue:", "lockstorm:waiters:"]
     };
-    prefixes.map(|prefix| Derived(prefix, name))
+    prefixes.map(|prefix| derived(prefix, name))
 }
 
-pub(super) fn shared_counter(name: &str) -> Derived<'_> {
-    Derived("redisson_lock_token:", name)
+pub(super) fn shared_counter(name: &str) -> [&str; 4] {
+    derived("redisson_lock_token:", name)
 }
 
 /// The lock names that a Redisson channel may stand for.
@@ -48,6 +42,21 @@ fn hash_tag(name: &str) -> Option<&str> {
 pub(super) fn slot(name: &str) -> u16 {
     let hashed = hash_tag(name).unwrap_or(name);
     crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % SLOTS as u16
+}
+
+/// A hash tag, with its braces, that falls in `wanted`.
+pub(super) fn tag_of_slot(wanted: u16) -> &'static str {
+    static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let mut tags = vec![String::new(); SLOTS];
+        // The numbers below this are enough to reach every slot.
+        for number in (0..110_000).rev() {
+            let tag = format!("{{{number}}}");
+            let place = usize::from(slot(&tag));
+            tags[place] = tag;
+        }
+        tags
+    });
+    &TAGS[usize::from(wanted)]
 }
 
 /// Refuses names whose derived keys would fall in another slot.
@@ -68,18 +77,25 @@ mod tests {
     use super::*;
     use crate::protocol::simulation::seeded;
 
+    #[test]
+    fn every_slot_has_a_tag() {
+        for wanted in 0..SLOTS as u16 {
+            assert_eq!(slot(&format!("before{}{{after}}", tag_of_slot(wanted))), wanted);
+        }
+    }
+
     proptest! {
         #![proptest_config(seeded(512))]
 
         #[test]
         fn a_name_is_accepted_for_a_cluster_if_its_keys_share_its_slot(name in "[ab{}]{1,6}") {
-            let together = private_keys(&name).iter().all(|key| slot(&key.to_string()) == slot(&name));
+            let together = private_keys(&name).iter().all(|key| slot(&key.concat()) == slot(&name));
             prop_assert_eq!(check_cluster_name(&name).is_ok(), together);
         }
 
         #[test]
         fn different_names_have_different_keys(one in "[a{}]{1,3}", other in "[a{}]{1,3}") {
-            let [one_key, other_key] = [&one, &other].map(|name| private_keys(name)[0].to_string());
+            let [one_key, other_key] = [&one, &other].map(|name| private_keys(name)[0].concat());
             prop_assert_eq!(one_key == other_key, one == other);
         }
     }

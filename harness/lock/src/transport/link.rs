@@ -8,7 +8,7 @@ use redis::ConnectionInfo;
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::lane::{Lane, Role};
-use super::{Envelope, Settings, wire};
+use super::{Envelope, Settings, script};
 use crate::Error;
 use crate::protocol::Operation;
 
@@ -91,7 +91,7 @@ impl Link {
     // A lane outlives its link unless the runtime is shutting down, so a failed send needs no handling.
     pub(super) fn send(&self, mut envelopes: Vec<Envelope>) {
         envelopes
-            .sort_by_key(|envelope| (wire::kind(&envelope.request.operation).0, envelope.slot));
+            .sort_by_key(|envelope| (script::kind(&envelope.request.operation).0, envelope.slot));
         if self.node.replicas() > 0 {
             let waits = |envelope: &mut Envelope| {
                 matches!(

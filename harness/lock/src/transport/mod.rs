@@ -13,6 +13,7 @@ mod lane;
 mod link;
 mod quorum;
 mod scout;
+mod script;
 mod sentinel;
 mod session;
 mod slots;
@@ -41,8 +42,10 @@ pub(crate) enum Mode {
 
 /// What all the links of one client share.
 pub(crate) struct Settings {
-    /// The first part of every owner. It starts with `lockstorm-`, by which scripts know our own.
+    /// The first part of every owner: `lockstorm-`, by which scripts know our own, and 32 digits.
     pub client: String,
+    /// Ends the names of the keys that locks share.
+    pub scope: String,
     pub mode: Mode,
     pub replicas: Option<u32>,
     pub shared_counter: bool,
@@ -62,6 +65,8 @@ impl Settings {
 pub(crate) struct Envelope {
     pub name: Arc<str>,
     pub request: Request,
+    /// The sender's own mark, which comes back with the reply.
+    pub seat: usize,
     slot: u16,
     ballot: u64,
     hops: u16,
@@ -72,8 +77,8 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    pub fn new(name: Arc<str>, request: Request) -> Self {
-        Self { name, request, slot: 0, ballot: 0, hops: 0, asking: false, alone: false }
+    pub fn new(name: Arc<str>, request: Request, seat: usize) -> Self {
+        Self { name, request, seat, slot: 0, ballot: 0, hops: 0, asking: false, alone: false }
     }
 }
 
@@ -173,10 +178,7 @@ impl Answer {
     fn into_reply(self) -> Reply {
         match self {
             Self::Reply(reply) => reply,
-            Self::Redirect { .. } => {
-                let cause = "the server is part of a cluster: connect with `Servers::Cluster`";
-                Reply::failed(Error::Rejected(cause.into()), false)
-            }
+            Self::Redirect { .. } => Reply::failed(wire::is_a_cluster(), false),
         }
     }
 }

@@ -162,7 +162,7 @@ impl Quorum {
                     }
                 }
             }
-            (&Operation::Release { last_token, resent, .. }, _) => {
+            (&Operation::Release { last_token, passed, began, resent, .. }, _) => {
                 let acquires = self.traces.remove(&trace).unwrap_or(0);
                 let is_owed = match reply {
                     // An acquire that the release found no key for may still be on its way.
@@ -173,7 +173,7 @@ impl Quorum {
                     let mut again =
                         Envelope { ballot: 0, hops: envelope.hops + 1, ..envelope.clone() };
                     again.request.operation =
-                        Operation::Release { last_token, withdraws: true, resent };
+                        Operation::Release { last_token, passed, began, withdraws: true, resent };
                     return Some(again);
                 }
             }

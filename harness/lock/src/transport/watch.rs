@@ -12,7 +12,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{ConnectionInfo, PushInfo, PushKind};
 use tokio::sync::mpsc;
 
-use super::keys::{self, Derived};
+use super::keys::{self, derived};
 use super::link::Node;
 use super::{Event, Mode, News, dial, wire};
 use crate::Error;
@@ -64,8 +64,8 @@ impl Subscriptions {
             };
             // The second channel is how release.lua tells our subscribers from foreign ones.
             let suffix = if mode == Mode::Quorum { node.inbox.as_str() } else { "" };
-            let ours = format!("{}{suffix}", Derived("lockstorm:watching:", &name));
-            pipeline.cmd(command).arg(Derived(keys::REDISSON_CHANNEL, &name).to_string()).arg(ours);
+            let ours = derived("lockstorm:watching:", &name).concat() + suffix;
+            pipeline.cmd(command).arg(derived(keys::REDISSON_CHANNEL, &name).concat()).arg(ours);
         }
         if pipeline.is_empty() {
             return Ok(());

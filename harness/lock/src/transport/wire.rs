@@ -1,132 +1,12 @@
-//! Requests as script calls, and what comes back as replies and news.
+//! What comes back from Redis, as replies and news.
 
-use std::fmt::{Display, Write};
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use redis::{Cmd, PushInfo, PushKind, Value};
+use redis::{PushInfo, PushKind, Value};
 
-use super::{Answer, Envelope, Mode, News, Settings, keys};
+use super::{Answer, News};
 use crate::Error;
 use crate::protocol::{Grant, Operation, Reply};
-
-pub(super) struct Script {
-    pub text: &'static str,
-    hash: LazyLock<String>,
-    /// It starts with opening.lua, and takes the keys and arguments which that describes.
-    is_shared: bool,
-}
-
-macro_rules! script {
-    ($flags:literal, $is_shared:literal, $($file:literal),+) => {{
-        const TEXT: &str = concat!("#!lua", $flags, "\n", include_str!("../scripts/hash.lua"), $(include_str!(concat!("../scripts/", $file))),+);
-        let hash = LazyLock::new((|| redis::Script::new(TEXT).get_hash().to_owned()) as fn() -> String);
-        Script { text: TEXT, hash, is_shared: $is_shared }
-    }};
-}
-
-// A server at its memory limit grants nothing new, but its locks can still be kept and given back.
-static ACQUIRE: Script =
-    script!("", true, "opening.lua", "acquire_shortcut.lua", "shared.lua", "acquire.lua");
-static RELEASE: Script = script!(
-    " flags=allow-oom",
-    true,
-    "opening.lua",
-    "release_shortcut.lua",
-    "shared.lua",
-    "release.lua"
-);
-static CONFIRM: Script =
-    script!(" flags=allow-oom", true, "opening.lua", "shared.lua", "confirm.lua");
-static RENEW: Script = script!(" flags=allow-oom", false, "renew.lua");
-static INSPECT: Script = script!(" flags=allow-oom", false, "inspect.lua");
-pub(super) static SCRIPTS: [&Script; 5] = [&ACQUIRE, &RELEASE, &CONFIRM, &RENEW, &INSPECT];
-
-/// An operation's place among those sent together, its name on the wire, and its script.
-/// Releases go before acquires, so that a lock taken again at once is found free.
-pub(super) fn kind(operation: &Operation) -> (u8, &'static str, &'static Script) {
-    match operation {
-        Operation::Renew { .. } => (0, "renew", &RENEW),
-        Operation::Confirm { .. } => (1, "confirm", &CONFIRM),
-        Operation::Verify => (2, "verify", &RENEW),
-        Operation::Acquire { ahead: true, .. } => (3, "acquire", &ACQUIRE),
-        Operation::Release { .. } | Operation::Force { .. } => (4, "release", &RELEASE),
-        Operation::Acquire { .. } => (5, "acquire", &ACQUIRE),
-        Operation::Inspect => (6, "inspect", &INSPECT),
-    }
-}
-
-struct Arguments {
-    command: Cmd,
-    scratch: String,
-}
-
-impl Arguments {
-    fn push(&mut self, argument: impl Display) -> &mut Self {
-        self.scratch.clear();
-        write!(self.scratch, "{argument}").expect("a String takes any text");
-        self.command.arg(self.scratch.as_str());
-        self
-    }
-}
-
-/// One script call for envelopes of one kind and one slot.
-pub(super) fn encode(envelopes: &[Envelope], settings: &Settings, inbox: &str) -> Cmd {
-    let (_, word, script) = kind(&envelopes[0].request.operation);
-    let keys_each = if script.is_shared { 4 + usize::from(settings.shared_counter) } else { 1 };
-    let count = envelopes.len();
-    let mut command = Cmd::with_capacity(6 + count * (keys_each + 3), 128 + count * 256);
-    command.arg("EVALSHA").arg(script.hash.as_str()).arg(count * keys_each);
-    let mut arguments = Arguments { command, scratch: String::with_capacity(96) };
-
-    for Envelope { name, .. } in envelopes {
-        arguments.command.arg(&**name);
-        let derived = keys::private_keys(name).into_iter().chain([keys::shared_counter(name)]);
-        for key in derived.take(keys_each - 1) {
-            arguments.push(key);
-        }
-    }
-    arguments.command.arg(word);
-    if script.is_shared {
-        let mode = match settings.mode {
-            Mode::Single => "single",
-            Mode::Cluster => "cluster",
-            Mode::Quorum => "quorum",
-        };
-        arguments.command.arg(mode).arg(inbox);
-    }
-    for envelope in envelopes {
-        push_request(&mut arguments, envelope, &settings.client);
-    }
-    arguments.command
-}
-
-fn push_request(arguments: &mut Arguments, Envelope { request, .. }: &Envelope, client: &str) {
-    let milliseconds = |ttl: &Duration| ttl.as_millis() as u64;
-    match &request.operation {
-        Operation::Inspect => return,
-        Operation::Force { owner } => arguments.push(owner),
-        _ => arguments.push(format_args!("{client}:{}", request.claim)),
-    };
-    match &request.operation {
-        Operation::Acquire { ttl, tokens, joins, waited, .. } => {
-            let (waited, stamp) = (waited.as_micros() as u64, request.sent.as_micros() as u64);
-            let terms = format_args!("{tokens} {} {waited} {stamp}", u8::from(*joins));
-            arguments.push(milliseconds(ttl)).push(terms)
-        }
-        Operation::Confirm { ttl, last_token } => {
-            arguments.push(milliseconds(ttl)).push(last_token)
-        }
-        Operation::Renew { ttl } => arguments.push(milliseconds(ttl)),
-        Operation::Release { last_token, withdraws, resent } => {
-            let flag = |set: bool, letter| if set { letter } else { "" };
-            let (withdraws, resent) = (flag(*withdraws, "w"), flag(*resent, "r"));
-            arguments.push(last_token).push(format_args!("{withdraws}{resent}"))
-        }
-        Operation::Force { .. } => arguments.push(0).push("f"),
-        Operation::Verify | Operation::Inspect => arguments.push(0),
-    };
-}
 
 /// One lock's part of a script's reply. `unacknowledged` says why replicas did not vouch for it.
 pub(super) fn decode(
@@ -168,6 +48,9 @@ pub(super) fn decode_refusal(value: &Value) -> Answer {
     {
         return Answer::Redirect { to, for_good: code == "MOVED" };
     }
+    if code == "CROSSSLOT" {
+        return Answer::failed(is_a_cluster(), false);
+    }
     // These come from Redis before the script starts. Others may come from a proxy that passed it on.
     let never_ran = [
         "NOSCRIPT",
@@ -186,10 +69,14 @@ pub(super) fn decode_refusal(value: &Value) -> Answer {
     Answer::failed(classify(&format!("{code} {details}")), !never_ran.contains(&code))
 }
 
+pub(super) fn is_a_cluster() -> Error {
+    Error::Rejected("the server is part of a cluster: connect with `Servers::Cluster`".into())
+}
+
 /// Sorts Redis's error text into what a retry may cure and what it will not.
 pub(super) fn classify(message: &str) -> Error {
     let code = message.split(' ').next().unwrap_or_default();
-    let is_final = ["NOPERM", "NOAUTH", "WRONGPASS", "WRONGTYPE", "CROSSSLOT"].contains(&code)
+    let is_final = ["NOPERM", "NOAUTH", "WRONGPASS", "WRONGTYPE"].contains(&code)
         || message.contains("The user executing the script")
         || message.contains("ACL failure in script");
     if is_final { Error::Rejected(message.into()) } else { Error::Unavailable(message.into()) }

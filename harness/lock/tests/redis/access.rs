@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// The rule that the manual gives.
 const RIGHTS: &str = "~order:* ~lockstorm:* &lockstorm:* &redisson_lock__channel:* \
-    +@scripting +@pubsub +@hash +@sortedset +@connection +get +set +del +incrby +pexpire +pttl +time +info +wait";
+    +@scripting +@pubsub +@hash +@sortedset +@connection +get +set +append +exists +del +incrby +pexpire +pttl +time +info +wait";
 
 async fn connect_as(server: &Server, rights: &str) -> Result<Locks, Error> {
     server.run(&format!("ACL SETUSER app reset on >secret {rights}"));
@@ -18,6 +18,21 @@ async fn connect_as(server: &Server, rights: &str) -> Result<Locks, Error> {
 #[track_caller]
 fn assert_rejected<T: std::fmt::Debug>(outcome: Result<T, Error>, hint: &str) {
     assert!(matches!(&outcome, Err(Error::Rejected(cause)) if cause.contains(hint)), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn uncontended_locks_leave_only_keys_that_expire_and_have_the_scope_in_their_names() {
+    let server = Server::start();
+    let url = format!("redis://{}", server.address()).into_connection_info().unwrap();
+    let locks = Locks::builder(Servers::Single(url)).scope("tenant").connect().await.unwrap();
+    for number in 0..100 {
+        hold(&locks, &format!("order:{number}")).await.release().await.unwrap();
+    }
+    let keys = server.call::<Vec<String>>("KEYS *");
+    assert!((2..20).contains(&keys.len()), "{keys:?}");
+    for key in keys {
+        assert!(key.contains("tenant") && server.call::<i64>(&format!("PTTL {key}")) > 0, "{key}");
+    }
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ async fn a_resent_release_does_not_hide_that_the_lock_was_lost() {
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
     let (locks, rival) = (proxy.client(&server).await, server.client().await);
-    // The first round finds no ledger, the second one with a history of clean releases.
+    // The first round finds no receipts, the second one those of other claims.
     for _ in 0..2 {
         let guard = hold(&locks, "job").await;
         server.run("DEL job");
@@ -192,14 +192,58 @@ async fn tokens_keep_rising_while_the_clock_is_behind_them() {
     let server = Server::start();
     let locks = server.client().await;
     let ahead = hold(&locks, "other").await.token() + 3_600_000_000;
-    server.set_last_token("job", ahead);
+    server.set_floor(ahead);
     for step in 1..=3 {
         assert_eq!(
             locks.with_lock("job", Options::default(), async |token| token).await,
             Ok(ahead + step)
         );
     }
-    assert!(server.call::<i64>("PTTL lockstorm:ledger:{job}") > 3_500_000);
+    assert!(server.call::<i64>("PTTL lockstorm:floor:") > 86_400_000 + 3_500_000);
+}
+
+#[tokio::test]
+async fn the_floor_is_at_or_above_every_token_that_was_granted_or_passed_on() {
+    let server = Server::start();
+    let locks = server.client().await;
+    let floor = || server.call::<u64>("GET lockstorm:floor:");
+    let guard = hold(&locks, "job").await;
+    assert!(floor() >= guard.token());
+    guard.release().await.unwrap();
+
+    let turn = || locks.with_lock("job", Options::default(), async |token| token);
+    let tokens = futures_util::future::try_join_all((0..8).map(|_| turn())).await.unwrap();
+    assert!(floor() >= tokens.into_iter().max().unwrap());
+}
+
+#[tokio::test]
+async fn a_forced_release_raises_the_floor_past_tokens_that_may_have_been_passed_on() {
+    let server = Server::start();
+    let locks = server.client().await;
+    let ousted = hold(&locks, "job").await;
+    let ahead = ousted.token() + 3_600_000_000;
+    server.set_floor(ahead);
+    assert_eq!(locks.force_release("job").await, Ok(true));
+    assert!(hold(&server.client().await, "job").await.token() > ahead + 63);
+}
+
+#[tokio::test]
+async fn each_release_of_a_batch_whose_reply_was_lost_learns_its_own_outcome() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let locks = proxy.client(&server).await;
+    let mut guards = Vec::new();
+    // Enough claims that one's number is the start of another's.
+    for number in 0..30 {
+        guards.push(hold(&locks, &format!("job:{number}")).await);
+    }
+    server.run("DEL job:0 job:1 job:2 job:3 job:20");
+    proxy.arm("release", Fault::CloseAfter);
+    let outcomes = futures_util::future::join_all(guards.into_iter().map(|guard| guard.release()));
+    for (number, outcome) in outcomes.await.into_iter().enumerate() {
+        let expected = if number < 4 || number == 20 { Err(Error::Lost) } else { Ok(()) };
+        assert_eq!(outcome, expected, "job:{number}");
+    }
 }
 
 #[tokio::test]

@@ -97,7 +97,7 @@ async fn a_token_from_a_fast_clock_is_not_undercut_when_its_node_dies() {
     let mut nodes = start();
     let locks = client(&nodes).await;
     let ahead = hold(&locks, "other").await.token() + 3_600_000_000;
-    nodes[0].set_last_token("job", ahead);
+    nodes[0].set_floor(ahead);
     nodes[1].kill();
     let guard = locks.lock("job", Options::lease(ms(500))).await.unwrap();
     assert!(guard.token() > ahead);

@@ -102,7 +102,13 @@ fn check_tally(operation: &Operation, votes: &[Vote], yes: &Reply) {
 
 #[test]
 fn a_release_that_one_node_denies_waits_for_the_node_that_was_failing() {
-    let release = Operation::Release { last_token: 7, withdraws: false, resent: false };
+    let release = Operation::Release {
+        last_token: 7,
+        passed: false,
+        began: Duration::ZERO,
+        withdraws: false,
+        resent: false,
+    };
     let with = |third: Vote| {
         let votes = [Vote::Cast(Reply::Held(true)), Vote::Cast(Reply::Held(false)), third];
         tally(&release, &votes, || Duration::ZERO)
@@ -128,6 +134,6 @@ proptest! {
     fn only_a_majority_renews_confirms_or_releases_cleanly(votes in votes(Reply::Held(true), Reply::Held(false))) {
         check_tally(&Operation::Renew { ttl: Duration::ZERO }, &votes, &Reply::Held(true));
         check_tally(&Operation::Confirm { ttl: Duration::ZERO, last_token: 7 }, &votes, &Reply::Held(true));
-        check_tally(&Operation::Release { last_token: 7, withdraws: false, resent: false }, &votes, &Reply::Held(true));
+        check_tally(&Operation::Release { last_token: 7, passed: false, began: Duration::ZERO, withdraws: false, resent: false }, &votes, &Reply::Held(true));
     }
 }

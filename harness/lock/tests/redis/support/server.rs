@@ -107,11 +107,9 @@ impl Server {
         self.call(&format!("EXISTS {key}"))
     }
 
-    /// Leaves the ledger that a clock far ahead of this server's would have left.
-    pub fn set_last_token(&self, name: &str, token: u64) {
-        let script =
-            "redis.call('SET',KEYS[1],cmsgpack.pack(ARGV[1]+0,0,0,false,false,0,false,false))";
-        self.run(&format!("EVAL {script} 1 lockstorm:ledger:{{{name}}} {token}"));
+    /// Leaves the floor that a clock far ahead of this server's would have left.
+    pub fn set_floor(&self, token: u64) {
+        self.run(&format!("SET lockstorm:floor: {token}"));
     }
 
     pub async fn until_queued(&self, name: &str, count: usize) {
