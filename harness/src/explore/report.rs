@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use lockstorm_model::explore::{Diagnosis, Exploration, Finding};
-use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::Verdict;
 use serde::Serialize;
 
@@ -25,6 +24,8 @@ pub struct Report {
     unconfirmed: Vec<Written>,
     trials: usize,
     acquired: u64,
+    /// The trials that were run for longer, to see whether the lock was stuck.
+    prolonged: usize,
     /// For each kind in bounds, the trials in which it touched something.
     covered: BTreeMap<&'static str, usize>,
     /// The kinds that could not be tried, and why.
@@ -40,7 +41,8 @@ pub struct Report {
 struct Written {
     flaw: Diagnosis,
     headline: &'static str,
-    invariant: Invariant,
+    /// The invariant or the figure that the scenario's gate catches it by.
+    breach: String,
     faults: Vec<String>,
     evidence: Vec<String>,
     also: Vec<Diagnosis>,
@@ -80,7 +82,7 @@ impl Folders<'_> {
         Ok(Written {
             flaw: finding.diagnosis,
             headline: finding.diagnosis.headline(),
-            invariant: finding.invariant,
+            breach: finding.breach.to_string(),
             faults: finding.variant.faults.iter().map(ToString::to_string).collect(),
             evidence: finding.evidence.clone(),
             also: finding.also.iter().copied().collect(),
@@ -117,6 +119,7 @@ impl Report {
                 unconfirmed: write(unconfirmed, "unconfirmed-")?,
                 trials: coverage.trials,
                 acquired: coverage.acquired,
+                prolonged: coverage.prolonged,
                 covered: coverage.landed,
                 impossible,
                 excused: coverage.excused,
@@ -143,6 +146,12 @@ impl Report {
             count(self.trials as u64),
             count(self.acquired)
         ));
+        if self.prolonged > 0 {
+            lines.push(format!(
+                "  Run for longer, to see if the lock was stuck: {}",
+                self.prolonged
+            ));
+        }
         let (reached, missed): (Vec<_>, Vec<_>) =
             self.covered.iter().partition(|(_, trials)| **trials > 0);
         let reached = reached.iter().map(|(kind, trials)| format!("{kind} {trials}"));
@@ -188,7 +197,7 @@ impl Written {
                 format!("Shows in {} of {runs} runs: lockstorm run {scenario}", self.reproduced)
             }
         });
-        let headline = format!("\n  {prefix}{} ({})", self.headline, self.invariant);
+        let headline = format!("\n  {prefix}{} ({})", self.headline, self.breach);
         [headline].into_iter().chain(details.iter().map(|line| format!("    {line}"))).collect()
     }
 }

@@ -26,7 +26,7 @@ fn finds(driver: &str, flaw: &str) {
     };
     assert_eq!(finding["flaw"], flaw, "{whole:#}");
     let [scenario, history, invariant] =
-        ["scenario", "history", "invariant"].map(|key| finding[key].as_str().unwrap());
+        ["scenario", "history", "breach"].map(|key| finding[key].as_str().unwrap());
     sandbox.lockstorm(&["check", history]).exits(1);
 
     let runs = sandbox

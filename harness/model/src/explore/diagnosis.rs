@@ -1,6 +1,27 @@
 //! What a violation says about the lock: that it has a flaw, or only that it is a lease lock.
 
+use std::fmt;
+
 use serde::Serialize;
+
+use crate::invariant::Invariant;
+
+/// What a scenario's gate catches a flaw by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Breach {
+    Of(Invariant),
+    /// A threshold on that figure.
+    StuckMax,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Of(invariant) => invariant.fmt(formatter),
+            Self::StuckMax => formatter.write_str("stuck_max"),
+        }
+    }
+}
 
 /// The flaws come first, in the order that they are followed up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -11,6 +32,7 @@ pub enum Diagnosis {
     NoExpiry,
     NoReleaseOnFailure,
     KeyLeft,
+    Stuck,
     TokenFell,
     WatchdogStopped,
     LossUntold,
@@ -19,6 +41,7 @@ pub enum Diagnosis {
     LeaseRanOut,
     LateGrant,
     ServerForgot,
+    FailedOver,
     OrphanExpires,
     MachineStalled,
 }
@@ -31,7 +54,10 @@ impl Diagnosis {
 
     /// Whether a worker that was starved of CPU for a moment would look the same.
     pub fn rests_on_timing(self) -> bool {
-        matches!(self, Self::WatchdogStopped | Self::LateSignal | Self::DeadlineMissed)
+        matches!(
+            self,
+            Self::Stuck | Self::WatchdogStopped | Self::LateSignal | Self::DeadlineMissed
+        )
     }
 
     /// Whether a lock with the flaw `cause` shows this too, for that reason alone.
@@ -41,7 +67,10 @@ impl Diagnosis {
         match cause {
             Self::ReleasedByAnother => is_overlap || self == Self::TwoHolders,
             Self::TwoHolders => is_overlap,
-            Self::NoExpiry | Self::NoReleaseOnFailure => self == Self::KeyLeft,
+            Self::NoExpiry | Self::NoReleaseOnFailure => {
+                matches!(self, Self::KeyLeft | Self::Stuck)
+            }
+            Self::KeyLeft => self == Self::Stuck,
             _ => false,
         }
     }
@@ -68,6 +97,7 @@ impl Diagnosis {
                 ("no-release-on-failure", "Work that fails never releases its lock")
             }
             Self::KeyLeft => ("key-left", "A key stays locked although nobody holds it"),
+            Self::Stuck => ("stuck", "Nobody gets the lock again, long after the last fault"),
             Self::TokenFell => ("token-fell", "A fencing token repeats or goes back"),
             Self::WatchdogStopped => {
                 ("watchdog-stopped", "The watchdog lets a lease run out that it could have renewed")
@@ -84,7 +114,10 @@ impl Diagnosis {
                 ("late-grant", "A grant was delayed, and may have run out on its way")
             }
             Self::ServerForgot => {
-                ("server-forgot", "Redis forgot the lock, failed over, or had its clock moved")
+                ("server-forgot", "Redis forgot the lock, or had its clock moved")
+            }
+            Self::FailedOver => {
+                ("failed-over", "Two holders met when a replica may have taken over")
             }
             Self::OrphanExpires => {
                 ("orphan-expires", "A lost command left a key locked until its ttl")

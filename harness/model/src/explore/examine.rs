@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Diagnosis;
+use super::stuck::{Lull, patience};
 use super::trouble::{FAILING_WORK, SLOW_WORK, slow_hold};
 use super::weather::Weather;
+use super::{Breach, Diagnosis};
 use crate::attempt::{Attempt, Change, Ending, Release};
 use crate::check::{Cause, Finding, Sighting};
 use crate::history::{Key, Note};
@@ -23,19 +24,21 @@ const OUTLIVED_TTL_NS: Nanos = 800_000_000;
 /// What one trial showed.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
-    /// The first of each diagnosis and invariant, in the order of their diagnoses.
+    /// The first of each diagnosis and breach, in the order of their diagnoses.
     pub symptoms: Vec<Symptom>,
     pub violated: BTreeSet<Invariant>,
     /// The kinds of trouble that touched something.
     pub landed: BTreeSet<&'static str>,
     pub acquired: u64,
     pub doubts: Vec<String>,
+    /// It ended with nobody served for over a lease, but too soon to call the lock stuck.
+    pub may_be_stuck: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Symptom {
     pub diagnosis: Diagnosis,
-    pub invariant: Invariant,
+    pub breach: Breach,
     /// How long the load had to run for it.
     pub after: Nanos,
     pub lines: Vec<String>,
@@ -52,6 +55,7 @@ struct Past {
 pub struct Examiner {
     variant: Variant,
     weather: Weather,
+    lull: Lull,
     started: Nanos,
     findings: Vec<Finding>,
     past: Vec<Past>,
@@ -62,6 +66,7 @@ pub struct Examiner {
 
 impl Observer for Examiner {
     fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
+        self.lull.change(at, change);
         match change {
             Change::Exited(Ending::Failed) => _ = self.failed.insert(attempt.entry),
             Change::Released(release) => self.past.push(Past {
@@ -76,6 +81,7 @@ impl Observer for Examiner {
 
     fn note(&mut self, at: Nanos, note: &Note) {
         self.weather.note(at, note);
+        self.lull.note(at, note, &self.variant);
         match note {
             Note::Started => self.started = at,
             Note::Doubt { text } => self.doubts.push(text.clone()),
@@ -93,6 +99,7 @@ impl Examiner {
         Self {
             variant: variant.clone(),
             weather: Weather::new(variant),
+            lull: Lull::default(),
             started: 0,
             findings: Vec::new(),
             past: Vec::new(),
@@ -107,9 +114,10 @@ impl Examiner {
         for finding in &self.findings {
             let Some(diagnosis) = self.diagnose(finding) else { continue };
             symptoms
-                .entry((diagnosis, finding.invariant()))
+                .entry((diagnosis, Breach::Of(finding.invariant())))
                 .or_insert_with(|| self.symptom(diagnosis, finding, result));
         }
+        symptoms.extend(self.stuck(result).map(|one| ((one.diagnosis, one.breach), one)));
         let faults = self.variant.faults.iter().zip(&result.faults);
         let touched =
             faults.filter(|(_, result)| result.occurrences.iter().any(|one| one.touched > 0));
@@ -125,8 +133,26 @@ impl Examiner {
             violated: self.findings.iter().map(Finding::invariant).collect(),
             landed: touched.map(|(fault, _)| fault.kind.name()).chain(work).collect(),
             acquired: result.figures.acquired,
+            may_be_stuck: (self.ttl() * 5 / 4..nanos(patience(&self.variant)))
+                .contains(&self.lull.length),
             doubts: self.doubts,
         }
+    }
+
+    /// The figure must agree, since only it knows that live clients wanted the lock all that time.
+    fn stuck(&self, result: &VariantResult) -> Option<Symptom> {
+        let patience = patience(&self.variant);
+        let is_stuck = self.lull.length >= nanos(patience)
+            && result.figures.stuck_max_ms? >= patience.as_millis() as f64;
+        is_stuck.then(|| Symptom {
+            diagnosis: Diagnosis::Stuck,
+            breach: Breach::StuckMax,
+            after: (self.lull.since + nanos(patience)).saturating_sub(self.started),
+            lines: vec![format!(
+                "Clients waited, and none entered in the {} from the last fault or hold to the end.",
+                show(self.lull.length)
+            )],
+        })
     }
 
     fn diagnose(&self, finding: &Finding) -> Option<Diagnosis> {
@@ -137,8 +163,10 @@ impl Examiner {
             Sighting::Untold { holder, entrant } => match self.of_overlap(holder, entrant) {
                 flaw @ (Diagnosis::ReleasedByAnother | Diagnosis::TwoHolders) => flaw,
                 // Each holder may have had a server that took its release.
-                Diagnosis::ServerForgot if self.variant.redis.topology != Topology::Single => {
-                    Diagnosis::ServerForgot
+                excuse @ (Diagnosis::ServerForgot | Diagnosis::FailedOver)
+                    if self.variant.redis.topology != Topology::Single =>
+                {
+                    excuse
                 }
                 _ => Diagnosis::LossUntold,
             },
@@ -157,9 +185,8 @@ impl Examiner {
 
     fn of_overlap(&self, holder: &Attempt, entrant: &Attempt) -> Diagnosis {
         let (weather, lock, at) = (&self.weather, &self.variant.lock, entrant.answered);
-        if weather.upheaval <= at {
-            Diagnosis::ServerForgot
-        } else if let Some(excuse) = self.stale_entry(entrant) {
+        let granted = weather.granted_after(holder).min(weather.granted_after(entrant));
+        if let Some(excuse) = weather.upheaval(granted, at).or_else(|| self.stale_entry(entrant)) {
             excuse
         } else if weather.is_within_lease(holder, at) {
             self.late_release(holder, at)
@@ -199,7 +226,7 @@ impl Examiner {
     fn of_expiring_leak(&self, key: Key) -> Diagnosis {
         if self.last_hold(key).is_some_and(|past| past.was_abandoned_on_failure) {
             Diagnosis::NoReleaseOnFailure
-        } else if self.weather.upheaval != Nanos::MAX {
+        } else if self.weather.upheaval(0, Nanos::MAX).is_some() {
             Diagnosis::ServerForgot
         } else if self.ttl() <= OUTLIVED_TTL_NS || self.weather.was_calm() {
             Diagnosis::KeyLeft
@@ -230,7 +257,12 @@ impl Examiner {
             }
             _ => finding.at,
         };
-        Symptom { diagnosis, invariant, after: moment.saturating_sub(self.started), lines }
+        Symptom {
+            diagnosis,
+            breach: Breach::Of(invariant),
+            after: moment.saturating_sub(self.started),
+            lines,
+        }
     }
 
     fn tell(&self, Past { hold, released, .. }: &Past) -> String {

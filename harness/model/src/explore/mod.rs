@@ -2,6 +2,7 @@
 //!
 //! - `trouble` lists what can be done to a lock, and `trials` draws variants from it.
 //! - `examine` gives each violation of a trial a [`Diagnosis`], from the `weather` around it.
+//!   `stuck` says when a lock that serves nobody has one too.
 //! - `search` follows up those that are flaws, which `shrink` cuts down and `write` puts in a file.
 //!
 //! Trials are run by a [`Rig`], so all of this can be tested without a server.
@@ -10,6 +11,7 @@ mod diagnosis;
 mod examine;
 mod search;
 mod shrink;
+mod stuck;
 #[cfg(test)]
 mod tests;
 mod trials;
@@ -19,12 +21,11 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use diagnosis::Diagnosis;
+pub use diagnosis::{Breach, Diagnosis};
 pub use examine::{Examiner, Observation, Symptom};
 pub use search::explore;
 pub use trouble::{Bounds, TROUBLES};
 
-use crate::invariant::Invariant;
 use crate::result::Verdict;
 use crate::scenario::Variant;
 
@@ -71,8 +72,7 @@ pub enum Outcome {
 #[derive(Debug)]
 pub struct Finding {
     pub diagnosis: Diagnosis,
-    /// The one that the scenario's gate catches it by.
-    pub invariant: Invariant,
+    pub breach: Breach,
     pub variant: Variant,
     /// In how many of `runs` fresh runs it showed.
     pub reproduced: usize,
@@ -100,6 +100,8 @@ pub struct Exploration {
 pub struct Coverage {
     pub trials: usize,
     pub acquired: u64,
+    /// The trials that ended with nobody served, and were run again for longer.
+    pub prolonged: usize,
     /// For each kind of trouble in bounds, the trials in which it touched something.
     pub landed: BTreeMap<&'static str, usize>,
     /// The trials that showed what is no flaw of the lock.

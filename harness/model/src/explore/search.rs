@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::shrink::shrink;
+use super::stuck;
 use super::trials::Trials;
 use super::{
-    Brief, Coverage, Diagnosis, Exploration, Finding, Observation, Outcome, Purpose, Rig, Symptom,
+    Breach, Brief, Coverage, Diagnosis, Exploration, Finding, Observation, Outcome, Purpose, Rig,
+    Symptom,
 };
-use crate::invariant::Invariant;
 use crate::scenario::{Spread, Variant};
 
 /// How often a shrunk scenario is run to measure it.
@@ -19,6 +20,8 @@ const RELIABLE: usize = 9;
 const NUDGES: [f64; 2] = [0.9, 1.1];
 /// How often one flaw is followed up in the hope of a reliable scenario.
 const PURSUITS: usize = 4;
+/// Trials that may be stuck take long to run again, so they get one batch after this many others.
+const BATCHES_PER_PROLONGING: usize = 4;
 const DOUBTS_KEPT: usize = 5;
 
 pub fn explore(brief: &Brief, rig: &mut impl Rig) -> Exploration {
@@ -26,20 +29,14 @@ pub fn explore(brief: &Brief, rig: &mut impl Rig) -> Exploration {
     let coverage =
         Coverage { landed: trials.kinds().map(|kind| (kind, 0)).collect(), ..Coverage::default() };
     let mut search = Search { brief, coverage, best: BTreeMap::new(), pursuits: BTreeMap::new() };
+    let (mut batches, mut suspects) = (0, Vec::new());
     while rig.has_time() && !search.is_done() {
         // Twice its width, so that one slow trial leaves the rig idle for less of the time.
-        let batch: Vec<Variant> = (0..rig.width() * 2).map(|_| trials.draw()).collect();
-        let mut leads = Vec::new();
-        for (outcome, variant) in rig.run(&batch, Purpose::Search).into_iter().zip(batch) {
-            leads.extend(search.take_in(outcome, &variant));
-        }
-        leads.sort_by_key(|(lead, _)| (lead.diagnosis, lead.invariant, lead.variant.faults.len()));
-        for (lead, after) in leads {
-            // Once the time is up, it is enough to have something to report.
-            let may_go_on = rig.has_time() || !search.best.values().any(is_confirmed);
-            if may_go_on && !search.is_done() && search.is_wanted(lead.diagnosis) {
-                search.pursue(lead, after, rig);
-            }
+        let batch = (0..rig.width() * 2).map(|_| trials.draw()).collect();
+        suspects.extend(search.try_all(batch, rig));
+        batches += 1;
+        if batches % BATCHES_PER_PROLONGING == 0 {
+            search.prolong(std::mem::take(&mut suspects), rig);
         }
     }
     search.finish()
@@ -54,6 +51,36 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Runs trials and follows up their flaws. Returns those that may be stuck.
+    fn try_all(&mut self, batch: Vec<Variant>, rig: &mut impl Rig) -> Vec<Variant> {
+        let (mut leads, mut suspects) = (Vec::new(), Vec::new());
+        for (outcome, variant) in rig.run(&batch, Purpose::Search).into_iter().zip(batch) {
+            leads.extend(self.take_in(&outcome, &variant));
+            if matches!(outcome, Outcome::Ran { observation, .. } if observation.may_be_stuck) {
+                suspects.push(variant);
+            }
+        }
+        leads.sort_by_key(|(lead, _)| (lead.diagnosis, lead.breach, lead.variant.faults.len()));
+        for (lead, after) in leads {
+            // Once the time is up, it is enough to have something to report.
+            let may_go_on = rig.has_time() || !self.best.values().any(is_confirmed);
+            if may_go_on && !self.is_done() && self.is_wanted(lead.diagnosis) {
+                self.pursue(lead, after, rig);
+            }
+        }
+        suspects
+    }
+
+    /// As many as run at once, those with the fewest faults first.
+    fn prolong(&mut self, mut suspects: Vec<Variant>, rig: &mut impl Rig) {
+        if rig.has_time() && !self.is_done() && self.is_wanted(Diagnosis::Stuck) {
+            suspects.sort_by_key(|suspect| suspect.faults.len());
+            suspects.truncate(rig.width());
+            self.coverage.prolonged += suspects.len();
+            self.try_all(suspects.iter().map(stuck::prolonged).collect(), rig);
+        }
+    }
+
     fn counts(&self, diagnosis: Diagnosis) -> bool {
         diagnosis.is_flaw() || (self.brief.is_strict && diagnosis != Diagnosis::MachineStalled)
     }
@@ -70,35 +97,37 @@ impl Search<'_> {
             })
     }
 
-    /// Whether a gate on this invariant would fail for a flaw alone, and so pass a sound lock.
-    fn is_telling(&self, observation: &Observation, invariant: Invariant) -> bool {
+    /// Whether a gate on this breach would fail for a flaw alone, and so pass a sound lock.
+    fn is_telling(&self, observation: &Observation, breach: Breach) -> bool {
         observation
             .symptoms
             .iter()
-            .all(|symptom| symptom.invariant != invariant || self.counts(symptom.diagnosis))
+            .all(|symptom| symptom.breach != breach || self.counts(symptom.diagnosis))
     }
 
     /// Counts a trial, and returns what in it can be followed up, each with its symptom's time.
-    fn take_in(&mut self, outcome: Outcome, variant: &Variant) -> Vec<(Finding, u64)> {
+    fn take_in(&mut self, outcome: &Outcome, variant: &Variant) -> Vec<(Finding, u64)> {
         let (trial, observation) = match outcome {
-            Outcome::Ran { trial, observation } => (trial, observation),
+            Outcome::Ran { trial, observation } => (*trial, observation),
             Outcome::CouldNotRun(why) => {
-                self.coverage
-                    .count(None, &Observation { doubts: vec![why], ..Observation::default() });
+                self.coverage.count(
+                    None,
+                    &Observation { doubts: vec![why.clone()], ..Observation::default() },
+                );
                 return Vec::new();
             }
             Outcome::Skipped => return Vec::new(),
         };
-        self.coverage.count(Some(trial), &observation);
+        self.coverage.count(Some(trial), observation);
         let (mut leads, mut excused) = (Vec::new(), BTreeSet::new());
-        for Symptom { diagnosis, invariant, after, lines } in &observation.symptoms {
-            let (diagnosis, invariant) = (*diagnosis, *invariant);
+        for Symptom { diagnosis, breach, after, lines } in &observation.symptoms {
+            let (diagnosis, breach) = (*diagnosis, *breach);
             if !self.counts(diagnosis) {
                 excused.insert(diagnosis);
-            } else if !self.brief.base.gate.tolerate.contains(&invariant) {
+            } else if !self.brief.base.gate.tolerate.iter().any(|&one| Breach::Of(one) == breach) {
                 let sighting = || Finding {
                     diagnosis,
-                    invariant,
+                    breach,
                     variant: variant.clone(),
                     reproduced: 0,
                     runs: 0,
@@ -108,8 +137,7 @@ impl Search<'_> {
                     also: BTreeSet::new(),
                 };
                 self.best.entry(diagnosis).or_insert_with(sighting);
-                leads
-                    .extend(self.is_telling(&observation, invariant).then(|| (sighting(), *after)));
+                leads.extend(self.is_telling(observation, breach).then(|| (sighting(), *after)));
             }
         }
         excused
@@ -143,10 +171,10 @@ impl Search<'_> {
     fn shown<'a>(&self, lead: &Finding, outcome: &'a Outcome) -> Option<(usize, &'a Symptom)> {
         let Outcome::Ran { trial, observation } = outcome else { return None };
         let is_same = |symptom: &&Symptom| {
-            (symptom.diagnosis, symptom.invariant) == (lead.diagnosis, lead.invariant)
+            (symptom.diagnosis, symptom.breach) == (lead.diagnosis, lead.breach)
         };
         let symptom = observation.symptoms.iter().find(is_same)?;
-        self.is_telling(observation, lead.invariant).then_some((*trial, symptom))
+        self.is_telling(observation, lead.breach).then_some((*trial, symptom))
     }
 
     fn measure(&self, lead: &Finding, mut variant: Variant, rig: &mut impl Rig) -> Finding {
@@ -159,12 +187,13 @@ impl Search<'_> {
             outcomes.iter().filter_map(|outcome| self.shown(lead, outcome)).collect();
         for outcome in &outcomes {
             if let Outcome::Ran { observation, .. } = outcome {
-                variant
-                    .gate
-                    .tolerate
-                    .extend(observation.violated.iter().filter(|&&other| other != lead.invariant));
+                variant.gate.tolerate.extend(
+                    observation.violated.iter().filter(|&&other| Breach::Of(other) != lead.breach),
+                );
             }
         }
+        variant.gate.thresholds =
+            Vec::from_iter((lead.breach == Breach::StuckMax).then(|| stuck::threshold(&variant)));
         let (trial, evidence) = shown
             .first()
             .map_or((lead.trial, &lead.evidence), |(trial, symptom)| (*trial, &symptom.lines));

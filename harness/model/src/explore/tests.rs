@@ -8,7 +8,9 @@ use proptest::test_runner::RngSeed;
 use super::shrink::shrink;
 use super::trials::Trials;
 use super::*;
+use crate::invariant::Invariant;
 use crate::scenario::{FaultKind, Scenario, Source, Spread, Target};
+use crate::time::nanos;
 
 const BASES: [&str; 6] = [
     "seed = 1",
@@ -59,14 +61,20 @@ impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> Rig for Scripted<Rule> {
     }
 
     fn run(&mut self, trials: &[Variant], _: Purpose) -> Vec<Outcome> {
-        let invariant = Invariant::MutualExclusion;
         let run = |variant: &Variant| {
             self.trials += 1;
-            let symptom = |diagnosis| Symptom { diagnosis, invariant, after: 0, lines: Vec::new() };
+            let symptom = |diagnosis| {
+                let breach = match diagnosis {
+                    Diagnosis::Stuck => Breach::StuckMax,
+                    _ => Breach::Of(Invariant::MutualExclusion),
+                };
+                Symptom { diagnosis, breach, after: nanos(variant.duration), lines: Vec::new() }
+            };
             let observation = Observation {
                 symptoms: (self.rule)(variant, self.trials).into_iter().map(symptom).collect(),
                 landed: variant.faults.iter().map(|fault| fault.kind.name()).collect(),
                 acquired: 1,
+                may_be_stuck: has(variant, "crash"),
                 ..Observation::default()
             };
             Outcome::Ran { trial: self.trials, observation }
@@ -129,12 +137,12 @@ proptest! {
                 let fault = variant.faults.iter().find(|fault| fault.kind == needed)?;
                 (variant.load.clients >= clients).then_some(fault.at.as_nanos() as u64)
             };
-            let after = shows(&start).unwrap();
+            let (after, workers) = (shows(&start).unwrap(), start.load.workers.min(2));
             let chain = shrink(start, after, |variants| variants.iter().map(shows).collect());
             prop_assert!(chain.iter().all(|variant| shows(variant).is_some()));
             let end = chain.last().unwrap();
             prop_assert_eq!(&parse(&end.to_toml()), end);
-            prop_assert_eq!((end.faults.len(), end.load.workers, end.load.clients), (1, 2, clients));
+            prop_assert_eq!((end.faults.len(), end.load.workers, end.load.clients), (1, workers, clients));
             prop_assert!(end.duration < Duration::from_millis(600), "{:?}", end);
         }
     }
@@ -221,4 +229,26 @@ fn a_schedule_that_works_by_coincidence_gives_way_to_a_sturdy_one() {
     assert!(!search(&brief, rule).findings[0].is_reliable);
     brief.bounds.kinds.insert("evict");
     assert!(has(&search(&brief, rule).findings[0].variant, "evict"));
+}
+
+#[test]
+fn a_trial_that_may_be_stuck_is_prolonged_and_gated_by_a_threshold() {
+    let rule = |variant: &Variant, _| {
+        when(has(variant, "crash") && variant.duration.as_secs() > 12, &[Diagnosis::Stuck])
+    };
+    let exploration = search(&Brief { stops_at_first: true, ..brief(BASES[0], 1) }, rule);
+    let (finding, file) = (&exploration.findings[0], exploration.findings[0].to_toml());
+    assert!(exploration.coverage.prolonged > 0 && file.contains("stuck_max < 11.8s"), "{file}");
+    assert_eq!(parse(&file), finding.variant);
+}
+
+#[test]
+fn many_trials_crowd_a_worker_and_a_fleet_keeps_every_driver() {
+    let trials = draw(&brief(BASES[2], 1), 300);
+    let is_crowd = |trial: &&Variant| {
+        trial.load.clients > 2
+            && matches!(trial.load.hold, Spread::Fixed(hold) if hold.as_millis() < 20)
+    };
+    assert!(trials.iter().filter(is_crowd).count() > 50);
+    assert!(trials.iter().all(|trial| trial.load.workers >= 3 && trial.lock.drivers.len() == 3));
 }

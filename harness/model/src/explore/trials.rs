@@ -11,22 +11,24 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use super::trouble::{
-    Bounds, LateRelease, Trouble, outlasting, repertoire, slow_hold, whole_millis,
+    Bounds, LateRelease, Trouble, may_fail_over, outlasting, repertoire, slow_hold, whole_millis,
 };
 use crate::scenario::{
     Acquire, CommandAction, Direction, Expiry, Fault, FaultKind, Gate, Load, Operation, Pace,
-    Redis, Spread, Target, Topology, Variant,
+    Redis, Spread, Target, Variant,
 };
 
 /// Under this ttl a key that was left behind is still there when the run looks for it.
 const LASTING_TTL: Duration = Duration::from_secs(30);
 const RETRY_DELAY: &str = "10ms";
-/// Time for Sentinel or a cluster to promote a replica.
-const FAILOVER: Duration = Duration::from_secs(3);
+/// Time for Sentinel or a cluster to promote a replica, and for clients to find it.
+const FAILOVER: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(3);
 /// Trials share their machine, so a wait is given more room than in a run.
 const WAIT_TOLERANCE: Duration = Duration::from_millis(500);
 const MOST_EXTRA_TROUBLES: usize = 3;
+/// The share of mixed trials that have several clients in each worker, and short holds.
+const CROWDS: f64 = 0.4;
 
 pub struct Trials {
     calm: Variant,
@@ -72,8 +74,7 @@ impl Trials {
             }
             Some(lead) => self.mix(&mut trial, lead),
         }
-        let troubled_until = trial.faults.iter().map(|fault| fault.at + length(fault)).max();
-        trial.duration = troubled_until.unwrap_or_default().max(self.ttl) + outlasting(self.ttl);
+        trial.duration = troubled_until(&trial).max(self.ttl) + outlasting(self.ttl);
         // With faults in play, a key that waits out its ttl is what a lease is for.
         let only_cancels = trial.faults.iter().all(|fault| fault.kind == FaultKind::Cancel);
         if only_cancels && (trial.load.work.fail > 0.0 || !trial.faults.is_empty()) {
@@ -84,10 +85,21 @@ impl Trials {
 
     fn mix(&mut self, trial: &mut Variant, lead: Trouble) {
         let ttl = self.ttl;
-        let hold = self.pick(&[ttl / 100, ttl / 12, ttl / 4, ttl / 2, ttl * 2 / 3]);
+        // In a crowd, a lock may pass from one client of a worker to the next without asking Redis.
+        let (hold, clients) = if self.random.random_bool(CROWDS) {
+            (self.pick(&[ttl / 200, ttl / 100, ttl / 40]), self.pick(&[3, 4, 6]))
+        } else {
+            (
+                self.pick(&[ttl / 100, ttl / 12, ttl / 4, ttl / 2, ttl * 2 / 3]),
+                self.pick(&[1, 1, 2, 4]),
+            )
+        };
         trial.load.hold = Spread::Fixed(whole_millis(hold));
-        trial.load.workers += self.pick(&[0, 1]);
-        trial.load.clients = self.pick(&[1, 1, 2, 4]);
+        trial.load.clients = clients;
+        // A worker that never recovers shows only if no other can take the lock.
+        let alone = if clients > 1 { trial.lock.drivers.len() } else { trial.load.workers };
+        let workers = trial.load.workers;
+        trial.load.workers = self.pick(&[alone, workers, workers, workers + 1, workers + 1]);
         trial.load.keys = self.pick(&[1, 1, 1, 2]);
         trial.load.depth = self.pick(&[1, self.depth]);
 
@@ -100,7 +112,7 @@ impl Trials {
         let extras = self.random.random_range(0..=MOST_EXTRA_TROUBLES);
         let extras: Vec<Trouble> = (0..extras).map(|_| self.pick(&switched_on)).collect();
         for trouble in [lead].into_iter().chain(extras) {
-            let (varied, at) = (self.vary(trouble), self.moment(hold));
+            let (varied, at) = (self.vary(trouble), self.moment(trial, hold));
             self.add(trial, varied, at);
         }
         for fault in trial.faults.iter_mut().filter(|fault| fault.lasts == Some(outlasting(ttl))) {
@@ -109,9 +121,11 @@ impl Trials {
     }
 
     /// The first grant comes as the load starts, so its renewals and its release fall at known times.
-    fn moment(&mut self, hold: Duration) -> Duration {
-        let anywhere = self.random.random_range(Duration::ZERO..self.ttl * 2);
-        let aimed = self.pick(&[Duration::ZERO, self.ttl / 3, self.ttl * 2 / 3, hold, anywhere]);
+    /// Or it comes as the faults so far heal, and meets the recovery.
+    fn moment(&mut self, trial: &Variant, hold: Duration) -> Duration {
+        let (ttl, healed) = (self.ttl, troubled_until(trial));
+        let anywhere = self.random.random_range(Duration::ZERO..healed.max(ttl * 2));
+        let aimed = self.pick(&[Duration::ZERO, ttl / 3, ttl * 2 / 3, hold, anywhere, healed]);
         whole_millis(aimed.saturating_sub(self.pick(&[0, 0, 1, 5].map(Duration::from_millis))))
     }
 
@@ -156,10 +170,9 @@ impl Trials {
         if matches!(kind, FaultKind::Command { operation: Operation::Renew, .. }) {
             trial.load.hold = slow_hold(self.ttl);
         }
-        let fails_over =
-            matches!(trial.redis.topology, Topology::Sentinel { .. } | Topology::Cluster { .. })
-                && matches!(target, Target::Primary | Target::PrimaryWithHolder)
-                && !matches!(kind, FaultKind::ClockJump { .. });
+        let fails_over = may_fail_over(trial.redis.topology, kind, target)
+            && matches!(target, Target::Primary | Target::PrimaryWithHolder)
+            && !matches!(kind, FaultKind::ClockJump { .. });
         let lasts = if fails_over { FAILOVER } else { outlasting(self.ttl) };
         let has_length = !kind.is_instant() && !matches!(kind, FaultKind::Command { .. });
         // A fault at zero comes before the load, when a server has no lock to lose.
@@ -211,6 +224,10 @@ fn calm(base: &Variant, bounds: &Bounds) -> Variant {
         gate,
         ..Variant::default()
     }
+}
+
+fn troubled_until(trial: &Variant) -> Duration {
+    trial.faults.iter().map(|fault| fault.at + length(fault)).max().unwrap_or_default()
 }
 
 fn length(fault: &Fault) -> Duration {

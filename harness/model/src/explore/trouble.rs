@@ -57,8 +57,19 @@ impl Trouble {
     }
 
     pub fn is_on_server(self) -> bool {
-        matches!(self, Self::Fault(_, target) if !matches!(target, Target::All | Target::Holder | Target::Waiter))
+        matches!(self, Self::Fault(_, target) if is_server(target))
     }
+}
+
+fn is_server(target: Target) -> bool {
+    !matches!(target, Target::All | Target::Holder | Target::Waiter)
+}
+
+/// A fault on any server shortens the timers, so a busy machine may do the rest.
+pub fn may_fail_over(topology: Topology, kind: FaultKind, target: Target) -> bool {
+    matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { replicas: 1.., .. })
+        && is_server(target)
+        && kind != FaultKind::ScriptFlush
 }
 
 /// Long enough for a lease to run out, and for the next holder to be well into its own.

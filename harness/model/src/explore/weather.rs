@@ -2,9 +2,11 @@
 //!
 //! Wherever the history leaves room, it assumes the worst, so that the lock gets the benefit.
 
+use super::Diagnosis;
+use super::trouble::may_fail_over;
 use crate::attempt::{Attempt, NOT_YET};
 use crate::history::Note;
-use crate::scenario::{CommandAction, FaultKind, Topology, Variant};
+use crate::scenario::{CommandAction, Fault, FaultKind, Redis, Target, Topology, Variant};
 use crate::time::{Nanos, Window, nanos};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,30 +31,34 @@ struct Spell {
     fault: Option<usize>,
 }
 
+/// A time in which the servers may have lost a lock that was within its lease.
+struct Upheaval {
+    excuse: Diagnosis,
+    during: Window,
+    /// The fault whose healing ends it.
+    fault: Option<usize>,
+}
+
 pub struct Weather {
-    kinds: Vec<FaultKind>,
-    can_fail_over: bool,
+    faults: Vec<Fault>,
+    redis: Redis,
     ttl: Nanos,
     spells: Vec<Spell>,
     /// By fault, the workers whose links it acts on.
     victims: Vec<Vec<usize>>,
-    /// From when the servers may have lost a lock that was within its lease.
-    pub upheaval: Nanos,
+    upheavals: Vec<Upheaval>,
     pub clock_jumped: bool,
 }
 
 impl Weather {
     pub fn new(variant: &Variant) -> Self {
         Self {
-            kinds: variant.faults.iter().map(|fault| fault.kind).collect(),
-            can_fail_over: matches!(
-                variant.redis.topology,
-                Topology::Sentinel { .. } | Topology::Cluster { .. }
-            ),
+            faults: variant.faults.clone(),
+            redis: variant.redis.clone(),
             ttl: nanos(variant.lock.expiry.ttl()),
             spells: Vec::new(),
             victims: vec![Vec::new(); variant.faults.len()],
-            upheaval: NOT_YET,
+            upheavals: Vec::new(),
             clock_jumped: false,
         }
     }
@@ -68,6 +74,9 @@ impl Weather {
                 for spell in self.spells.iter_mut().filter(|spell| spell.fault == Some(fault)) {
                     spell.during.until = spell.during.until.min(at);
                 }
+                for upheaval in self.upheavals.iter_mut().filter(|one| one.fault == Some(fault)) {
+                    upheaval.during.until = at + self.ttl / 3;
+                }
             }
             Note::Stalled { until } => self.spells.push(Spell {
                 nature: Nature::Frozen,
@@ -81,7 +90,13 @@ impl Weather {
 
     /// Whether nothing came between any worker and Redis.
     pub fn was_calm(&self) -> bool {
-        self.upheaval == NOT_YET && self.spells.iter().all(|spell| spell.nature == Nature::Frozen)
+        self.upheavals.is_empty() && self.spells.iter().all(|spell| spell.nature == Nature::Frozen)
+    }
+
+    /// Why the servers may have lost a lock in that time, if they may.
+    pub fn upheaval(&self, from: Nanos, until: Nanos) -> Option<Diagnosis> {
+        let meets = |one: &&Upheaval| one.during.from <= until && from <= one.during.until;
+        self.upheavals.iter().filter(meets).map(|one| one.excuse).min()
     }
 
     /// The earliest that this hold's lease can have begun.
@@ -134,14 +149,17 @@ impl Weather {
     }
 
     fn start(&mut self, at: Nanos, fault: usize, on_server: bool) {
-        let kind = self.kinds[fault];
-        let jumps = matches!(kind, FaultKind::ClockJump { .. });
-        self.clock_jumped |= jumps;
-        let may_fail_over = self.can_fail_over && kind != FaultKind::ScriptFlush;
-        if on_server
-            && (jumps || may_fail_over || matches!(kind, FaultKind::Crash | FaultKind::Evict))
-        {
-            self.upheaval = self.upheaval.min(at);
+        let Fault { kind, target, .. } = self.faults[fault];
+        self.clock_jumped |= matches!(kind, FaultKind::ClockJump { .. });
+        let fails_over = may_fail_over(self.redis.topology, kind, target);
+        let forgets = on_server && self.makes_forget(kind, target);
+        if forgets || fails_over {
+            self.upheavals.push(Upheaval {
+                excuse: if forgets { Diagnosis::ServerForgot } else { Diagnosis::FailedOver },
+                during: Window { from: at, until: NOT_YET },
+                // An election can come long after its cause has healed.
+                fault: (!fails_over).then_some(fault),
+            });
         }
         match kind {
             FaultKind::Pause if !on_server => self.until_healed(Nature::Frozen, fault, at, NOT_YET),
@@ -164,8 +182,23 @@ impl Weather {
         }
     }
 
+    fn makes_forget(&self, kind: FaultKind, target: Target) -> bool {
+        let is = |directive: &str, value: &str| {
+            self.redis.config.get(directive).map(|set| set.eq_ignore_ascii_case(value))
+        };
+        let is_durable = [is("appendonly", "yes"), is("appendfsync", "always")] == [Some(true); 2];
+        let is_bystander =
+            target == Target::Replica && matches!(self.redis.topology, Topology::Replicated { .. });
+        match kind {
+            FaultKind::ClockJump { .. } => true,
+            FaultKind::Crash => !is_durable && !is_bystander,
+            FaultKind::Evict => is("maxmemory-policy", "noeviction") == Some(false),
+            _ => false,
+        }
+    }
+
     fn strike(&mut self, at: Nanos, fault: usize) {
-        let FaultKind::Command { action, .. } = self.kinds[fault] else { return };
+        let FaultKind::Command { action, .. } = self.faults[fault].kind else { return };
         match action {
             CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
                 self.until_healed(Nature::Blocked, fault, at, at + nanos(delay))

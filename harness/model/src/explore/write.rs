@@ -14,8 +14,8 @@ impl Finding {
     pub fn to_toml(&self) -> String {
         let mut comments = vec![format!("{}.", self.diagnosis.headline()), String::new()];
         comments.push(format!(
-            "Found by `lockstorm explore`. It violated {} in {} of {} runs. In one of them:",
-            self.invariant, self.reproduced, self.runs
+            "Found by `lockstorm explore`. It broke {} in {} of {} runs. In one of them:",
+            self.breach, self.reproduced, self.runs
         ));
         comments.extend(self.evidence.iter().map(|line| format!("  {line}")));
         let comments: String =
@@ -23,7 +23,7 @@ impl Finding {
 
         let mut file = Table::from_iter([("description".into(), self.diagnosis.headline().into())]);
         file.extend(without_defaults(&self.variant));
-        let gate = format!("\n# Only {} fails the gate.\n[gate]\ntolerate", self.invariant);
+        let gate = format!("\n# Only {} fails the gate.\n[gate]\ntolerate", self.breach);
         format!("{comments}\n{}", file.to_string().replace("\n[gate]\ntolerate", &gate))
     }
 }

@@ -88,6 +88,37 @@ fn an_overlap_within_both_leases_is_a_flaw_unless_the_server_forgot() {
 }
 
 #[test]
+fn a_server_is_an_excuse_only_if_it_could_forget_and_only_for_the_holds_of_that_time() {
+    let overlap_at = |at: u64, redis: &str, fault: &str| {
+        let settings = format!("{LEASE}\nredis = {{ {redis} }}");
+        let history =
+            with_fault(&settings, &format!("kind = '{fault}', target = 'primary'"), 50, 60);
+        let history = history.enter(0, at, 1).hold(1, at + 100, at + 150, 2);
+        diagnoses(&history.step(0, at + 200, Step::Exit).step(0, at + 200, Step::NotOwner))
+    };
+    let durable = "config = { appendonly = true, appendfsync = 'always' }";
+    assert_eq!(overlap_at(0, durable, "crash"), [TwoHolders]);
+    assert_eq!(overlap_at(1000, "", "crash"), [TwoHolders]);
+    assert_eq!(overlap_at(0, "", "evict"), [TwoHolders]);
+    assert_eq!(overlap_at(0, "config.maxmemory-policy = 'allkeys-lru'", "evict"), [ServerForgot]);
+    assert_eq!(overlap_at(1000, "topology = 'sentinel'", "pause"), [FailedOver]);
+    assert_eq!(overlap_at(0, "topology = 'cluster', replicas = 0", "pause"), [TwoHolders]);
+}
+
+#[test]
+fn a_lock_is_stuck_only_if_it_serves_nobody_long_after_a_fault_that_healed() {
+    let waits = |fault, healed, until| {
+        let history = with_fault(LEASE, fault, 50, healed);
+        diagnoses(&history.hold(0, 0, 10, 1).ask(1, 20).note(until, Note::Stopped))
+    };
+    let lost_wake_up = "kind = 'drop_reply', op = 'notify', close = false";
+    assert_eq!(waits(lost_wake_up, 60, 13_000), [Stuck]);
+    assert_eq!(waits(lost_wake_up, 60, 11_000), []);
+    assert_eq!(waits("kind = 'partition'", 5000, 13_000), []);
+    assert_eq!(waits("kind = 'drop_reply', op = 'acquire', close = false", 60, 13_000), []);
+}
+
+#[test]
 fn a_release_that_outlasts_its_lease_is_named_when_the_next_owner_is_overtaken() {
     let history =
         with_fault(LEASE, "kind = 'delay_reply', op = 'release', delay = '700ms'", 100, 5000)

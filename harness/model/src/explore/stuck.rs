@@ -1,0 +1,100 @@
+//! Tells a lock that is stuck for good from one that is slow to recover.
+//!
+//! A library's timeouts and pauses do not shrink with the ttl, so a trial is too short to tell. One
+//! that ends with nobody served is run again, for longer than any of those last.
+
+use std::time::Duration;
+
+use super::trouble::may_fail_over;
+use crate::attempt::{Change, Outcome};
+use crate::history::Note;
+use crate::scenario::{
+    CommandAction, Comparison, FaultKind, Figure, Operation, Threshold, Variant, format_duration,
+};
+use crate::time::{Nanos, nanos};
+
+const RECOVERY: Duration = Duration::from_secs(10);
+/// An election may have to be repeated, and then the old primary must rejoin as a replica.
+const RECOVERY_FROM_FAILOVER: Duration = Duration::from_secs(30);
+/// For faults that fall later in the second run than in the first.
+const MARGIN: Duration = Duration::from_secs(2);
+
+/// How long a sound lock may serve nobody once the last fault is over.
+pub fn patience(variant: &Variant) -> Duration {
+    let topology = variant.redis.topology;
+    let fails_over =
+        variant.faults.iter().any(|fault| may_fail_over(topology, fault.kind, fault.target));
+    variant.lock.expiry.ttl() * 3 + if fails_over { RECOVERY_FROM_FAILOVER } else { RECOVERY }
+}
+
+pub fn prolonged(variant: &Variant) -> Variant {
+    Variant { duration: variant.duration + patience(variant) + MARGIN, ..variant.clone() }
+}
+
+/// What makes `run` fail for it.
+pub fn threshold(variant: &Variant) -> Threshold {
+    let limit = patience(variant);
+    Threshold {
+        figure: Figure::StuckMax,
+        comparison: Comparison::Below,
+        limit: limit.as_millis() as f64,
+        text: format!("stuck_max < {}", format_duration(limit)),
+    }
+}
+
+/// The stretch at the end of the load in which nobody held a lock and no fault was at work.
+#[derive(Default)]
+pub struct Lull {
+    pub since: Nanos,
+    /// Zero until the load stops.
+    pub length: Nanos,
+    holders: usize,
+    is_settled: bool,
+}
+
+impl Lull {
+    pub fn change(&mut self, at: Nanos, change: Change) {
+        match change {
+            Change::Answered(Outcome::Acquired) => self.holders += 1,
+            Change::Exited(_) => {
+                self.holders -= 1;
+                self.restart(at);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note(&mut self, at: Nanos, note: &Note, variant: &Variant) {
+        match *note {
+            Note::Started | Note::FaultStarted { .. } | Note::FaultHealed { .. } => {
+                self.restart(at)
+            }
+            Note::Stalled { until } => self.restart(until),
+            Note::FaultStruck { fault } => self.strike(at, variant.faults[fault].kind),
+            Note::Stopped if !self.is_settled && self.holders == 0 => {
+                (self.length, self.is_settled) = (at.saturating_sub(self.since), true);
+            }
+            _ => {}
+        }
+    }
+
+    fn strike(&mut self, at: Nanos, kind: FaultKind) {
+        let FaultKind::Command { action, operation, .. } = kind else { return };
+        match action {
+            CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
+                self.restart(at + nanos(delay))
+            }
+            // That silence never heals, and a client with no timeout is right to wait on.
+            CommandAction::DropReply { close: false } if operation != Operation::Notify => {
+                self.is_settled = true
+            }
+            _ => self.restart(at),
+        }
+    }
+
+    fn restart(&mut self, at: Nanos) {
+        if !self.is_settled {
+            self.since = self.since.max(at);
+        }
+    }
+}
