@@ -9,13 +9,13 @@ use crate::Error;
 
 /// A waiter asks this often. Redis skips it after a second of silence, and a lost notification
 /// costs no more than this.
-const HEARTBEAT: Duration = Duration::from_millis(300);
+pub(super) const HEARTBEAT: Duration = Duration::from_millis(300);
 
 /// The longest that one grant is passed among local callers.
 const PASSING_MAX: Duration = Duration::from_millis(50);
 
 /// The last thing learned about the lock.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Standing {
     Unknown,
     Busy,
@@ -38,6 +38,8 @@ pub(super) struct Asking {
     confirming: bool,
     /// A grant was already turned down once for being stale.
     refreshed: bool,
+    /// A claim that found no majority. This one waits until that has given back what it got.
+    pub follows: Option<u64>,
 }
 
 impl Asking {
@@ -53,6 +55,7 @@ impl Asking {
             grant: None,
             confirming: false,
             refreshed: false,
+            follows: None,
         }
     }
 
@@ -63,7 +66,11 @@ impl Asking {
 
     /// Starts over under a new claim, at the time when this one would have asked again.
     pub fn successor(&self, context: &mut Context) -> Self {
-        Self { standing: Standing::Busy, ask_at: self.ask_at, ..Self::new(context) }
+        let (standing, ask_at) = (self.standing.clone(), self.ask_at);
+        let has_failed = matches!(standing, Standing::Failing(_));
+        let backoff = if has_failed { self.backoff } else { Backoff::default() };
+        let follows = has_failed.then_some(self.claim.id);
+        Self { standing, ask_at, backoff, follows, ..Self::new(context) }
     }
 
     pub fn is_busy(&self, context: &Context) -> bool {

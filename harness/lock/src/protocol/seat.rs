@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::asking::Asking;
+use super::asking::{Asking, HEARTBEAT};
 use super::parting::Parting;
 use super::tenure::Tenure;
 use super::waiters::{Waiter, Waiters};
@@ -104,8 +104,13 @@ impl Seat {
                 {
                     self.waiters.refuse_all(context, &failure.error);
                 }
+                // Asking again under this claim would keep a minority from those who reach more nodes.
+                let has_no_majority = matches!(
+                    (&request.operation, &reply),
+                    (Operation::Acquire { .. }, Reply::Failed(failure)) if failure.may_have_run
+                );
                 asking.answered(context, request, reply);
-                if is_busy && !context.queues {
+                if (is_busy || has_no_majority) && !context.queues {
                     let successor = asking.successor(context);
                     self.retire(context);
                     self.stage = Stage::Asking(successor);
@@ -132,6 +137,12 @@ impl Seat {
         self.retire_if_unwanted(context);
         let stage_due = match &mut self.stage {
             Stage::Idle => None,
+            Stage::Asking(Asking { follows: Some(earlier), .. })
+                if self.partings.iter().any(|one| one.claim.id == *earlier && !one.is_done()) =>
+            {
+                // A parting that gives up does so without an answer to wake this seat.
+                Some(context.now + HEARTBEAT)
+            }
             Stage::Asking(asking) => asking.poll(context, &self.waiters),
             Stage::Holding(tenure) => tenure.poll(context),
         };

@@ -56,6 +56,21 @@ async fn a_minority_is_given_back_when_the_majority_is_another_clients() {
 }
 
 #[tokio::test]
+async fn a_waiter_that_reaches_only_a_minority_leaves_it_to_those_who_reach_more() {
+    let mut nodes = start();
+    let proxy = Proxy::to(&nodes[1]).await;
+    let map = [(nodes[1].address(), proxy.address())];
+    let cut_off = builder(&nodes).address_map(map).connect().await.unwrap();
+    nodes[2].kill();
+    proxy.cut();
+    let waiter = wait_for(&cut_off, "job");
+    until("it has the one vote that it can get", || nodes[0].has("job")).await;
+    assert_eq!(hold(&client(&nodes).await, "job").await.release().await, Ok(()));
+    proxy.heal();
+    drop(soon(waiter).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_silent_node_holds_nothing_up_and_is_cleaned_when_it_returns() {
     let nodes = start();
     let proxy = Proxy::to(&nodes[0]).await;
