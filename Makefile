@@ -24,6 +24,12 @@ bench: redis
 	$(INSTALL) bench
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo bench --locked --bench speed -- $(ONLY)
 
+.PHONY: fuzz
+
+# Two minutes for each parser. `make fuzz ONLY="history log"` fuzzes those.
+fuzz:
+	harness/fuzz/run.sh $(ONLY)
+
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
