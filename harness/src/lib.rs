@@ -3,6 +3,7 @@
 //! In the order that a run passes through them, each importing only from those below it:
 //!
 //! - [`cli`] reads arguments, and `catalogue` finds scenarios.
+//! - `doctor` says what is installed, asking each `tool` for its version.
 //! - `explore` runs the trials of a search for faults.
 //! - `export` shows a run: terminal, metrics, report.
 //! - `run` takes each variant from set-up to verdict, and `saved` keeps its folder.
@@ -17,18 +18,20 @@ mod catalogue;
 pub mod cli;
 pub mod clock;
 mod conformance;
+mod doctor;
 mod explore;
 mod export;
 mod faults;
 mod lab;
 pub mod peers;
-mod protocol;
+pub mod protocol;
 pub mod proxy;
 mod run;
 mod saved;
 mod scoreboard;
 pub mod secret;
 mod stage;
+mod tool;
 mod worker;
 
 pub use bad_input::BadInput;

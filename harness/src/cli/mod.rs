@@ -5,6 +5,7 @@ mod check;
 mod ci;
 mod compare;
 mod completions;
+mod doctor;
 mod driver;
 mod explore;
 mod gating;
@@ -67,6 +68,8 @@ enum Command {
     Driver(driver::Arguments),
     /// Run every driver against every kind of fault, and print the table as Markdown
     Scoreboard(scoreboard::Arguments),
+    /// Show what is installed, and what each missing piece would unlock
+    Doctor(doctor::Arguments),
     #[command(hide = true)]
     Worker { driver: String },
     #[command(hide = true)]
@@ -86,6 +89,7 @@ impl Cli {
             Command::Completions(arguments) => arguments.execute()?,
             Command::Driver(arguments) => return block_on(arguments.execute()),
             Command::Scoreboard(arguments) => return block_on(arguments.execute()),
+            Command::Doctor(arguments) => block_on(arguments.execute())?,
             Command::List(arguments) => arguments.execute()?,
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,

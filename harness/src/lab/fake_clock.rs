@@ -9,6 +9,8 @@ use lockstorm_model::scenario::{FaultKind, Variant};
 
 const VARIABLE: &str = "LOCKSTORM_LIBFAKETIME";
 const LIBRARY: &str = "libfaketimeMT.so.1";
+pub const INSTALL_FAKETIME: &str = "sudo apt-get install libfaketime    # Debian, Ubuntu
+    sudo dnf install libfaketime        # Fedora";
 
 pub struct FakeClock {
     library: PathBuf,
@@ -18,9 +20,12 @@ pub struct FakeClock {
 
 /// Where libfaketime is, if the variant needs it.
 pub fn find_faketime(variant: &Variant) -> Result<Option<PathBuf>> {
-    if !variant.faults.iter().any(|fault| matches!(fault.kind, FaultKind::ClockJump { .. })) {
-        return Ok(None);
-    }
+    let jumps =
+        variant.faults.iter().any(|fault| matches!(fault.kind, FaultKind::ClockJump { .. }));
+    jumps.then(faketime_library).transpose()
+}
+
+pub fn faketime_library() -> Result<PathBuf> {
     let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let places = match std::env::var_os(VARIABLE) {
         Some(library) => vec![std::path::absolute(library)?],
@@ -30,13 +35,10 @@ pub fn find_faketime(variant: &Variant) -> Result<Option<PathBuf>> {
             .map(|folder| folder.join(LIBRARY))
             .collect(),
     };
-    let library = places.into_iter().find(|place| place.is_file());
-    library.map(Some).with_context(|| {
+    places.into_iter().find(|place| place.is_file()).with_context(|| {
         format!(
             "the fault `clock_jump` needs libfaketime. Install it, or set {VARIABLE} to the path \
-             of {LIBRARY}:\n    \
-             sudo apt-get install libfaketime    # Debian, Ubuntu\n    \
-             sudo dnf install libfaketime        # Fedora"
+             of {LIBRARY}:\n    {INSTALL_FAKETIME}"
         )
     })
 }

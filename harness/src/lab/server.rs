@@ -21,6 +21,7 @@ use super::process::Process;
 use super::site::Contact;
 use super::warden::Warden;
 use crate::BadInput;
+use crate::tool::Tool;
 
 /// A server listens on both. Links and the harness dial only the second, so that the server can tell
 /// who came by another way.
@@ -29,17 +30,22 @@ const LAB_HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
+pub const SERVER: Tool = Tool::new("redis-server").at_least("7.0");
+pub const INSTALL_SERVER: &str =
+    "sudo apt-get install redis-server                  # Debian 12, Ubuntu 24.04
+    sudo dnf install valkey                            # Fedora
+    micromamba install -c conda-forge redis-server     # any Linux, without root";
+
 /// Finds the server program: the one that was asked for, or else one on PATH.
 pub fn find_program(asked_for: Option<&Path>) -> Result<PathBuf> {
     if let Some(program) = asked_for {
         return which::which(program)
             .with_context(|| format!("cannot run `{}`", program.display()));
     }
-    which::which("redis-server").or_else(|_| which::which("valkey-server")).map_err(|_| {
+    which::which(SERVER.program).or_else(|_| which::which("valkey-server")).map_err(|_| {
         anyhow!(
             "there is no redis-server or valkey-server on PATH. Install one, or pass --redis-server BIN:\n    \
-             sudo apt-get install redis-server    # Debian, Ubuntu\n    \
-             sudo dnf install valkey              # Fedora"
+             {INSTALL_SERVER}"
         )
     })
 }

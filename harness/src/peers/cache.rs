@@ -100,7 +100,7 @@ mod tests {
             lock_file: "manifest",
             files: &[("manifest", "library=1")],
             pin: "library=",
-            toolchain: Toolchain { name: "a shell", programs: &["sh"], install: "get one" },
+            toolchain: Toolchain { name: "a shell", tools: &[], install: "get one" },
             build: &[&["sh", "-c", SCRIPT]],
             artifact: "made",
             scratch: &[],

@@ -1,6 +1,7 @@
 //! The peers. Each file is embedded by name, so that no build output can slip into the binary.
 
 use super::{Peer, Toolchain};
+use crate::tool::Tool;
 
 /// A file of `harness/drivers`. Cargo leaves a folder with a `Cargo.toml` out of a package, so such
 /// a file is kept there under a suffix.
@@ -9,6 +10,10 @@ macro_rules! source {
         ($name, include_str!(concat!("../../drivers/", $folder, "/", $name $(, $suffix)?)))
     };
 }
+
+/// Debian's Python has no `ensurepip`, and so makes no venv, until `python3-venv` is installed.
+const PYTHON_VERSION: &str =
+    "import sys; sys.tracebacklimit = 0; import ensurepip; print(sys.version)";
 
 pub static PEERS: [Peer; 5] = [
     Peer {
@@ -23,8 +28,12 @@ pub static PEERS: [Peer; 5] = [
         pin: "<redisson.version>",
         toolchain: Toolchain {
             name: "Maven and JDK 17 or newer",
-            programs: &["java", "javac", "mvn"],
-            install: "apt install default-jdk-headless maven",
+            tools: &[
+                Tool::new("java").at_least("17"),
+                Tool::new("javac").at_least("17"),
+                Tool::new("mvn"),
+            ],
+            install: "sudo apt-get install default-jdk-headless maven",
         },
         build: &[&["mvn", "-q", "-B", "compiler:compile", "dependency:copy-dependencies"]],
         artifact: "target/classes/Lock.class",
@@ -51,8 +60,12 @@ pub static PEERS: [Peer; 5] = [
         pin: "redis==",
         toolchain: Toolchain {
             name: "Python 3.11 or newer, with venv",
-            programs: &["python3"],
-            install: "apt install python3-venv",
+            tools: &[Tool::new("python3").at_least("3.11").asked_with(&[
+                "-I",
+                "-c",
+                PYTHON_VERSION,
+            ])],
+            install: "sudo apt-get install python3-venv",
         },
         build: &[
             &["python3", "-m", "venv", "venv"],
@@ -75,7 +88,7 @@ pub static PEERS: [Peer; 5] = [
         pin: "redsync/v4 v",
         toolchain: Toolchain {
             name: "Go 1.26 or newer",
-            programs: &["go"],
+            tools: &[Tool::new("go").at_least("1.26").asked_with(&["version"])],
             install: "see https://go.dev/doc/install",
         },
         build: &[&[
@@ -105,7 +118,7 @@ pub static PEERS: [Peer; 5] = [
         pin: "\"redis-semaphore\": \"",
         toolchain: Toolchain {
             name: "Node.js 20 or newer, with npm",
-            programs: &["node", "npm"],
+            tools: &[Tool::new("node").at_least("20"), Tool::new("npm")],
             install: "see https://nodejs.org/en/download",
         },
         // Older releases predate the pinned ioredis, and would refuse it as a peer.
@@ -127,7 +140,7 @@ pub static PEERS: [Peer; 5] = [
         pin: "rslock = { version = \"=",
         toolchain: Toolchain {
             name: "Rust 1.89 or newer",
-            programs: &["cargo"],
+            tools: &[Tool::new("cargo").at_least("1.89")],
             install: "see https://rustup.rs",
         },
         build: &[&["cargo", "build", "--release", "--target-dir", "target"]],

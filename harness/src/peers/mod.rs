@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use catalogue::PEERS;
 
 use crate::BadInput;
+use crate::tool::Tool;
 
 /// One library's driver, and how to build and start it.
 #[derive(Debug, Hash)]
@@ -26,7 +27,7 @@ pub struct Peer {
     files: &'static [(&'static str, &'static str)],
     /// What stands just before the version in the manifest.
     pin: &'static str,
-    toolchain: Toolchain,
+    pub toolchain: Toolchain,
     /// Commands, run in the driver's folder.
     pub build: &'static [&'static [&'static str]],
     /// What the build makes and the driver cannot start without.
@@ -38,10 +39,10 @@ pub struct Peer {
 }
 
 #[derive(Debug, Hash)]
-struct Toolchain {
-    name: &'static str,
-    programs: &'static [&'static str],
-    install: &'static str,
+pub struct Toolchain {
+    pub name: &'static str,
+    pub tools: &'static [Tool],
+    pub install: &'static str,
 }
 
 /// The program and arguments that start a peer's driver. Blocks while it builds that, if it must.
@@ -105,7 +106,7 @@ impl Peer {
 
 impl Toolchain {
     fn require(&self, driver: &str) -> Result<()> {
-        for program in self.programs {
+        for Tool { program, .. } in self.tools {
             ensure!(
                 which::which(program).is_ok(),
                 "the {driver} driver needs {}, and `{program}` is not on PATH. To install it: {}",
@@ -158,7 +159,8 @@ mod tests {
 
     #[test]
     fn a_missing_toolchain_gives_the_install_line() {
-        let toolchain = Toolchain { name: "X", programs: &["sh", "no-such"], install: "get x" };
+        const TOOLS: &[Tool] = &[Tool::new("sh"), Tool::new("no-such")];
+        let toolchain = Toolchain { name: "X", tools: TOOLS, install: "get x" };
         let error = toolchain.require("peer").unwrap_err().to_string();
         assert!(error.contains("`no-such` is not on PATH. To install it: get x"), "{error}");
     }

@@ -44,6 +44,9 @@ pub use toxiproxy::remove_from_toxiproxy;
 use upstream::Upstream;
 pub use wire::Wire;
 
+pub const INSTALL_TOXIPROXY_FEATURE: &str =
+    "cargo install --locked --path . --features toxiproxy    # in lockstorm's checkout";
+
 /// What a link carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Traffic {

@@ -60,7 +60,7 @@ fn a_missing_toolchain_gives_its_install_line() {
     sandbox.write("scenario.toml", "lock.driver = \"redisson\"");
     let mut command = sandbox.command(&["run", "scenario.toml", "--redis-server"]);
     let finished = Finished::from(command.arg(server).env("PATH", "").output().unwrap());
-    finished.exits(4).says("apt install default-jdk-headless maven");
+    finished.exits(4).says("apt-get install default-jdk-headless maven");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod catalogue;
 mod checking;
 mod ci;
 mod comparing;
+mod doctor;
 mod drivers;
 mod ending;
 mod exploring;

@@ -3,21 +3,24 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use lockstorm_model::scenario::FaultKind;
 
-use super::Link;
 use super::effect::Effect;
+use super::{INSTALL_TOXIPROXY_FEATURE, Link};
 
-const ABSENT: &str = "this build has no Toxiproxy support. Install one that has: \
-                      cargo install lockstorm --features toxiproxy";
+fn absent() -> Error {
+    anyhow!(
+        "this build has no Toxiproxy support. Install one that has: {INSTALL_TOXIPROXY_FEATURE}"
+    )
+}
 
 /// Has no values, so only `connect` can be called.
 pub enum Toxiproxy {}
 
 impl Toxiproxy {
     pub async fn connect(_address: &str, _run_id: &str) -> Result<Self> {
-        bail!(ABSENT)
+        Err(absent())
     }
 
     pub async fn open(&self, _id: usize, _upstream: &str) -> Result<SocketAddr> {
@@ -43,5 +46,5 @@ impl Toxiproxy {
 
 /// Deletes a run's proxies from Toxiproxy, in a build that has the `toxiproxy` feature.
 pub fn remove_from_toxiproxy(_address: &str, _run_id: &str) -> Result<()> {
-    bail!(ABSENT)
+    Err(absent())
 }
