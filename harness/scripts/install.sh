@@ -4,10 +4,19 @@
 #   install.sh redis         a Redis server and a C compiler: all that the demo and the tests need
 #   install.sh peers         the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
 #   install.sh bench         GNU time and Toxiproxy
+#   install.sh toolchains    only the peer libraries' toolchains
 #   install.sh dashboards    Node.js, to build the dashboards
+#   install.sh cargo_deny    the check of the dependencies
 set -eu
 
+tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+
 has() { command -v "$1" >/dev/null 2>&1; }
+
+# `sudo -v` asks for a password even where no command needs one, so it comes last.
+can_be_root() {
+    [ "$(id -u)" = 0 ] || { has sudo && { sudo -n true 2>/dev/null || sudo -v; }; }
+}
 
 # Takes a package's name for apt, dnf, pacman, apk and zypper. One name serves for all.
 system_package() {
@@ -25,18 +34,39 @@ system_package() {
         echo "$1 is missing, and there is no package manager that this script knows. Install it, then try again." >&2
         exit 4
     fi
-    echo "$1 is missing. Installing it as root with: $line" >&2
+    echo "$1 is missing. As root, this installs it: $line" >&2
+    if ! can_be_root; then
+        echo "You cannot become root here. Ask for that line to be run, then try again." >&2
+        exit 4
+    fi
     if [ "$(id -u)" = 0 ]; then sh -c "$line"; else sudo sh -c "$line"; fi
 }
 
+# Redis for one user, beside cargo and the installed lockstorm, and so on their PATH.
+own_redis() {
+    home="${XDG_DATA_HOME:-$HOME/.local/share}/lockstorm/redis"
+    programs="${CARGO_HOME:-$HOME/.cargo}/bin"
+    echo "Installing conda-forge's Redis in $home, with a link in $programs." >&2
+    micromamba create -q -y -p "$home" -c conda-forge redis-server=8
+    mkdir -p "$programs"
+    ln -sf "$home/bin/redis-server" "$programs"
+    has redis-server || { echo "Put $programs on PATH, then try again." >&2 && exit 4; }
+}
+
 redis() {
-    has redis-server || has valkey-server || system_package redis-server valkey valkey redis redis
+    if ! has redis-server && ! has valkey-server; then
+        echo "Redis is missing. It comes from the system's packages, or without root from micromamba." >&2
+        if has micromamba && ! can_be_root; then
+            own_redis
+        else
+            system_package redis-server valkey valkey redis redis
+        fi
+    fi
     has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
 }
 
 # Takes a conda-forge package, the program in it, and that program's name in target/tools/bin.
-conda_server() {
-    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+conda_program() {
     [ -x "$tools/bin/$3" ] && return
     if ! has micromamba; then
         echo "$1 comes from conda-forge. Install micromamba, then try again." >&2
@@ -48,13 +78,12 @@ conda_server() {
 }
 
 other_servers() {
-    conda_server redis-server=8 redis-server redis-8-server
-    conda_server valkey-server valkey-server valkey-server
+    conda_program redis-server=8 redis-server redis-8-server
+    conda_program valkey-server valkey-server valkey-server
 }
 
 # Takes `server` or `cli`.
 toxiproxy() {
-    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
     has "toxiproxy-$1" || [ -x "$tools/bin/toxiproxy-$1" ] && return
     has go || system_package golang-go golang go go go
     GOBIN="$tools/bin" go install "github.com/Shopify/toxiproxy/v2/cmd/$1@v2.11.0"
@@ -62,7 +91,6 @@ toxiproxy() {
 }
 
 browser() {
-    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
     has chromium || system_package chromium
     has npm || system_package npm
     [ -d "$tools/browser/node_modules/playwright-core" ] ||
@@ -74,13 +102,17 @@ faketime() {
         system_package libfaketime
 }
 
+cargo_deny() {
+    conda_program cargo-deny=0.19.0 cargo-deny cargo-deny
+}
+
 workflow_linter() {
-    conda_server actionlint actionlint actionlint
+    conda_program actionlint actionlint actionlint
 }
 
 # What the services of docker-compose.yml and their health checks run.
 compose_stack() {
-    conda_server docker-compose docker-compose docker-compose
+    conda_program docker-compose docker-compose docker-compose
     has promtool || system_package prometheus prometheus prometheus prometheus golang-github-prometheus-prometheus
     has wget || system_package wget
     toxiproxy cli
@@ -123,9 +155,9 @@ peers() {
 }
 
 case "${1:-}" in
-redis | peers | bench | dashboards | toolchains) "$1" ;;
+redis | peers | bench | dashboards | toolchains | cargo_deny) "$1" ;;
 *)
-    echo "usage: $0 redis|peers|bench|dashboards|toolchains" >&2
+    echo "usage: $0 redis|peers|bench|dashboards|toolchains|cargo_deny" >&2
     exit 2
     ;;
 esac
