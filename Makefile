@@ -34,6 +34,13 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 
+.PHONY: lint-dependencies
+
+# Their licences, sources and duplicates, against deny.toml.
+lint-dependencies:
+	$(INSTALL) cargo_deny
+	target/tools/bin/cargo-deny --locked --workspace check --deny warnings licenses bans sources
+
 lint-drivers:
 	$(INSTALL) toolchains
 	harness/drivers/lint.sh

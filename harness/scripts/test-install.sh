@@ -28,6 +28,9 @@ for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
     name=$(basename "$crate" | sed 's/-[0-9].*//')
     mkdir "$name"
     tar -xzf "$crate" -C "$name" --strip-components=1 --touch
+    for file in LICENSE-APACHE LICENSE-MIT README.md; do
+        cmp "$name/$file" "$scratch/clone/$file"
+    done
     # The registry does not have the sibling crates, so they come from their own packages.
     [ "$name" = lockstorm ] || echo "patch.crates-io.$name.path = \"$PWD/$name\"" >>siblings.toml
 done

@@ -10,7 +10,7 @@ use crate::settings::Settings;
 
 pub fn locked(settings: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let Settings { key, locks, token, wait, options } = Settings::parse(settings)?;
-    let ItemFn { attrs, vis, sig, block } = syn::parse2(item).map_err(|error| {
+    let ItemFn { attrs, vis, sig, block, .. } = syn::parse2(item).map_err(|error| {
         Error::new(error.span(), "put `#[locked]` on an `async fn` that has a body")
     })?;
     if sig.asyncness.is_none() {
