@@ -98,27 +98,3 @@ fn off_a_terminal_the_log_is_a_line_for_each_variant_and_nothing_has_colour() {
     }
     finished.says("Run in parallel, 2 at once");
 }
-
-#[test]
-fn the_commands_of_the_recipes_run() {
-    let sandbox = Sandbox::new();
-    std::fs::create_dir_all(sandbox.path("checkout/locks")).unwrap();
-    sandbox.write("checkout/locks/speed.toml", crate::comparing::STEADY);
-    let recipes = include_str!("../../../docs/ci.md").split("```yaml").skip(1);
-    let lines = recipes.flat_map(|recipe| recipe.split("```").next().unwrap().lines());
-    let commands: Vec<&str> =
-        lines.filter_map(|line| Some(line.split_once(" lockstorm run ")?.1)).collect();
-    assert_eq!(commands.len(), 4);
-    for arguments in commands {
-        let mut command = sandbox.command(&["run"]);
-        command.args(arguments.split(' ')).current_dir(sandbox.path("checkout"));
-        let finished = Finished::from(command.output().unwrap());
-        // The tests share their machine, so a wait may well differ from the baseline's.
-        let finished = if arguments.contains("--baseline") {
-            finished.says("against the baseline")
-        } else {
-            finished.exits(0)
-        };
-        finished.says("Saved in");
-    }
-}

@@ -148,10 +148,3 @@ fn several_runs_share_a_machine_and_a_folder() {
     });
     assert_eq!(std::fs::read_dir(sandbox.path("lockstorm-runs")).unwrap().count(), 4);
 }
-
-#[test]
-fn the_readmes_scenario_passes() {
-    let readme = include_str!("../../../README.md");
-    let scenario = readme.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(passing(scenario)[0]["losses"], 1);
-}

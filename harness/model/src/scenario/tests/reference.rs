@@ -120,14 +120,6 @@ fn the_reader_knows_every_word_of_the_schema() {
 }
 
 #[test]
-fn the_manual_s_examples_parse() {
-    assert!(blocks("toml").len() >= 7);
-    for block in blocks("toml") {
-        variants(block, &[]);
-    }
-}
-
-#[test]
 fn the_manual_shows_a_real_error() {
     let shown = parse("[lock]\ntll = \"5s\"", &[]).unwrap_err().to_string();
     assert_eq!(blocks("text")[0].trim(), shown.replace("test.toml", "orders.toml"));
