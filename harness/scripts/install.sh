@@ -42,26 +42,33 @@ system_package() {
     if [ "$(id -u)" = 0 ]; then sh -c "$line"; else sudo sh -c "$line"; fi
 }
 
+# The server that lockstorm would pick. Ubuntu 22.04 has Redis 6.0, which the lock refuses.
+has_recent_redis() {
+    server=$(command -v redis-server || command -v valkey-server) && ! "$server" --version | grep -q ' v=[1-6]\.'
+}
+
 # Redis for one user, beside cargo and the installed lockstorm, and so on their PATH.
 own_redis() {
     home="${XDG_DATA_HOME:-$HOME/.local/share}/lockstorm/redis"
     programs="${CARGO_HOME:-$HOME/.cargo}/bin"
+    if ! has micromamba; then
+        echo "Put redis-server 7.0 or later on PATH, then try again. Or install micromamba, which needs no root," >&2
+        echo "and this script will fetch one with it: https://mamba.readthedocs.io" >&2
+        exit 4
+    fi
     echo "Installing conda-forge's Redis in $home, with a link in $programs." >&2
     micromamba create -q -y -p "$home" -c conda-forge redis-server=8
     mkdir -p "$programs"
     ln -sf "$home/bin/redis-server" "$programs"
-    has redis-server || { echo "Put $programs on PATH, then try again." >&2 && exit 4; }
+    hash -r
+    has_recent_redis || { echo "Put $programs first on PATH, then try again." >&2 && exit 4; }
 }
 
 redis() {
-    if ! has redis-server && ! has valkey-server; then
-        echo "Redis is missing. It comes from the system's packages, or without root from micromamba." >&2
-        if has micromamba && ! can_be_root; then
-            own_redis
-        else
-            system_package redis-server valkey valkey redis redis
-        fi
+    if ! has redis-server && ! has valkey-server && can_be_root; then
+        system_package redis-server valkey valkey redis redis
     fi
+    has_recent_redis || { echo "There is no Redis 7.0 or later on PATH." >&2 && own_redis; }
     has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
 }
 
