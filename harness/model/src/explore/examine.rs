@@ -216,10 +216,16 @@ impl Examiner {
 
     /// Another's release, under way between the holder's grant and `at`, that outlasted its own lease.
     fn late_release(&self, holder: &Attempt, at: Nanos) -> Option<&Past> {
+        let is_renewed = matches!(self.variant.lock.expiry, Expiry::Watchdog(_));
+        // A library may give up its own key when a renewal fails.
+        if is_renewed && self.weather.was_troubled(holder, at) {
+            return None;
+        }
         self.past.iter().find(|Past { hold, released, .. }| {
             (hold.key == holder.key && hold.entry < holder.entry)
                 && (hold.exit <= at && *released >= self.weather.granted_after(holder))
                 && !self.weather.is_within_lease(hold, *released)
+                && (!is_renewed || self.weather.was_troubled(hold, *released))
         })
     }
 

@@ -76,7 +76,8 @@ impl Trials {
         }
         trial.duration = troubled_until(&trial).max(self.ttl) + outlasting(self.ttl);
         // With faults in play, a key that waits out its ttl is what a lease is for.
-        let only_cancels = trial.faults.iter().all(|fault| fault.kind == FaultKind::Cancel);
+        let only_cancels = (trial.faults.iter())
+            .all(|fault| fault.kind == FaultKind::Cancel || *fault == self.slow_replies());
         if only_cancels && (trial.load.work.fail > 0.0 || !trial.faults.is_empty()) {
             trial.lock.expiry = with_ttl(trial.lock.expiry, LASTING_TTL);
         }
@@ -161,7 +162,7 @@ impl Trials {
         Trouble::Fault(kind, target)
     }
 
-    fn add(&self, trial: &mut Variant, trouble: Trouble, at: Duration) {
+    fn add(&self, trial: &mut Variant, trouble: Trouble, mut at: Duration) {
         let (kind, target) = match trouble {
             Trouble::FailingWork => return trial.load.work.fail = 0.5,
             Trouble::SlowWork => return trial.load.hold = slow_hold(self.ttl),
@@ -169,6 +170,10 @@ impl Trials {
         };
         if matches!(kind, FaultKind::Command { operation: Operation::Renew, .. }) {
             trial.load.hold = slow_hold(self.ttl);
+        }
+        if kind == FaultKind::Cancel && at.is_zero() && self.kinds().any(|kind| kind == "latency") {
+            at = whole_millis(self.ttl / 6);
+            trial.faults.push(self.slow_replies());
         }
         let fails_over = may_fail_over(trial.redis.topology, kind, target)
             && matches!(target, Target::Primary | Target::PrimaryWithHolder)
@@ -184,6 +189,18 @@ impl Trials {
             lasts: has_length.then_some(lasts),
             every: None,
         });
+    }
+
+    /// Keeps the first grant on its way for long enough that a `cancel` meets it.
+    fn slow_replies(&self) -> Fault {
+        let (delay, jitter) = (whole_millis(self.ttl / 3), Duration::ZERO);
+        Fault {
+            kind: FaultKind::Latency { delay, jitter, direction: Direction::Replies },
+            target: Target::All,
+            at: Duration::ZERO,
+            lasts: Some(self.ttl),
+            every: None,
+        }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -88,9 +88,13 @@ impl Weather {
         }
     }
 
-    /// Whether nothing came between any worker and Redis.
+    /// Whether every command and reply got through, if only slowly.
     pub fn was_calm(&self) -> bool {
-        self.upheavals.is_empty() && self.spells.iter().all(|spell| spell.nature == Nature::Frozen)
+        let is_latency =
+            |fault: usize| matches!(self.faults[fault].kind, FaultKind::Latency { .. });
+        let loses_nothing =
+            |spell: &Spell| spell.nature == Nature::Frozen || spell.fault.is_some_and(is_latency);
+        self.upheavals.is_empty() && self.spells.iter().all(loses_nothing)
     }
 
     /// Why the servers may have lost a lock in that time, if they may.
@@ -123,6 +127,10 @@ impl Weather {
     /// Whether this hold's first lease certainly still ran at `at`.
     pub fn is_within_lease(&self, hold: &Attempt, at: Nanos) -> bool {
         at < self.granted_after(hold) + self.ttl - self.ttl / 10
+    }
+
+    pub fn was_troubled(&self, hold: &Attempt, until: Nanos) -> bool {
+        self.since_grant(hold, until).next().is_some()
     }
 
     pub fn was_frozen(&self, hold: &Attempt, until: Nanos) -> bool {

@@ -131,6 +131,17 @@ fn a_release_that_outlasts_its_lease_is_named_when_the_next_owner_is_overtaken()
 }
 
 #[test]
+fn a_release_is_not_blamed_for_a_key_that_the_holders_own_library_gave_up() {
+    let history = with_fault(WATCHDOG, "kind = 'error_reply', op = 'renew'", 1100, 1100)
+        .hold(1, 0, 900, 1)
+        .enter(0, 900, 2)
+        .hold(2, 1150, 1200, 3)
+        .step(0, 1300, Step::Exit)
+        .step(0, 1300, Step::NotOwner);
+    assert_eq!(diagnoses(&history), [TwoHolders]);
+}
+
+#[test]
 fn a_token_that_repeats_is_a_flaw_even_after_a_restart() {
     let history = with_fault(LEASE, "kind = 'crash', target = 'primary'", 50, 60);
     assert_eq!(diagnoses(&history.hold(0, 0, 10, 1).hold(1, 100, 110, 1)), [TokenFell]);
@@ -145,6 +156,8 @@ fn a_key_that_is_left_is_named_for_why() {
     assert_eq!(diagnoses(&left(reset(lasting), true)), [OrphanExpires]);
     assert_eq!(diagnoses(&left(reset(lasting), false)), [NoExpiry]);
     assert_eq!(diagnoses(&left(reset(WATCHDOG), true)), [KeyLeft]);
+    let slow = with_fault(lasting, "kind = 'latency', delay = '9ms'", 0, 50);
+    assert_eq!(diagnoses(&left(slow.ask(0, 0).step(0, 6, Step::Cancelled), true)), [KeyLeft]);
 }
 
 proptest! {
