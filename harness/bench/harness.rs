@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
-use crate::{Plan, proxy, runs};
+use crate::{Plan, runs};
 
 const NO_WARMUP: Duration = Duration::ZERO;
 
@@ -15,18 +15,10 @@ pub fn timing(plan: Plan) {
     };
     table::figures();
     for asked_us in [200_u32, 1000, 10_000] {
-        let (asked, delay) = (f64::from(asked_us), Duration::from_micros(asked_us.into()));
-        let [hold_us, delayed_us, prompt_us] = plan.medians(|| {
-            [
-                figures(&format!("clients = 1, hold = '{asked_us}us'")).hold_ms.unwrap().p50 * 1e3,
-                proxy::delayed_round_trip_us(plan, delay),
-                proxy::delayed_round_trip_us(plan, Duration::ZERO),
-            ]
-        });
+        let (asked, load) = (f64::from(asked_us), format!("clients = 1, hold = '{asked_us}us'"));
+        let [hold_us] = plan.medians(|| [figures(&load).hold_ms.unwrap().p50 * 1e3]);
         let target = AtMost((asked * 0.02).max(100.0));
         judge(&format!("A hold of {asked} µs is off by, µs"), (hold_us - asked).abs(), target);
-        let delay_us = (delayed_us - prompt_us) / 2.0;
-        judge(&format!("A delay of {asked} µs is off by, µs"), (delay_us - asked).abs(), target);
     }
     for rate in [100, 10_000] {
         // With no lock, a wait is only how late its arrival was.

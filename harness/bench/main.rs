@@ -29,6 +29,7 @@ const SECTIONS: &[Section] = &[
     ("watchdog", held::watchdog),
     ("overhead", cycles::overhead),
     ("timing", harness::timing),
+    ("delays", proxy::delays),
     ("proxy", proxy::added_latency),
     ("check", commands::check),
     ("long-run", harness::long_run),

@@ -1,7 +1,7 @@
 //! Round trips through the embedded proxy and through Toxiproxy.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -15,35 +15,72 @@ use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
 use crate::{Plan, block_on, cycles, median};
 
+const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
+
+fn median_us(plan: Plan, mut sample: impl FnMut() -> Duration) -> f64 {
+    let ends = Instant::now() + plan.time(500);
+    median(std::iter::from_fn(|| (Instant::now() < ends).then(|| sample().as_secs_f64() * 1e6)))
+}
+
 /// The median PING, on one blocking connection.
 fn round_trip_us(plan: Plan, address: &str) -> f64 {
     let mut stream = eventually("a listener", || TcpStream::connect(address).ok());
     stream.set_nodelay(true).unwrap();
-    let ends = Instant::now() + plan.time(500);
-    median(std::iter::from_fn(|| {
+    median_us(plan, || {
         let (began, mut reply) = (Instant::now(), [0; 7]);
-        (began < ends).then(|| {
-            stream.write_all(b"*1\r\n$4\r\nPING\r\n").unwrap();
-            stream.read_exact(&mut reply).unwrap();
-            assert_eq!(&reply, b"+PONG\r\n");
-            began.elapsed().as_secs_f64() * 1e6
-        })
-    }))
+        stream.write_all(PING).unwrap();
+        stream.read_exact(&mut reply).unwrap();
+        assert_eq!(&reply, b"+PONG\r\n");
+        began.elapsed()
+    })
 }
 
-/// Through the embedded proxy, with `delay` each way. Zero is a link with no fault.
-pub fn delayed_round_trip_us(plan: Plan, delay: Duration) -> f64 {
-    let (server, _) = cycles::redis();
+/// Measures through an embedded link to `upstream` with `delay` each way. Zero is a link with no fault.
+fn through_a_link(upstream: &str, delay: Duration, measure: impl FnOnce(&str) -> f64) -> f64 {
     block_on(async {
         let proxy = Proxy::embedded(1).unwrap();
-        let links = [proxy.open(&server.address(), Traffic::Commands).await.unwrap()];
+        let links = [proxy.open(upstream, Traffic::Commands).await.unwrap()];
         if !delay.is_zero() {
             let (jitter, direction) = (Duration::ZERO, Direction::Both);
             let latency = FaultKind::Latency { delay, jitter, direction };
             drop(proxy.inject(&links, latency).await.unwrap());
         }
-        round_trip_us(plan, &links[0].address.to_string())
+        measure(&links[0].address.to_string())
     })
+}
+
+pub fn delayed_round_trip_us(plan: Plan, delay: Duration) -> f64 {
+    let (server, _) = cycles::redis();
+    through_a_link(&server.address(), delay, |link| round_trip_us(plan, link))
+}
+
+/// The median time from a write to `address` until `listener` has read it. The writer rests first.
+fn one_way_us(plan: Plan, address: &str, listener: &TcpListener, rest: Duration) -> f64 {
+    let mut writer = TcpStream::connect(address).unwrap();
+    writer.set_nodelay(true).unwrap();
+    let (mut reader, _) = listener.accept().unwrap();
+    let (arrivals, arrived) = std::sync::mpsc::sync_channel(1);
+    std::thread::spawn(move || {
+        while reader.read_exact(&mut [0; PING.len()]).is_ok() {
+            arrivals.send(Instant::now()).unwrap();
+        }
+    });
+    median_us(plan, || {
+        std::thread::sleep(rest);
+        let began = Instant::now();
+        writer.write_all(PING).unwrap();
+        arrived.recv().unwrap() - began
+    })
+}
+
+/// What the proxy takes beyond `delay`, one way, over a direct write to a reader that has been idle
+/// as long. That reader is slow to wake, which it would also be at the end of a real link.
+fn own_lateness_us(plan: Plan, delay: Duration) -> f64 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let delayed_us =
+        through_a_link(&address, delay, |link| one_way_us(plan, link, &listener, Duration::ZERO));
+    delayed_us - delay.as_secs_f64() * 1e6 - one_way_us(plan, &address, &listener, delay)
 }
 
 struct Toxiproxy(Child);
@@ -67,10 +104,12 @@ pub fn added_latency(plan: Plan) {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let _toxiproxy = Toxiproxy(command.spawn().expect("put toxiproxy-server on PATH"));
 
+    // Many short rounds, because the machine's speed drifts by more than the margin within a second.
+    let plan = Plan { rounds: plan.rounds * 10, divisor: plan.divisor * 5 };
     let [direct, embedded, toxiproxy] = plan.medians(|| {
         [
             round_trip_us(plan, &server.address()),
-            delayed_round_trip_us(plan, Duration::ZERO),
+            through_a_link(&server.address(), Duration::ZERO, |link| round_trip_us(plan, link)),
             round_trip_us(plan, &listen),
         ]
     });
@@ -79,4 +118,27 @@ pub fn added_latency(plan: Plan) {
     show("The embedded proxy adds, µs", embedded - direct);
     show("Toxiproxy adds, µs", toxiproxy - direct);
     judge("The first over the second", (embedded - direct) / (toxiproxy - direct), AtMost(0.5));
+}
+
+pub fn delays(plan: Plan) {
+    table::figures();
+    for asked_us in [200_u32, 500, 1000, 10_000] {
+        let (asked, delay) = (f64::from(asked_us), Duration::from_micros(asked_us.into()));
+        let [delayed_us, prompt_us, own_us] = plan.medians(|| {
+            [
+                delayed_round_trip_us(plan, delay),
+                delayed_round_trip_us(plan, Duration::ZERO),
+                own_lateness_us(plan, delay),
+            ]
+        });
+        let target = AtMost((asked * 0.02).max(100.0));
+        let off_us = (delayed_us - prompt_us) / 2.0 - asked;
+        show(&format!("A PING with {asked} µs each way, µs"), delayed_us);
+        judge("Each way is off by, against a busy link with no fault, µs", off_us.abs(), target);
+        judge(
+            "One way is off by, against a direct write after as long a rest, µs",
+            own_us.abs(),
+            target,
+        );
+    }
 }

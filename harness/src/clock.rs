@@ -21,6 +21,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::runtime::{Handle, Id};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
+/// A core that has been idle for longer than this takes tens of microseconds to wake.
+const LONG_SLEEP_NS: u64 = 1_000_000;
+/// So the alarm rings this much before the end of a long sleep, and is set again for the rest. Nothing
+/// spins: the cost is at most a thousand more wake-ups a second.
+const LAST_STRETCH_NS: u64 = 150_000;
 
 /// Nanoseconds of `CLOCK_MONOTONIC`, which every process on the machine shares.
 pub fn now() -> u64 {
@@ -152,17 +157,23 @@ impl Timer {
         if queue.alarm_ns.is_some_and(|alarm_ns| alarm_ns <= deadline_ns) {
             return;
         }
-        queue.alarm_ns = Some(deadline_ns);
+        let alarm_ns = alarm_for(deadline_ns, now());
+        queue.alarm_ns = Some(alarm_ns);
         let once = Itimerspec {
             it_interval: Timespec::default(),
             it_value: Timespec {
-                tv_sec: (deadline_ns / NANOS_PER_SECOND) as _,
-                tv_nsec: (deadline_ns % NANOS_PER_SECOND) as _,
+                tv_sec: (alarm_ns / NANOS_PER_SECOND) as _,
+                tv_nsec: (alarm_ns % NANOS_PER_SECOND) as _,
             },
         };
         timerfd_settime(self.alarm.get_ref(), TimerfdTimerFlags::ABSTIME, &once)
             .expect("the descriptor is a timer and the time is in range");
     }
+}
+
+fn alarm_for(deadline_ns: u64, now_ns: u64) -> u64 {
+    let is_long = deadline_ns.saturating_sub(now_ns) > LONG_SLEEP_NS + LAST_STRETCH_NS;
+    if is_long { deadline_ns - LAST_STRETCH_NS } else { deadline_ns }
 }
 
 #[cfg(test)]
@@ -178,6 +189,15 @@ mod tests {
     #[test]
     fn a_deadline_that_has_passed_needs_no_runtime() {
         assert!(sleep_until(now()).now_or_never().is_some());
+    }
+
+    #[test]
+    fn only_a_long_sleep_rings_early_and_only_once() {
+        assert_eq!(alarm_for(LONG_SLEEP_NS, 0), LONG_SLEEP_NS);
+        let deadline_ns = 10 * LONG_SLEEP_NS;
+        let early_ns = alarm_for(deadline_ns, 0);
+        assert!(early_ns < deadline_ns);
+        assert_eq!(alarm_for(deadline_ns, early_ns), deadline_ns);
     }
 
     #[tokio::test]

@@ -21,6 +21,7 @@ use super::effect::Effect;
 use super::socket::{Socket, reserve_port};
 use super::upstream::Upstream;
 use super::{Traffic, connection, locked};
+use crate::clock;
 
 pub const BACKLOG: i32 = 4096;
 /// How long accepting rests after an error, which is nearly always a lack of file descriptors.
@@ -152,7 +153,7 @@ impl Port {
                     Err(error) => {
                         let failure = format!("cannot accept a connection: {error}");
                         self.link.conditions().failure = Some(failure);
-                        tokio::time::sleep(ACCEPT_REST).await;
+                        clock::sleep(ACCEPT_REST).await;
                     }
                 },
                 // While the link refuses, dropping a guest resets it.

@@ -14,7 +14,8 @@ pub struct Thread {
 
 impl Thread {
     pub fn start() -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        // Its tasks sleep on `clock`. tokio's timer would be looked at around every chunk.
+        let runtime = Builder::new_current_thread().enable_io().build()?;
         let handle = runtime.handle().clone();
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("proxy".into()).spawn(move || {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::socket::Socket;
+use crate::clock;
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
 
@@ -39,11 +40,12 @@ impl Upstream {
                 "the TLS handshake failed (for a private authority, set SSL_CERT_FILE to its certificate)",
             )
         };
-        let dialled = tokio::time::timeout(DIAL_LIMIT, connect).await;
-        dialled
-            .with_context(|| format!("no answer within {DIAL_LIMIT:?}"))
-            .flatten()
-            .with_context(|| format!("cannot connect to {}", self.address))
+        let dialled = tokio::select! {
+            biased;
+            dialled = connect => dialled,
+            () = clock::sleep(DIAL_LIMIT) => Err(anyhow!("no answer within {DIAL_LIMIT:?}")),
+        };
+        dialled.with_context(|| format!("cannot connect to {}", self.address))
     }
 }
 
