@@ -48,6 +48,7 @@ impl Arguments {
         }
         let equipment = self.servers.equip(&mut scenarios).await?;
         let gating = self.gating.prepare(&scenarios)?;
+        lab::admit(&mut scenarios, |variant| lab::drivers::refusal(variant))?;
         let name = saved::new_run_name();
         let metrics = Metrics::open(&self.metrics, &name, &scenarios, gating.pacing)?;
         let interrupt = Interrupt::listen()?;

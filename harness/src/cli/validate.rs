@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use lockstorm_model::scenario::{Override, Source};
 
 use super::output;
 use crate::export::terminal::plain;
-use crate::{BadInput, catalogue};
+use crate::{BadInput, catalogue, lab};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,11 +33,13 @@ impl Arguments {
         }
         let Some(last) = mistakes.pop() else { return Ok(()) };
         mistakes.iter().for_each(output::complain);
-        Err(BadInput::error(last))
+        Err(BadInput::error(format!("{last:#}")))
     }
 
     fn validate(&self, source: &Source) -> Result<()> {
-        let scenario = catalogue::parse(source, &self.set)?;
+        let mut scenario = catalogue::parse(source, &self.set)?;
+        lab::admit(std::slice::from_mut(&mut scenario), |variant| lab::drivers::refusal(variant))
+            .with_context(|| source.label.clone())?;
         let variants = match scenario.variants.len() {
             1 => "1 variant".into(),
             count => format!("{count} variants"),

@@ -113,7 +113,7 @@ pub fn random_id() -> String {
 }
 
 /// Refuses the first variant about which there is a complaint.
-fn admit(
+pub fn admit(
     scenarios: &mut [Scenario],
     complain: impl Fn(&mut Variant) -> Option<String>,
 ) -> Result<()> {

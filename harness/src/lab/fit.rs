@@ -1,23 +1,16 @@
 //! Fits a variant to a driver: refuses what it cannot do, by name, and words its `setup`.
 
 use lockstorm_model::scenario::{
-    Acquire, Expiry, FaultKind, OnLoss, Pace, Variant, parse_duration,
+    Acquire, Expiry, FaultKind, OnLoss, Operation, Pace, Variant, parse_duration,
 };
 use lockstorm_model::time::{millis, nanos};
 use serde_json::Value;
 
 use crate::protocol::{Capability, ExpiryName, Hello, LockSetup, OnLossName};
+use crate::proxy::Wire;
 
 /// Why this driver cannot run the variant as it is written, if it cannot.
 pub fn misfit(variant: &Variant, hello: &Hello) -> Option<String> {
-    let driver = &hello.driver;
-    let topology = variant.redis.topology.name();
-    if !hello.topologies.iter().any(|supported| supported == topology) {
-        let supported = hello.topologies.join(", ");
-        return Some(format!(
-            "The driver `{driver}` does not run on the topology `{topology}`. It runs on: {supported}."
-        ));
-    }
     let cancels = variant.faults.iter().any(|fault| fault.kind == FaultKind::Cancel);
     let needs = [
         (
@@ -44,7 +37,39 @@ pub fn misfit(variant: &Variant, hello: &Hello) -> Option<String> {
     ];
     let lacking =
         needs.iter().find(|(capability, needed, _)| *needed && !hello.can.contains(capability));
-    lacking.map(|(_, _, complaint)| format!("The driver `{driver}` {complaint}."))
+    let lacking =
+        lacking.map(|(.., complaint)| format!("The driver `{}` {complaint}.", hello.driver));
+    other_topology(variant, hello).or(lacking)
+}
+
+/// A complaint about a topology that the driver does not run on.
+pub fn other_topology(variant: &Variant, hello: &Hello) -> Option<String> {
+    let topology = variant.redis.topology.name();
+    hello.topologies.iter().all(|supported| supported != topology).then(|| {
+        format!(
+            "The driver `{}` does not run on the topology `{topology}`. It runs on: {}.",
+            hello.driver,
+            hello.topologies.join(", ")
+        )
+    })
+}
+
+/// A complaint about a fault on an operation that the proxy could not tell from the others.
+pub fn unknown_operation(variant: &Variant, hello: &Hello, wire: &Wire) -> Option<String> {
+    let operation = operations(variant).find(|&operation| !wire.knows(operation))?;
+    Some(format!(
+        "A fault acts on `{operation}`, but the driver `{}` neither declares that operation nor \
+         showed it in a trial cycle.",
+        hello.driver
+    ))
+}
+
+/// The operations that the variant's faults act on.
+pub fn operations(variant: &Variant) -> impl Iterator<Item = Operation> {
+    variant.faults.iter().filter_map(|fault| match fault.kind {
+        FaultKind::Command { operation, .. } => Some(operation),
+        _ => None,
+    })
 }
 
 /// A complaint about a key of `lock.options` that none of the drivers takes.

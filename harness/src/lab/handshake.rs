@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use lockstorm_model::scenario::{FaultKind, Operation, Variant};
+use lockstorm_model::scenario::Operation;
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_model::time::{nanos, show};
 
@@ -64,7 +64,12 @@ impl Lab {
             Err(Halt::Scenario(message)) => Err(BadInput::error(message)),
             Err(Halt::Worker(breakdown)) => {
                 let driver = self.variant.lock.driver_of(number);
-                Err(anyhow!("Worker {number} ({driver}) {}", worker.explain(breakdown).await))
+                let what = worker.explain(breakdown).await;
+                // The worker saw only a reset, so its own words do not say why.
+                let links = self.wiring.links(|caller, _| caller == End::Worker(number));
+                let failure = links.iter().find_map(|link| self.proxy.failure(link));
+                let why = failure.map(|failure| format!("\nIts link in the proxy: {failure}"));
+                Err(anyhow!("Worker {number} ({driver}) {what}{}", why.unwrap_or_default()))
             }
         }
     }
@@ -83,8 +88,8 @@ impl Handshake<'_> {
             )));
         }
         // Options can change what it can do, but it could not even connect to another topology.
-        if !hello.topologies.iter().any(|name| name == variant.redis.topology.name()) {
-            return Err(Halt::Scenario(fit::misfit(variant, &hello).unwrap_or_default()));
+        if let Some(complaint) = fit::other_topology(variant, &hello) {
+            return Err(Halt::Scenario(complaint));
         }
         self.worker.send(&Order::Setup(Box::new(Setup {
             clients: variant.load.clients,
@@ -114,7 +119,7 @@ impl Handshake<'_> {
             misbehaved(format!("declares a `wire` that is not valid ({error})"))
         })?;
         let watch_renewal = declared.is_none()
-            && operations(variant).any(|operation| operation == Operation::Renew);
+            && fit::operations(variant).any(|operation| operation == Operation::Renew);
         let hold =
             if watch_renewal { variant.lock.expiry.ttl().mul_f64(0.9) } else { SCRATCH_HOLD };
 
@@ -137,12 +142,8 @@ impl Handshake<'_> {
             ));
         }
         let wire = declared.unwrap_or_else(|| Wire::learn(&seen, &name, enter_ns, exit_ns));
-        if let Some(operation) = operations(variant).find(|&operation| !wire.knows(operation)) {
-            return Err(Halt::Scenario(format!(
-                "A fault acts on `{operation}`, but the driver `{}` neither declares that operation \
-                 nor showed it in a trial cycle.",
-                hello.driver
-            )));
+        if let Some(complaint) = fit::unknown_operation(variant, hello, &wire) {
+            return Err(Halt::Scenario(complaint));
         }
         links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
         Ok(())
@@ -200,12 +201,4 @@ impl Handshake<'_> {
             report => Ok(report),
         }
     }
-}
-
-/// The operations that the variant's faults act on.
-fn operations(variant: &Variant) -> impl Iterator<Item = Operation> {
-    variant.faults.iter().filter_map(|fault| match fault.kind {
-        FaultKind::Command { operation, .. } => Some(operation),
-        _ => None,
-    })
 }

@@ -27,7 +27,7 @@ use futures_util::future::try_join_all;
 use lockstorm_model::scenario::{Topology, Variant};
 
 use equipment::Servers;
-pub use equipment::{Choices, Equipment, URL_VARIABLE};
+pub use equipment::{Choices, Equipment, URL_VARIABLE, admit};
 use external::Sweep;
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
 pub use handshake::Recruit;

@@ -18,23 +18,29 @@ use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
 
 use crate::BadInput;
-use crate::protocol::{Capability, Hello, Order, Report, Setup, VERSION};
+use crate::protocol::{Capability, Hello, LockSetup, Order, Report, Setup, VERSION};
 use client::{Client, Stopping};
 use reporter::Reporter;
 
 const REPORT_PERIOD: Duration = Duration::from_millis(5);
 
-/// The drivers that this binary runs itself.
-pub const NAMES: &[&str] = &[
-    "native",
-    "redlock",
-    "none",
-    "setnx",
-    "broken-get-del",
-    "broken-blind-release",
-    "broken-no-finally",
-    "broken-no-ttl",
-];
+/// What a driver that this binary runs itself can tell before it is started.
+pub struct Profile {
+    pub hello: Hello,
+    /// Refuses the settings that the driver would refuse in its `setup`.
+    pub vet: fn(&LockSetup) -> Result<()>,
+}
+
+pub fn profile(name: &str) -> Option<Profile> {
+    fn of<L: Lock>(name: &str) -> Option<Profile> {
+        Some(Profile { hello: L::hello(name), vet: L::vet })
+    }
+    match name {
+        "native" | "redlock" => of::<native::Native>(name),
+        "none" => of::<none::NoLock>(name),
+        _ => setnx::Flaw::of_driver(name).and_then(|_| of::<setnx::SetNx>(name)),
+    }
+}
 
 pub fn serve(name: &str) -> Result<()> {
     // Under a `LocalSet`, each turn from a client to a library's own task would cost system calls.
@@ -56,6 +62,11 @@ trait Lock: Sized + 'static {
     type Held;
 
     fn hello(name: &str) -> Hello;
+
+    /// Reads the settings as `connect` does, with no server.
+    fn vet(_lock: &LockSetup) -> Result<()> {
+        Ok(())
+    }
 
     async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self>;
 

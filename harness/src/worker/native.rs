@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use lockstorm_lock::{Error, Guard, Locks, Options, Servers};
+use lockstorm_lock::{Builder, Error, Guard, Locks, Options, Servers};
 use redis::{IntoConnectionInfo, RedisConnectionInfo};
 use serde_json::json;
 
 use super::{Answer, Lock, Released, Reporter, Request};
-use crate::protocol::{Capability, Detail, ExpiryName, Hello, RedisSetup, Setup, StepName};
+use crate::protocol::{
+    Capability, Detail, ExpiryName, Hello, LockSetup, RedisSetup, Setup, StepName,
+};
 use crate::{BadInput, clock};
 
 pub struct Native {
@@ -55,10 +57,14 @@ impl Lock for Native {
         Hello { wire: Some(wire), ..super::hello(name, &can, topologies, &options) }
     }
 
+    fn vet(lock: &LockSetup) -> Result<()> {
+        configure(Locks::builder(Servers::Quorum(Vec::new())), lock).map(drop)
+    }
+
     async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self> {
         let (holders, reporter) = (Holders::default(), reporter.clone());
         let renewed = holders.clone();
-        let mut builder = Locks::builder(servers(name, &setup.redis)?)
+        let builder = Locks::builder(servers(name, &setup.redis)?)
             .scope(&setup.prefix)
             .address_map(&setup.redis.address_map)
             .on_renewal(move |name, margin| {
@@ -66,40 +72,12 @@ impl Lock for Native {
                     reporter.step(client, StepName::Renewed, Detail::Number(clock::nanos(margin)));
                 }
             });
-        let ttl = Duration::from_millis(setup.lock.ttl_ms);
-        let is_renewed = setup.lock.expiry == ExpiryName::Watchdog;
-        let mut options = if is_renewed { Options::watchdog(ttl) } else { Options::lease(ttl) };
-        for (key, value) in &setup.lock.options {
-            let wrong = |example| {
-                BadInput::error(format!("`lock.options.{key}` cannot be {value}: write {example}"))
-            };
-            let time = || {
-                let time = value.as_f64().and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
-                time.ok_or_else(|| wrong("a time such as \"500ms\""))
-            };
-            let count = value.as_u64().and_then(|count| u32::try_from(count).ok());
-            match key.as_str() {
-                "replicas" => {
-                    builder = builder.replicas(count.ok_or_else(|| wrong("a count such as 1"))?)
-                }
-                "shared_counter" => {
-                    builder = builder
-                        .shared_counter(value.as_bool().ok_or_else(|| wrong("true or false"))?)
-                }
-                "attempt_timeout" => builder = builder.attempt_timeout(time()?),
-                "max_hold" => options = options.max_hold(time()?),
-                _ => bail!("`{name}` was given the option `{key}`, which it did not offer"),
-            }
-        }
-        let blame = |error| match error {
-            Error::Invalid(message) => BadInput::error(message),
-            other => anyhow::Error::from(other),
-        };
+        let (builder, options) = configure(builder, &setup.lock)?;
         Ok(Self {
-            options: options.checked().map_err(blame)?,
+            options,
             locks: builder.connect().await.map_err(blame)?,
             wait: setup.lock.wait_ns.map(Duration::from_nanos),
-            is_renewed,
+            is_renewed: setup.lock.expiry == ExpiryName::Watchdog,
             holders,
         })
     }
@@ -151,6 +129,42 @@ impl Lock for Native {
             Err(Error::Lost) => Released::NotOwner,
             Err(error) => Released::Failed(error.to_string()),
         }
+    }
+}
+
+fn configure(mut builder: Builder, lock: &LockSetup) -> Result<(Builder, Options)> {
+    let ttl = Duration::from_millis(lock.ttl_ms);
+    let is_renewed = lock.expiry == ExpiryName::Watchdog;
+    let mut options = if is_renewed { Options::watchdog(ttl) } else { Options::lease(ttl) };
+    for (key, value) in &lock.options {
+        let wrong = |example| {
+            BadInput::error(format!("`lock.options.{key}` cannot be {value}: write {example}"))
+        };
+        let time = || {
+            let time = value.as_f64().and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok());
+            time.ok_or_else(|| wrong("a time such as \"500ms\""))
+        };
+        let count = value.as_u64().and_then(|count| u32::try_from(count).ok());
+        match key.as_str() {
+            "replicas" => {
+                builder = builder.replicas(count.ok_or_else(|| wrong("a count such as 1"))?)
+            }
+            "shared_counter" => {
+                builder =
+                    builder.shared_counter(value.as_bool().ok_or_else(|| wrong("true or false"))?)
+            }
+            "attempt_timeout" => builder = builder.attempt_timeout(time()?),
+            "max_hold" => options = options.max_hold(time()?),
+            _ => bail!("the driver was given the option `{key}`, which it did not offer"),
+        }
+    }
+    Ok((builder, options.checked().map_err(blame)?))
+}
+
+fn blame(error: Error) -> anyhow::Error {
+    match error {
+        Error::Invalid(message) => BadInput::error(message),
+        other => other.into(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Bad input is status 2 and a missing program is status 4, each before anything starts.
 
-use crate::support::Sandbox;
+use crate::support::{LOCKSTORM, Sandbox};
 
 #[test]
 fn a_mistake_in_any_scenario_is_shown_at_its_line_before_the_first_one_runs() {
@@ -62,15 +62,38 @@ fn a_directive_that_the_server_refuses_is_quoted() {
 }
 
 #[test]
-fn what_a_driver_cannot_do_is_refused_by_name() {
-    Sandbox::new()
-        .run("lock.driver = 'none'\nresource.fenced = true", &[])
+fn what_a_built_in_driver_will_refuse_is_named_before_the_first_variant_runs() {
+    let sandbox = Sandbox::new();
+    let setnx = "lock = { driver = 'setnx', expiry = 'lease' }";
+    for (settings, complaint) in [
+        (format!("{setnx}\nresource.fenced = true"), "gives no fencing tokens"),
+        (format!("{setnx}\nredis.topology = 'cluster'"), "does not run on the topology"),
+        (format!("{setnx}\nfault = [{{ kind = 'drop_reply', op = 'renew' }}]"), "acts on `renew`"),
+        ("lock.driver = ['native', 'setnx']".into(), "`setnx` has no watchdog"),
+        ("lock.options.retry_dealy = '1s'".into(), "has no option `retry_dealy`"),
+        ("lock.options.replicas = 'all'".into(), "`lock.options.replicas` cannot be"),
+        ("lock.ttl = '5ms'".into(), "between 10 ms and a year"),
+    ] {
+        let variants = "[[variant]]\nname = 'first'\n[[variant]]\nname = 'last'";
+        sandbox.write("misfit.toml", format!("{variants}\n{settings}"));
+        for command in ["validate", "run"] {
+            let refused = sandbox.lockstorm(&[command, "misfit.toml"]).exits(2);
+            refused.says("variant last").says(complaint);
+        }
+    }
+    assert!(!sandbox.path("lockstorm-runs").exists());
+}
+
+#[test]
+fn an_option_that_only_a_started_driver_can_judge_is_refused_when_it_starts() {
+    let sandbox = Sandbox::new();
+    let driver =
+        format!("lock.driver = ['native', {{ command = [{LOCKSTORM:?}, 'worker', 'none'] }}]");
+    sandbox
+        .run(&format!("{driver}\nlock.options.tries = 3"), &[])
         .exits(2)
-        .says("gives no fencing tokens");
-    Sandbox::new()
-        .run("lock.options = { retry_dealy = '1s' }", &[])
-        .exits(2)
-        .says("has no option `retry_dealy`");
+        .says("no option `tries`");
+    sandbox.lockstorm(&["validate", "scenario.toml"]).exits(0);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{Answer, Lock, Released, Reporter, Request};
 use crate::clock;
-use crate::protocol::{Capability, Hello, Setup};
+use crate::protocol::{Capability, Hello, LockSetup, Setup};
 use connection::Connection;
 use polling::Polling;
 
@@ -68,6 +68,10 @@ impl Lock for SetNx {
             wire: Some(json!({"acquire": {"command": "SET"}, "release": {"command": release}})),
             ..super::hello(name, &[Capability::Cancel], &["single", "replicated"], Polling::OPTIONS)
         }
+    }
+
+    fn vet(lock: &LockSetup) -> Result<()> {
+        Polling::read(lock).map(drop)
     }
 
     async fn connect(name: &str, setup: &Setup, _: &Reporter) -> Result<Self> {
