@@ -121,6 +121,6 @@ tests:
         exp_alerts:
           - exp_labels: { job: lockstorm, run: r, scenario: s, variant: v, severity: critical }
             exp_annotations:
-              summary: A variant failed its gate.
+              summary: A variant failed its gate, or regressed from its baseline.
               description: The reasons are in the run's result.json.
       - { alertname: LockstormGateFailed, eval_time: 10m, exp_alerts: [] }

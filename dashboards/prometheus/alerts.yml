@@ -71,5 +71,5 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A variant failed its gate.
+          summary: A variant failed its gate, or regressed from its baseline.
           description: The reasons are in the run's result.json.

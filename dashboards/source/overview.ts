@@ -13,7 +13,9 @@ const VERDICTS = named(["pass", "green"], ["inconclusive", "yellow"], ["fail", "
 const throughput = result("throughput");
 const wait = (statistic: string): string => result("wait_seconds", OWN, `statistic="${statistic}"`);
 const violations = total("violations_total", OWN);
-const safeThroughput = `${throughput} and ${violations} == 0 and ${is("pass")} == 1`;
+// Variants of different runs were never ranked against each other.
+const latestRun = `topk by (scenario) (1, max by (run, scenario) (${LATEST}))`;
+const hasWon = `${total("result_winner", OWN)} == 1 and on (run, scenario) ${latestRun}`;
 
 const runStart = `min by (run) (${final("start_timestamp_seconds")} > 0)`;
 const field = (name: string): string => `\${__data.fields.${name}}`;
@@ -66,16 +68,16 @@ export const overview = dashboard("overview", "overview", "Compares the variants
   .withPanel(
     tiles(
       {
-        title: "Fastest safe variant",
+        title: "Winner",
         description:
-          "In each scenario, the highest throughput among the variants that passed with no violation.",
+          "The winner of each scenario's latest run, as its report names it, and that variant's throughput. A tie or a trade-off has none.",
         unit: "ops",
         width: 8,
       },
-      { [NAME]: `topk by (scenario) (1, ${safeThroughput})` },
+      { [NAME]: `${throughput} and (${hasWon})` },
     )
       .colorScheme(fixed("blue"))
-      .noValue("None"),
+      .noValue("No clear winner"),
   )
   .withPanel(violationTiles(8))
   .withPanel(
@@ -83,7 +85,7 @@ export const overview = dashboard("overview", "overview", "Compares the variants
       {
         title: "Verdicts",
         description:
-          "The gate's verdict on the latest run of each variant. A variant passes with the violations that its gate expects.",
+          "The verdict on the latest run of each variant, a regression from its baseline included. A variant passes with the violations that its gate expects.",
         unit: "none",
         width: 8,
       },

@@ -4,9 +4,9 @@ use crate::support::Sandbox;
 
 /// Nearly all of a cycle is the hold, and no cycle ends near the end of the run, so that the
 /// throughput does not depend on how busy the machine is.
-const STEADY: &str = "duration = '790ms'\nload = { workers = 1, clients = 1, hold = '400ms' }";
+pub const STEADY: &str = "duration = '790ms'\nload = { workers = 1, clients = 1, hold = '400ms' }";
 
-fn with_baseline(repeat: &str) -> Sandbox {
+pub fn with_baseline(repeat: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("scenario.toml", STEADY);
     sandbox.lockstorm(&["run", "scenario.toml", "--repeat", repeat, "--out", "base"]).exits(0);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 
+use crate::comparing::{STEADY, with_baseline};
 use crate::support::Sandbox;
 use crate::support::metrics::{CHAOS, Labels, Samples, judged, scraped_run};
 
@@ -54,6 +55,18 @@ fn repetitions_that_run_at_once_add_up_under_the_name_of_their_folder() {
     let last = parse(pages.last().unwrap());
     last.assert_equal_to(&judged(&finished));
     finished.says(&format!("Saved in lockstorm-runs/{}", last.0[0].0["run"]));
+}
+
+#[test]
+fn a_regression_from_the_baseline_is_in_the_verdict() {
+    let earlier = with_baseline("3");
+    let baseline = format!("--baseline={}", earlier.path("base").display());
+    let slower = [&baseline, "--set=load.hold=800ms", "--allow-different=load.hold,redis.proxy"];
+    let (finished, pages) = scraped_run(STEADY, &slower);
+    assert_eq!(finished.exits(1).variants()[0]["verdict"], "pass");
+    let last = parse(pages.last().unwrap());
+    assert_eq!(last.sum("verdict", &[("verdict", "fail")]), 1.0);
+    assert_eq!(last.sum("verdict", &[]), 1.0);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::{AllSeries, say};
+use crate::run::runtime;
 
 /// How long the last scrape's reply may take to go out.
 const REPLY_PATIENCE: Duration = Duration::from_secs(2);
@@ -40,7 +41,7 @@ impl Listener {
         })?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = runtime()?;
         let socket = {
             let _inside = runtime.enter();
             tokio::net::TcpListener::from_std(socket)?

@@ -12,6 +12,7 @@ use lockstorm_model::scenario::Variant;
 use lockstorm_model::time::{Nanos, Window, seconds};
 use prometheus::IntGauge;
 
+use super::outcome::Standing;
 use super::remote::Outbox;
 use super::series::{FaultSeries, Series, unix_seconds};
 use crate::stage::Watcher;
@@ -158,7 +159,9 @@ impl Watcher for Meter {
 
     fn finish(&mut self, result: &VariantResult) {
         if !self.is_repeated {
-            self.series.outcome.publish(result);
+            self.series
+                .outcome
+                .publish(result, Standing { verdict: result.verdict, is_winner: false });
         }
     }
 }

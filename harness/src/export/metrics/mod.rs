@@ -24,9 +24,11 @@ use lockstorm_model::scenario::{Scenario, Variant};
 pub use arguments::Arguments;
 use listener::Listener;
 use meter::Meter;
+use outcome::Standing;
 use remote::{Receiver, Remote};
 use series::Series;
 
+use super::report;
 use crate::run::Interrupt;
 use crate::saved::Pacing;
 use crate::stage::Watcher;
@@ -98,17 +100,7 @@ impl Metrics {
 
     /// Publishes the run's last word on each variant, and waits, bounded, until it is delivered.
     pub async fn end(self, result: &RunResult, interrupt: &Interrupt) {
-        let mut variants = Vec::new();
-        for scenario in &result.scenarios {
-            variants.extend(scenario.variants.iter().map(|variant| (&scenario.name, variant)));
-        }
-        // Where two scenarios share a name, the worse verdict is the one that stays.
-        variants.sort_by_key(|(_, variant)| variant.verdict);
-        for (scenario, variant) in variants {
-            if let Some(series) = self.series.get(&(scenario.clone(), variant.name.clone())) {
-                series.outcome.publish(variant);
-            }
-        }
+        self.publish(result);
         let impatience = async || {
             interrupt.raised().await;
             tokio::time::sleep(INTERRUPT_PATIENCE).await;
@@ -126,6 +118,28 @@ impl Metrics {
             }
         };
         tokio::join!(scraped, written);
+    }
+
+    fn publish(&self, result: &RunResult) {
+        let mut outcomes = Vec::new();
+        for scenario in &result.scenarios {
+            let winner = report::winner(&scenario.variants).map(|winner| &winner.name);
+            for variant in &scenario.variants {
+                let compared = result.comparison.iter().flat_map(|comparison| &comparison.variants);
+                let verdict = compared
+                    .filter(|one| one.scenario == scenario.name && one.name == variant.name)
+                    .fold(variant.verdict, |worst, one| worst.max(one.verdict));
+                let standing = Standing { verdict, is_winner: winner == Some(&variant.name) };
+                outcomes.push(((scenario.name.clone(), variant.name.clone()), variant, standing));
+            }
+        }
+        // Where two scenarios share a name, the worse verdict is the one that stays.
+        outcomes.sort_by_key(|(.., standing)| standing.verdict);
+        for (names, variant, standing) in outcomes {
+            if let Some(series) = self.series.get(&names) {
+                series.outcome.publish(variant, standing);
+            }
+        }
     }
 }
 

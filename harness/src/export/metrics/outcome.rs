@@ -48,6 +48,14 @@ const STATISTICS: [(&str, Quantile); 5] = [
 const PHASES: [&str; 3] = ["before", "during", "after"];
 const PHASE_LABELS: [&str; 3] = [FAULT_LABELS[0], FAULT_LABELS[1], "phase"];
 
+/// What is known of a variant only beside the others and the baseline.
+#[derive(Clone, Copy)]
+pub struct Standing {
+    /// The worse of its gate's and its comparison's.
+    pub verdict: Verdict,
+    pub is_winner: bool,
+}
+
 pub struct OutcomeSeries {
     figures: [(Gauge, Reading<f64>); 9],
     timings: [(Percentiles, Reading<Quantiles>); 3],
@@ -55,6 +63,7 @@ pub struct OutcomeSeries {
     phase_wait: GaugeVec,
     recovery: GaugeVec,
     judged: Gauge,
+    winner: IntGauge,
     verdicts: [(IntGauge, Verdict); 3],
 }
 
@@ -84,6 +93,7 @@ impl OutcomeSeries {
                 &FAULT_LABELS,
             ),
             judged: new.gauge("result_timestamp_seconds", "When the variant was judged, or 0"),
+            winner: new.level("result_winner", "1 if the variant clearly won its scenario"),
             verdicts: [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail]
                 .map(|verdict| (verdicts.with_label_values(&[verdict.to_string()]), verdict)),
         }
@@ -98,7 +108,7 @@ impl OutcomeSeries {
         }
     }
 
-    pub fn publish(&self, result: &VariantResult) {
+    pub fn publish(&self, result: &VariantResult, standing: Standing) {
         // A variant that did not run has no throughput, rather than one of zero.
         let figures = Some(&result.figures).filter(|_| result.setting.is_some());
         self.figures.iter().for_each(|(gauge, read)| set(gauge, figures.and_then(read)));
@@ -109,8 +119,9 @@ impl OutcomeSeries {
         }
         result.faults.iter().for_each(|fault| self.publish_fault(fault));
         for (gauge, verdict) in &self.verdicts {
-            gauge.set((*verdict == result.verdict).into());
+            gauge.set((*verdict == standing.verdict).into());
         }
+        self.winner.set(standing.is_winner.into());
         self.judged.set(unix_seconds());
     }
 

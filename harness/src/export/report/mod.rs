@@ -61,6 +61,11 @@ pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// The variant that the report names as the winner, if the evidence shows one.
+pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
+    ranking::rank(variants).winner
+}
+
 /// Replays every variant, and keeps the details of the most urgent while there is room.
 fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Detail>>>> {
     let (mut queue, mut details) = (Vec::new(), Vec::<Vec<Option<Detail>>>::new());
@@ -68,7 +73,7 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
     for (number, (planned, scenario)) in
         folder.plan().scenarios.iter().zip(&result.scenarios).enumerate()
     {
-        let winner = ranking::rank(&scenario.variants).winner.map(|winner| &winner.name);
+        let winner = winner(&scenario.variants).map(|winner| &winner.name);
         for (index, (planned, variant)) in
             planned.variants.iter().zip(&scenario.variants).enumerate()
         {

@@ -47,7 +47,7 @@ fn assert_overview_tells(stack: &Stack, result: &Value) {
         overview.evaluate(stack, &overview.panel(title)["targets"][0], &Chosen(Some(scenario)))
     };
     assert!(shown("Violations", "another").is_empty());
-    let winners = shown("Fastest safe variant", HOSTILE_SCENARIO);
+    let winners = shown("Winner", HOSTILE_SCENARIO);
     assert_eq!(winners.len(), 1);
     assert_eq!(winners[0]["metric"]["variant"], "flooded");
 
@@ -75,6 +75,25 @@ fn a_scraped_run_fills_every_dashboard_with_the_totals_of_its_result() {
 #[test]
 fn a_remote_written_run_fills_every_dashboard_with_the_totals_of_its_result() {
     assert_run_reaches_the_dashboards(&["--remote-write", "http://127.0.0.1:9090"]);
+}
+
+#[test]
+fn a_tie_has_no_winner_on_the_overview_even_after_a_run_that_had_one() {
+    let stack = Stack::with_prometheus();
+    let overview = Dashboard::named("lockstorm-overview");
+    let flag = stack.moved("--remote-write=http://127.0.0.1:9090");
+    let winners = |name: &str, driver: &str| {
+        let second = format!("{{ name = '{name}', lock.driver = '{driver}' }}");
+        let variants = format!("variant = [{{ name = 'beside {name}' }}, {second}]");
+        // Too few holds for any lead to count.
+        let scenario = format!("duration = '300ms'\nload.hold = '100ms'\n{variants}");
+        stack.sandbox.write("scenario.toml", scenario);
+        stack.sandbox.lockstorm(&["run", "scenario.toml", &flag]);
+        overview.evaluate(&stack, &overview.panel("Winner")["targets"][0], &Chosen(None))
+    };
+    assert_eq!(winners("unsafe", "none")[0]["metric"]["variant"], "beside unsafe");
+    assert_eq!(winners("twin", "native"), Vec::<Value>::new());
+    assert_eq!(stack.query("lockstorm_result_timestamp_seconds > 0").len(), 4);
 }
 
 #[test]
