@@ -2,6 +2,7 @@
 //! violation compete, and a lead counts only if it is large and has enough samples behind it.
 
 use lockstorm_model::result::{Figures, Quantiles, VariantResult, Verdict};
+use lockstorm_model::scenario::FaultKind;
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
@@ -146,6 +147,14 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
             let headline = html! { (name(&only.name)) " wins: it alone " (feat) };
             Ranking { winner: Some(only), ..plain(headline) }
         }
+        // libfaketime slows a server down, so a lead over it would be no merit of the lock's.
+        _ if safe.iter().any(|variant| has_fake_clock(variant) != has_fake_clock(safe[0])) => Ranking {
+            sentences: vec![html! {
+                (names(&safe)) " stayed safe. A " code { "clock_jump" } " needs a faked clock, "
+                "which slows a server down, so their speeds cannot be compared."
+            }],
+            ..plain(html! { "No winner: only some ran on a faked clock" })
+        },
         _ => race(&safe, unknown.is_empty()),
     };
     let mut leave_out = |variants: &[&VariantResult], reason: &str| {
@@ -157,6 +166,10 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
     leave_out(&failed, " missed the gate.");
     leave_out(&unknown, " left too little evidence to compare.");
     ranking
+}
+
+fn has_fake_clock(variant: &VariantResult) -> bool {
+    variant.faults.iter().any(|fault| fault.kind == FaultKind::ClockJump { by_ms: 0 }.name())
 }
 
 fn race<'a>(safe: &[&'a VariantResult], is_complete: bool) -> Ranking<'a> {

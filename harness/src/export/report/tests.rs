@@ -4,7 +4,7 @@ use lockstorm_model::attempt::{Attempt, NOT_YET, Outcome};
 use lockstorm_model::estimate::Interval;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::repeat::Repeated;
-use lockstorm_model::result::{Figures, Quantiles, VariantResult, Verdict};
+use lockstorm_model::result::{FaultResult, Figures, Quantiles, VariantResult, Verdict};
 use lockstorm_model::scenario::Load;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -74,6 +74,17 @@ fn nothing_wins_against_a_variant_that_did_not_run() {
     let absent = VariantResult::unjudged("absent".into(), String::new());
     assert_ranked(&[safe("a", 1_000, 5.0), absent.clone()], None, "incomplete");
     assert_ranked(&[safe("a", 1_000, 5.0), safe("b", 9_000, 5.0), absent], None, "incomplete");
+}
+
+#[test]
+fn a_server_on_the_real_clock_does_not_win_on_speed_against_one_on_a_faked_clock() {
+    let jumping = |name, acquired| {
+        let fault = serde_json::json!({"kind": "clock_jump", "description": "", "occurrences": []});
+        let fault: FaultResult = serde_json::from_value(fault).unwrap();
+        VariantResult { faults: vec![fault], ..safe(name, acquired, 5.0) }
+    };
+    assert_ranked(&[jumping("a", 1_000), safe("b", 9_000, 5.0)], None, "faked clock");
+    assert_ranked(&[jumping("a", 1_000), jumping("b", 9_000)], Some("b"), "wins");
 }
 
 #[test]
