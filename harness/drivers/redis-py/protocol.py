@@ -9,6 +9,7 @@ import queue
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -142,6 +143,13 @@ class Client:
         self.wake.set()
 
     def run(self) -> None:
+        try:
+            self._run_jobs()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)  # A client that died alone would look like one that waits.
+
+    def _run_jobs(self) -> None:
         while True:
             _, key, due, think, hold, depth, work = self.jobs.get()
             self._sleep(max(now() + think, due), lambda: self._stopped)

@@ -208,6 +208,12 @@ async function release(grants) {
   return ending;
 }
 
+/** A client that died alone would look like one that waits. @param {unknown} error */
+function die(error) {
+  console.error(error);
+  process.exit(1);
+}
+
 /**
  * Speaks the protocol until the input ends.
  * @param {object} hello
@@ -236,7 +242,7 @@ export async function serve(hello, connect) {
     } else if (message.type === "jobs") {
       for (const job of message.jobs) {
         clients[job[0]].jobs.push(job);
-        void clients[job[0]].run();
+        clients[job[0]].run().catch(die);
       }
     } else if (message.type === "cancel") {
       for (const client of clients) client.cancel();

@@ -33,11 +33,15 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 }
 
 fn run(flaw: &str) -> Finished {
+    finish(flaw).says(LAST_WORDS)
+}
+
+fn finish(flaw: &str) -> Finished {
     let sandbox = Sandbox::new();
     let command = flawed(&sandbox, flaw);
     let scenario =
         format!("load = {{ workers = 1, clients = 1 }}\nlock.driver.command = {command:?}");
-    sandbox.run(&scenario, &[]).says(LAST_WORDS)
+    sandbox.run(&scenario, &[])
 }
 
 #[test]
@@ -64,6 +68,11 @@ fn one_whose_clock_counts_from_its_own_start_cannot_run() {
 #[test]
 fn one_that_crashes_in_mid_run_is_inconclusive() {
     run("later(lambda _: os._exit(7))").exits(3).says("status 7");
+}
+
+#[test]
+fn one_whose_client_dies_alone_ends_and_shows_why() {
+    finish("later(lambda _: 1 / 0)").exits(3).says("status 1").says("ZeroDivisionError");
 }
 
 #[test]
