@@ -1,7 +1,7 @@
 //! The ways that a run is shown: while it runs, and once it is judged.
 
 mod comparison;
-pub mod histogram_log;
+mod histogram_log;
 pub mod junit;
 pub mod markdown;
 pub mod metrics;

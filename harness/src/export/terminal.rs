@@ -136,16 +136,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         let dropped = rows::count(variant.figures.dropped);
         lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));
     }
-    if variant.figures.acquired > 0 && variant.figures.contended == 0 {
-        lines.push(match variant.setting {
-            Some(_) => {
-                "No attempt met another on its key, so this run does not test exclusion.".into()
-            }
-            None => "No key had two owners, so this log does not test exclusion. \
-                     `owner` must name one thread or task, not a whole service."
-                .into(),
-        });
-    }
+    lines.extend(untested_exclusion(variant).map(String::from));
     lines.extend(
         variant
             .messages
@@ -154,6 +145,17 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
             .map(|message| format!("A client's error: {message}")),
     );
     lines
+}
+
+/// Says so, if there were holds and none was contended.
+pub fn untested_exclusion(variant: &VariantResult) -> Option<&'static str> {
+    (variant.figures.acquired > 0 && variant.figures.contended == 0).then_some(match variant.setting {
+        Some(_) => "No attempt met another on its key, so this run does not test exclusion.",
+        None => {
+            "No key had two owners, so this log does not test exclusion. `owner` must name one \
+             thread or task, not a whole service."
+        }
+    })
 }
 
 /// Throughput around a fault, for one that has more than one phase.

@@ -37,6 +37,11 @@ pub struct Naming {
 }
 
 impl Naming {
+    /// Matches all of the run's names.
+    pub fn pattern(&self) -> String {
+        pattern(&self.prefix)
+    }
+
     pub fn lock_of(&self, name: &[u8]) -> Option<Key> {
         let (library, number) = str::from_utf8(name).ok()?.split_once(&self.prefix)?;
         number.parse().ok().filter(|&key| key < self.keys && self.key_prefixes.contains(library))
@@ -47,7 +52,7 @@ impl Naming {
         let name = String::from_utf8_lossy(name);
         let number = name
             .split_once(&self.prefix)
-            .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+            .and_then(|(_, rest)| rest.split(|next: char| !next.is_ascii_digit()).next());
         number.and_then(|digits| digits.parse::<Key>().ok()).is_some_and(|key| key >= self.keys)
     }
 }
@@ -116,7 +121,7 @@ async fn survey(node: &Contact, naming: &Naming) -> RedisResult<Leftovers> {
     }
     for kind in ["CHANNELS", "SHARDCHANNELS"] {
         let mut list = redis::cmd("PUBSUB");
-        list.arg(kind).arg(pattern(&naming.prefix));
+        list.arg(kind).arg(naming.pattern());
         match if_allowed(list.query_async::<Vec<Vec<u8>>>(&mut server).await)? {
             Some(channels) => found.channels.extend(channels),
             None => found.missed_channels = true,

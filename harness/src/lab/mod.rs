@@ -10,6 +10,7 @@ mod handshake;
 mod leftovers;
 mod log;
 mod members;
+mod port;
 mod process;
 mod roles;
 mod server;
@@ -135,7 +136,7 @@ impl Lab {
 
     /// The commands that workers have sent since the last call, if they pass the proxy.
     pub fn take_commands(&self) -> Option<u64> {
-        let total = self.proxy.commands().filter(|_| self.variant.needs_proxy())?;
+        let total = self.variant.needs_proxy().then(|| self.proxy.commands())?;
         Some(total - self.reported_commands.replace(total))
     }
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
@@ -12,21 +12,17 @@ use anyhow::{Context, Result, anyhow, bail};
 use redis::IntoConnectionInfo;
 use redis::aio::MultiplexedConnection;
 use rustix::process::Signal;
-use tokio::net::TcpSocket;
 
 use super::fake_clock::FakeClock;
 use super::folder::Folder;
 use super::log::append_to;
+use super::port::{LAB_HOST, PUBLIC_HOST, Port};
 use super::process::Process;
 use super::site::Contact;
 use super::warden::Warden;
 use crate::BadInput;
 use crate::tool::Tool;
 
-/// A server listens on both. Links and the harness dial only the second, so that the server can tell
-/// who came by another way.
-pub const PUBLIC_HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
-const LAB_HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
@@ -48,25 +44,6 @@ pub fn find_program(asked_for: Option<&Path>) -> Result<PathBuf> {
              {INSTALL_SERVER}"
         )
     })
-}
-
-/// A loopback port that no other program can take, even while its server is down.
-///
-/// The socket is bound and never listens. The kernel then hands the port to nobody, and yet lets a
-/// server bind it, since both ask to reuse the address.
-pub struct Port(TcpSocket);
-
-impl Port {
-    pub fn reserve() -> Result<Self> {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(true)?;
-        socket.bind((PUBLIC_HOST, 0).into()).context("there is no free loopback port")?;
-        Ok(Self(socket))
-    }
-
-    pub fn address(&self) -> SocketAddr {
-        (LAB_HOST, self.0.local_addr().expect("a bound socket has an address").port()).into()
-    }
 }
 
 pub struct Server {

@@ -85,7 +85,7 @@ impl Wiring {
 
     /// How many connections have come to an announced address from something other than a server.
     pub(super) fn strangers(&self, proxy: &Proxy) -> u64 {
-        self.for_strangers.iter().filter_map(|link| proxy.connections(link)).sum()
+        self.for_strangers.iter().map(|link| proxy.connections(link)).sum()
     }
 
     /// The links whose caller and callee are wanted.

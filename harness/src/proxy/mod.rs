@@ -37,6 +37,7 @@ use tokio_rustls::TlsConnector;
 pub use deletes::Delete;
 use effect::Effect;
 pub use link::Link;
+pub use socket::reserve_port;
 pub use tap::{Seen, Tap};
 use thread::Thread;
 use toxiproxy::Toxiproxy;
@@ -159,10 +160,9 @@ impl Proxy {
             };
             ensure!(
                 links.iter().any(knows),
-                "`{}` cannot tell which commands are `{}` on its links. Aim it at a worker whose driver \
+                "`{}` cannot tell which commands are `{operation}` on its links. Aim it at a worker whose driver \
                  declares `wire`",
                 kind.name(),
-                format!("{operation:?}").to_lowercase(),
             );
         }
         let mut links = links.to_vec();
@@ -201,13 +201,13 @@ impl Proxy {
     }
 
     /// The commands that clients have sent so far, over all [`Traffic::Commands`] links.
-    pub fn commands(&self) -> Option<u64> {
-        Some(locked(&self.links).iter().map(|link| link.shared.commands.load(Relaxed)).sum())
+    pub fn commands(&self) -> u64 {
+        locked(&self.links).iter().map(|link| link.shared.commands.load(Relaxed)).sum()
     }
 
     /// The connections that `link` has accepted so far.
-    pub fn connections(&self, link: &Link) -> Option<u64> {
-        Some(link.shared.connections.load(Relaxed))
+    pub fn connections(&self, link: &Link) -> u64 {
+        link.shared.connections.load(Relaxed)
     }
 
     /// Why the latest connection on `link` did not reach its server. Its client saw only a reset.

@@ -54,6 +54,9 @@ impl Drop for Socket {
 }
 
 /// A socket on a free loopback port, which stays its own even after it has listened and stopped.
+///
+/// The kernel hands that port to nobody. While this does not listen, a server that asks to reuse the
+/// address can still bind it.
 pub fn reserve_port() -> io::Result<TcpSocket> {
     let bind = |address| {
         let socket = TcpSocket::new_v4()?;

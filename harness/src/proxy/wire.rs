@@ -51,16 +51,6 @@ impl Wire {
         Self { acquire, renew, release }
     }
 
-    /// Fills in the operations that this does not know from `other`.
-    pub fn or(self, other: Self) -> Self {
-        let pick = |own: Pattern, other| if own.is_known() { own } else { other };
-        Self {
-            acquire: pick(self.acquire, other.acquire),
-            renew: pick(self.renew, other.renew),
-            release: pick(self.release, other.release),
-        }
-    }
-
     /// Whether a fault can be aimed at `operation`. A notification needs no pattern.
     pub fn knows(&self, operation: Operation) -> bool {
         self.pattern(operation).is_none_or(Pattern::is_known)

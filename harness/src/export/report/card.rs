@@ -6,7 +6,7 @@ use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
 use super::words::{self, counted};
-use crate::export::rows;
+use crate::export::{rows, terminal};
 
 const LISTED: usize = 2;
 
@@ -69,9 +69,7 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                 @for reason in reasons.take(LISTED) {
                     li { (words::reason(reason)) }
                 }
-                @if figures.acquired > 0 && figures.contended == 0 {
-                    li { "No attempt met another on its key, so this run does not test exclusion." }
-                }
+                @if let Some(remark) = terminal::untested_exclusion(variant) { li { (remark) } }
             }
         }
     }

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use lockstorm_model::scenario::Topology;
 
-use crate::lab::server::PUBLIC_HOST;
+use crate::lab::port::PUBLIC_HOST;
 use crate::lab::{Lab, Server};
 
 impl Lab {

@@ -21,7 +21,8 @@ use tokio::time::Instant;
 pub use cluster::ClusterParts;
 
 use super::folder::Folder;
-use super::server::{Port, Server};
+use super::port::Port;
+use super::server::Server;
 use super::site::{Site, Sites};
 use super::wiring::{End, Wiring};
 use super::{Warden, find_faketime};

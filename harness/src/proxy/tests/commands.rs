@@ -226,7 +226,7 @@ async fn replies_stay_in_step_after_a_command_too_long_to_keep_back() {
     let value = "x".repeat(2 * FRAME_LIMIT_BYTES);
     client.send(&format!("SET large {value}; STRLEN large; INCR key")).await;
     assert_eq!(client.replies(3).await, ["+OK", ":2097152", INJECTED]);
-    assert_eq!(rig.proxy.commands(), Some(4));
+    assert_eq!(rig.proxy.commands(), 4);
 }
 
 #[tokio::test]

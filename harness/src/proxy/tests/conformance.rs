@@ -48,9 +48,9 @@ claims! {
         assert_eq!(client.replies(3).await, ["+OK", ":2", "$1 2"]);
         let opaque = rig.another_link(Traffic::Opaque).await;
         assert_eq!(Client::connect(opaque.address).await.call("INCR key").await, ":3");
-        assert_eq!(rig.proxy.commands(), Some(4));
-        assert_eq!(rig.proxy.connections(&rig.link), Some(1));
-        assert_eq!(rig.proxy.connections(&opaque), Some(1));
+        assert_eq!(rig.proxy.commands(), 4);
+        assert_eq!(rig.proxy.connections(&rig.link), 1);
+        assert_eq!(rig.proxy.connections(&opaque), 1);
     }
 
     async fn latency_is_added_in_each_direction_and_latencies_add_up(rig) {

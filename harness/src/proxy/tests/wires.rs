@@ -63,12 +63,10 @@ fn a_renewal_that_passes_after_the_exit_is_not_the_release() {
 }
 
 #[test]
-fn operations_that_look_alike_stay_unknown_unless_declared() {
+fn operations_that_look_alike_stay_unknown() {
     let wire =
         learn(&[(1, "FCALL lock 1 key"), (15, "FCALL lock 1 key"), (21, "FCALL unlock 1 key")]);
     assert!(!wire.knows(Acquire) && !wire.knows(Renew) && wire.knows(Release));
-    let wire = declared(r#"{"renew": {"argument": "again"}}"#).or(wire);
-    assert!(!wire.knows(Acquire) && wire.knows(Renew) && wire.knows(Release));
     let wire = learn(&[(1, "SET key"), (15, "FCALL own 1 key"), (21, "FCALL own 1 key")]);
     assert!(wire.knows(Acquire) && !wire.knows(Renew) && !wire.knows(Release));
 }
