@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use lockstorm::proxy::{Proxy, Traffic};
@@ -10,6 +10,7 @@ use lockstorm_model::scenario::{Direction, FaultKind};
 use serde_json::json;
 
 use crate::support::own_redis::reserve_port;
+use crate::support::processes::Started;
 use crate::support::{Sandbox, eventually};
 use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
@@ -83,15 +84,6 @@ fn own_lateness_us(plan: Plan, delay: Duration) -> f64 {
     delayed_us - delay.as_secs_f64() * 1e6 - one_way_us(plan, &address, &listener, delay)
 }
 
-struct Toxiproxy(Child);
-
-impl Drop for Toxiproxy {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
 pub fn added_latency(plan: Plan) {
     let ((server, _), sandbox, (_reserved, port)) =
         (cycles::redis(), Sandbox::new(), reserve_port());
@@ -102,7 +94,7 @@ pub fn added_latency(plan: Plan) {
     let mut command = Command::new("toxiproxy-server");
     command.args(["-host", "127.0.0.1", "-port", "0", "-config"]).arg(sandbox.path("proxies.json"));
     command.stdout(Stdio::null()).stderr(Stdio::null());
-    let _toxiproxy = Toxiproxy(command.spawn().expect("put toxiproxy-server on PATH"));
+    let _toxiproxy = Started::new(&mut command);
 
     // Many short rounds, because the machine's speed drifts by more than the margin within a second.
     let plan = Plan { rounds: plan.rounds * 10, divisor: plan.divisor * 5 };

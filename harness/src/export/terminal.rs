@@ -149,13 +149,15 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
 
 /// Says so, if there were holds and none was contended.
 pub fn untested_exclusion(variant: &VariantResult) -> Option<&'static str> {
-    (variant.figures.acquired > 0 && variant.figures.contended == 0).then_some(match variant.setting {
-        Some(_) => "No attempt met another on its key, so this run does not test exclusion.",
-        None => {
-            "No key had two owners, so this log does not test exclusion. `owner` must name one \
+    (variant.figures.acquired > 0 && variant.figures.contended == 0).then_some(
+        match variant.setting {
+            Some(_) => "No attempt met another on its key, so this run does not test exclusion.",
+            None => {
+                "No key had two owners, so this log does not test exclusion. `owner` must name one \
              thread or task, not a whole service."
-        }
-    })
+            }
+        },
+    )
 }
 
 /// Throughput around a fault, for one that has more than one phase.

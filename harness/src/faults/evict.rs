@@ -17,7 +17,8 @@ const PRESSURE: [(&str, &str); 2] = [("maxmemory-eviction-tenacity", "100"), ("m
 pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
     let naming = &strike.stage.naming;
     server::on_each(strike, async |server| {
-        Ok(squeeze(server, naming).await?.iter().filter_map(|name| naming.lock_of(name)).count() as u64)
+        Ok(squeeze(server, naming).await?.iter().filter_map(|name| naming.lock_of(name)).count()
+            as u64)
     })
     .await
 }

@@ -111,7 +111,8 @@ pub async fn primary_of(sentinel: &Contact, name: &str) -> RedisResult<Option<(u
 
 /// A deposed primary that is cut off still claims its slots, under a lower epoch than its successor.
 fn cluster_shards(views: &[Vec<Member>], number: impl Fn(&Member) -> Option<usize>) -> Vec<Shard> {
-    let mut claims: Vec<&Member> = views.iter().flatten().filter(|member| !member.slots.is_empty()).collect();
+    let mut claims: Vec<&Member> =
+        views.iter().flatten().filter(|member| !member.slots.is_empty()).collect();
     claims.sort_by_key(|claim| std::cmp::Reverse((claim.epoch, claim.is_myself())));
     let mut shards: Vec<Shard> = Vec::new();
     for claim in claims {

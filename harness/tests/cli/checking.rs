@@ -16,8 +16,7 @@ fn a_saved_run_is_judged_again_to_the_same_result() {
     let ran = sandbox
         .run("duration = '300ms'\nmatrix = { 'lock.driver' = ['native', 'none'] }", &[])
         .exits(1);
-    let saved: Value =
-        serde_json::from_slice(&fs::read(sandbox.path("out/result.json")).unwrap()).unwrap();
+    let saved = sandbox.saved_result();
     assert_eq!(ran.json(), saved);
 
     // Only the histories count.

@@ -1,11 +1,10 @@
 //! However a run ends, it leaves no process or folder behind, and never reads as a pass.
 
 use std::fs;
-use std::process::{Child, Stdio};
 
 use rustix::process::Signal;
 
-use crate::support::processes::{Process, children, process, signal};
+use crate::support::processes::{Process, Started, children, process, signal};
 use crate::support::{Finished, Sandbox, eventually};
 
 const LONG_RUN: &str = "
@@ -16,7 +15,7 @@ const LONG_RUN: &str = "
 
 struct Running {
     sandbox: Sandbox,
-    harness: Child,
+    harness: Started,
     family: Vec<Process>,
 }
 
@@ -24,20 +23,13 @@ impl Running {
     /// Returns once worker 0 is paused.
     fn start(scenario: &str) -> Self {
         let sandbox = Sandbox::new();
-        sandbox.write("long.toml", scenario);
-        let mut command = sandbox.command(&["run", "long.toml", "--json", "--out", "out"]);
-        let harness = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let harness = sandbox.start(scenario, &[]);
         let has_paused = |family: &Vec<Process>| family.iter().any(|process| process.state == 'T');
-        let mut family = eventually("a paused worker", || {
-            Some(children(harness.id() as i32)).filter(has_paused)
-        });
+        let mut family =
+            eventually("a paused worker", || Some(children(harness.id())).filter(has_paused));
         family.extend(family.iter().flat_map(|child| children(child.id)).collect::<Vec<_>>());
         assert!(family.len() >= 5, "a warden, a server and three workers");
         Self { sandbox, harness, family }
-    }
-
-    fn signal_harness(&self, sent: Signal) {
-        signal(self.harness.id() as i32, sent);
     }
 
     fn member(&self, is_it: impl Fn(&Process) -> bool) -> i32 {
@@ -46,7 +38,7 @@ impl Running {
 
     /// Waits for the harness, and then for all that it started to be gone.
     fn end(self) -> (Finished, Sandbox) {
-        let finished = self.harness.wait_with_output().unwrap().into();
+        let finished = self.harness.finish();
         eventually("its processes to end", || {
             self.family.iter().all(|member| process(member.id).is_none()).then_some(())
         });
@@ -62,7 +54,7 @@ fn has_no_temporary_folder(sandbox: &Sandbox) -> bool {
 fn an_interrupted_run_keeps_what_it_measured_and_is_inconclusive() {
     for sent in [Signal::INT, Signal::TERM] {
         let running = Running::start(LONG_RUN);
-        running.signal_harness(sent);
+        running.harness.signal(sent);
         let (finished, sandbox) = running.end();
         let finished = finished.exits(3).says("interrupted");
         let variants = finished.variants();
@@ -83,7 +75,7 @@ fn nothing_outlives_a_killed_harness_and_its_run_cannot_pass() {
     );
     let running = Running::start(&format!("{driver}\n{LONG_RUN}"));
     assert!(running.family.len() >= 8);
-    running.signal_harness(Signal::KILL);
+    running.harness.signal(Signal::KILL);
     let (_, sandbox) = running.end();
     assert!(has_no_temporary_folder(&sandbox));
     let checked = sandbox.lockstorm(&["check", "out", "--json"]).exits(3).says("cut short");
@@ -94,7 +86,7 @@ fn nothing_outlives_a_killed_harness_and_its_run_cannot_pass() {
 fn no_process_outlives_a_harness_that_is_killed_along_with_its_warden() {
     let running = Running::start(LONG_RUN);
     signal(running.member(|process| process.arguments.contains("warden")), Signal::KILL);
-    running.signal_harness(Signal::KILL);
+    running.harness.signal(Signal::KILL);
     assert_eq!(running.end().0.status, -1);
 }
 
@@ -125,7 +117,7 @@ fn a_stall_of_everything_past_a_lease_is_inconclusive_and_no_violation() {
     );
     let awake =
         running.family.iter().filter(|process| process.state != 'T').map(|process| process.id);
-    let everything: Vec<i32> = [running.harness.id() as i32].into_iter().chain(awake).collect();
+    let everything: Vec<i32> = [running.harness.id()].into_iter().chain(awake).collect();
     everything.iter().for_each(|&id| signal(id, Signal::STOP));
     std::thread::sleep(std::time::Duration::from_millis(900));
     everything.iter().rev().for_each(|&id| signal(id, Signal::CONT));

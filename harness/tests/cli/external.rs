@@ -1,8 +1,6 @@
 //! `--redis`: a run on a server that lockstorm did not start.
 
-use std::process::Stdio;
-
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use crate::support::own_redis::{self, LITTERING, LOGIN, OwnRedis, assert_no_password};
 use crate::support::{Finished, Sandbox, eventually};
@@ -25,12 +23,10 @@ fn keys_are_removed_after_ctrl_c_and_after_sigkill() {
     let server = OwnRedis::with_user(SERVER, "", ALL_RIGHTS);
     for signal in [Signal::INT, Signal::KILL] {
         let sandbox = Sandbox::new();
-        sandbox.write("scenario.toml", LITTERING.replace("400ms", "50s"));
-        let mut command = sandbox.command(&["run", "scenario.toml", "--redis", &server.url(1)]);
-        let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let run = sandbox.start(&LITTERING.replace("400ms", "50s"), &["--redis", &server.url(1)]);
         eventually("keys to be left", || (server.keys(1).len() > 20).then_some(()));
-        kill_process(Pid::from_child(&run), signal).unwrap();
-        run.wait().unwrap();
+        run.signal(signal);
+        run.finish();
         eventually("the keys to go", || server.keys(1).is_empty().then_some(()));
     }
 }

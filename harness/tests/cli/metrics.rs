@@ -7,8 +7,8 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 
 use crate::comparing::{STEADY, with_baseline};
-use crate::support::Sandbox;
 use crate::support::metrics::{CHAOS, Labels, Samples, judged, scraped_run};
+use crate::support::{Sandbox, serve_http};
 
 const BRIEF: &str = "duration = '200ms'\nload.hold = '1ms'";
 
@@ -115,11 +115,7 @@ fn receiver(answer: fn(usize) -> StatusCode) -> (String, Arc<Mutex<Vec<Request>>
         answer(seen.len() - 1)
     };
     let routes = axum::Router::new().route("/api/v1/write", axum::routing::post(receive));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let socket = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let address = socket.local_addr().unwrap().to_string();
-    std::thread::spawn(move || runtime.block_on(axum::serve(socket, routes).into_future()));
-    (address, requests)
+    (serve_http("127.0.0.1:0", routes), requests)
 }
 
 type Request = (Option<String>, Bytes);

@@ -1,25 +1,17 @@
 //! Replicas, Sentinel, Cluster and a quorum, on servers that lockstorm starts.
 
 use std::net::TcpStream;
-use std::process::Stdio;
 
 use serde_json::{Value, json};
 
 use crate::support::catalogue::passes_with_causes;
-use crate::support::{Finished, LOCKSTORM, Sandbox, eventually};
+use crate::support::{LOCKSTORM, Sandbox, VARIANT_FOLDER, eventually};
 
 /// The variants spend their time waiting for elections, so they can do that together.
 const AT_ONCE: &[&str] = &["--jobs", "4"];
 
 fn struck_nodes(result: &Value, fault: usize) -> &Value {
     &result["faults"][fault]["occurrences"][0]["nodes"]
-}
-
-fn log(sandbox: &Sandbox, name: &str) -> Option<String> {
-    let only_folder_in = |path: std::path::PathBuf| {
-        path.read_dir().ok()?.map(|entry| entry.unwrap().path()).find(|path| path.is_dir())
-    };
-    std::fs::read_to_string(only_folder_in(only_folder_in(sandbox.path("out"))?)?.join(name)).ok()
 }
 
 #[test]
@@ -83,7 +75,8 @@ fn a_crashed_primary_comes_back_as_a_replica_of_its_successor() {
     "#;
     let result = &sandbox.run(scenario, &[]).exits(0).variants()[0];
     assert_eq!(struck_nodes(result, 0), &json!([0]));
-    assert!(log(&sandbox, "node-0.log").unwrap().contains("REPLICAOF 127.0.0."));
+    let log = std::fs::read_to_string(sandbox.path(VARIANT_FOLDER).join("node-0.log"));
+    assert!(log.unwrap().contains("REPLICAOF 127.0.0."));
 }
 
 #[test]
@@ -124,16 +117,9 @@ fn a_driver_that_ignores_the_address_map_is_caught() {
 #[test]
 fn a_connection_straight_to_a_node_makes_the_run_inconclusive() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "scenario.toml",
-        "duration = '3s'\nredis = { topology = 'replicated', proxy = true }",
-    );
-    let mut command = sandbox.command(&["run", "scenario.toml", "--json", "--out", "out"]);
-    let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let _direct = eventually("the primary's port", || {
-        let log = log(&sandbox, "node-0.log")?;
-        let port: u16 = log.split_once("port=")?.1.split_once('.')?.0.parse().ok()?;
-        TcpStream::connect(("127.0.0.1", port)).ok()
-    });
-    Finished::from(run.wait_with_output().unwrap()).exits(3).says("bypassed");
+    let run =
+        sandbox.start("duration = '3s'\nredis = { topology = 'replicated', proxy = true }", &[]);
+    let address = ("127.0.0.1", sandbox.server_port());
+    let _direct = eventually("a connection", || TcpStream::connect(address).ok());
+    run.finish().exits(3).says("bypassed");
 }

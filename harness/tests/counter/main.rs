@@ -7,8 +7,8 @@ mod driver;
 mod support;
 
 use driver::Counter;
-use lockstorm_model::history::{Event, Reader, Step};
-use support::Sandbox;
+use lockstorm_model::history::{Event, Step};
+use support::{Sandbox, VARIANT_FOLDER};
 
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
@@ -69,8 +69,6 @@ fn the_checker_counts_the_stale_writes_that_the_file_saw(
 
 /// Every entry in the history. The figure `acquired` leaves out one that raced with the run's end.
 fn entries(sandbox: &Sandbox) -> u64 {
-    let history = sandbox.path("out/1-scenario/1-default/history.jsonl.zst");
-    let (_, events) = Reader::open(std::fs::File::open(history).unwrap()).unwrap();
     let is_entry = |event: &Event| matches!(event, Event::Step { step: Step::Enter { .. }, .. });
-    events.map(Result::unwrap).filter(is_entry).count() as u64
+    sandbox.events(VARIANT_FOLDER).filter(is_entry).count() as u64
 }

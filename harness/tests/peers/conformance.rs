@@ -12,8 +12,7 @@ fn conforms(arguments: &[&str], version: &str, lacking: &[&str]) {
     let skipped: Vec<_> = skipped.map(|line| line.trim().split(':').next().unwrap()).collect();
     assert_eq!(skipped, lacking);
 
-    let result = std::fs::read(sandbox.path("out/result.json")).unwrap();
-    let result: serde_json::Value = serde_json::from_slice(&result).unwrap();
+    let result = sandbox.saved_result();
     let driver = &result["scenarios"][0]["variants"][0]["setting"]["drivers"][0];
     assert_eq!([&driver["name"], &driver["version"]], [arguments[0], version]);
 }

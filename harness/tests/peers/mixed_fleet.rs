@@ -1,20 +1,16 @@
 //! Redisson and the native lock, on the same key.
 
-use std::fs::File;
-
-use lockstorm_model::history::{Event, Reader, Step};
+use lockstorm_model::history::{Event, Step};
 
 use crate::support::Sandbox;
 
 /// The worker of each hold, in order.
 fn holders(sandbox: &Sandbox, variant: &str, clients: u32) -> Vec<u32> {
-    let path = sandbox.path(format!("out/1-mixed-fleet/{variant}/history.jsonl.zst"));
-    let (_, events) = Reader::open(File::open(path).unwrap()).unwrap();
     let entry = |event| match event {
         Event::Step { client, step: Step::Enter { .. }, .. } => Some(client / clients),
         _ => None,
     };
-    events.map(Result::unwrap).filter_map(entry).collect()
+    sandbox.events(&format!("out/1-mixed-fleet/{variant}")).filter_map(entry).collect()
 }
 
 #[test]

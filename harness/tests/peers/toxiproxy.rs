@@ -1,10 +1,11 @@
 //! `--toxiproxy`: whole runs through a real Toxiproxy.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::{Map, Value};
 
 use crate::support::own_redis::reserve_port;
+use crate::support::processes::Started;
 use crate::support::{Sandbox, eventually};
 
 const SLOW: &str = r#"
@@ -15,7 +16,7 @@ const SLOW: &str = r#"
 "#;
 
 struct Toxiproxy {
-    process: Child,
+    _process: Started,
     address: String,
 }
 
@@ -25,20 +26,13 @@ impl Toxiproxy {
         let mut command = Command::new("toxiproxy-server");
         command.args(["-host", "127.0.0.1", "-port", &port.to_string()]).stdout(Stdio::null());
         let server =
-            Self { process: command.spawn().unwrap(), address: format!("127.0.0.1:{port}") };
+            Self { _process: Started::new(&mut command), address: format!("127.0.0.1:{port}") };
         eventually("Toxiproxy to answer", || server.proxies());
         server
     }
 
     fn proxies(&self) -> Option<Map<String, Value>> {
         reqwest::blocking::get(format!("http://{}/proxies", self.address)).ok()?.json().ok()
-    }
-}
-
-impl Drop for Toxiproxy {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 
@@ -52,13 +46,10 @@ fn a_run_meets_its_fault_in_toxiproxy_and_leaves_no_proxy() {
 #[test]
 fn a_killed_run_leaves_no_proxy() {
     let (toxiproxy, sandbox) = (Toxiproxy::start(), Sandbox::new());
-    sandbox.write("slow.toml", SLOW.replace("1s", "50s"));
-    let mut command = sandbox.command(&["run", "slow.toml", "--toxiproxy", &toxiproxy.address]);
-    let mut run = command.stdout(Stdio::null()).spawn().unwrap();
+    let run = sandbox.start(&SLOW.replace("1s", "50s"), &["--toxiproxy", &toxiproxy.address]);
     let is_slow = |proxy: &Value| proxy["toxics"][0]["attributes"]["latency"] == 20;
     eventually("the toxic", || toxiproxy.proxies()?.values().any(is_slow).then_some(()));
-    run.kill().unwrap();
-    run.wait().unwrap();
+    drop(run);
     eventually("the proxies to go", || toxiproxy.proxies().filter(Map::is_empty));
 }
 

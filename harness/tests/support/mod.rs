@@ -6,21 +6,24 @@
 pub mod catalogue;
 pub mod metrics;
 pub mod observed;
-pub mod processes;
-
 pub mod own_redis;
+pub mod processes;
+pub mod synthetic;
 pub mod topologies;
 
-pub mod synthetic;
-
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use lockstorm_model::history::{Event, Reader};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use processes::Started;
+
 pub const LOCKSTORM: &str = env!("CARGO_BIN_EXE_lockstorm");
+/// Where [`Sandbox::run`] puts the files of a scenario without variants.
+pub const VARIANT_FOLDER: &str = "out/1-scenario/1-default";
 
 pub struct Sandbox(TempDir);
 
@@ -45,6 +48,25 @@ impl Sandbox {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// The `result.json` of the run in `out`.
+    pub fn saved_result(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path("out/result.json")).unwrap()).unwrap()
+    }
+
+    /// The events of the history in a variant's folder.
+    pub fn events(&self, folder: &str) -> impl Iterator<Item = Event> + use<> {
+        let history = std::fs::File::open(self.path(folder).join("history.jsonl.zst")).unwrap();
+        Reader::open(history).unwrap().1.map(Result::unwrap)
+    }
+
+    /// Waits for the first server of a scenario without variants to log its port.
+    pub fn server_port(&self) -> u16 {
+        eventually("the server's port in its log", || {
+            let log = std::fs::read_to_string(self.path(VARIANT_FOLDER).join("node-0.log")).ok()?;
+            log.split_once("port=")?.1.split_once('.')?.0.parse().ok()
+        })
+    }
+
     /// `lockstorm` with these arguments, its working and temporary folders in the sandbox.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(LOCKSTORM);
@@ -59,8 +81,16 @@ impl Sandbox {
 
     /// Runs this text as `scenario.toml`, with `--json`, into the folder `out`.
     pub fn run(&self, scenario: &str, more: &[&str]) -> Finished {
+        self.start(scenario, more).finish()
+    }
+
+    /// Like [`Self::run`], but returns at once.
+    pub fn start(&self, scenario: &str, more: &[&str]) -> Started {
         self.write("scenario.toml", scenario);
-        self.lockstorm(&[&["run", "scenario.toml", "--json", "--out", "out"], more].concat())
+        let mut command = self.command(&["run", "scenario.toml", "--json", "--out", "out"]);
+        Started::new(
+            command.args(more).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+        )
     }
 }
 
@@ -124,6 +154,15 @@ impl Finished {
         };
         variants.map(brief).collect::<String>() + &self.stderr
     }
+}
+
+/// Serves from a thread of its own for as long as the tests run. Returns the address that it got.
+pub fn serve_http(address: &str, routes: axum::Router) -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let socket = runtime.block_on(tokio::net::TcpListener::bind(address)).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    std::thread::spawn(move || runtime.block_on(axum::serve(socket, routes).into_future()));
+    address
 }
 
 /// Polls until `look` finds something, for at most a minute.

@@ -1,20 +1,14 @@
 //! A run on one server that goes on while a test looks at that server and at the workers.
 
-use std::fs;
-use std::process::{Child, Stdio};
-
 use redis::{Connection, FromRedisValue, InfoDict};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::processes::{Process, children, signal};
-use super::{Finished, Sandbox, eventually};
-
-/// Where [`Sandbox::run`] puts the files of a scenario without variants.
-pub const VARIANT_FOLDER: &str = "out/1-scenario/1-default";
+use super::processes::{Process, Started, children};
+use super::{Sandbox, eventually};
 
 pub struct Observed {
-    harness: Option<Child>,
+    harness: Started,
     _sandbox: Sandbox,
     client: redis::Client,
 }
@@ -23,13 +17,8 @@ impl Observed {
     /// The scenario gets a duration that no test waits for.
     pub fn start(scenario: &str) -> Self {
         let sandbox = Sandbox::new();
-        sandbox.write("scenario.toml", format!("duration = '2m'\n{scenario}"));
-        let mut command = sandbox.command(&["run", "scenario.toml", "--json", "--out", "out"]);
-        let harness = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().ok();
-        let port: u16 = eventually("the server's port in its log", || {
-            let log = fs::read_to_string(sandbox.path(VARIANT_FOLDER).join("node-0.log")).ok()?;
-            log.split_once("port=")?.1.split_once('.')?.0.parse().ok()
-        });
+        let harness = sandbox.start(&format!("duration = '2m'\n{scenario}"), &[]);
+        let port = sandbox.server_port();
         Self {
             harness,
             _sandbox: sandbox,
@@ -64,23 +53,14 @@ impl Observed {
     }
 
     pub fn workers(&self) -> Vec<Process> {
-        let mut family = children(self.harness.as_ref().unwrap().id() as i32);
+        let mut family = children(self.harness.id());
         family.retain(|process| process.arguments.contains("\0worker\0"));
         family
     }
 
     /// Interrupts it, and returns its result so far.
-    pub fn stop(mut self) -> Value {
-        let harness = self.harness.take().unwrap();
-        signal(harness.id() as i32, Signal::INT);
-        Finished::from(harness.wait_with_output().unwrap()).variants().remove(0)
-    }
-}
-
-impl Drop for Observed {
-    fn drop(&mut self) {
-        if let Some(mut harness) = self.harness.take() {
-            let _ = harness.kill().and_then(|()| harness.wait());
-        }
+    pub fn stop(self) -> Value {
+        self.harness.signal(Signal::INT);
+        self.harness.finish().variants().remove(0)
     }
 }

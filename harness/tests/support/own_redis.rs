@@ -1,12 +1,13 @@
 //! A Redis that a user might have, started by the test, and what must hold on any release of it.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use redis::{Connection, FromRedisValue};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
+use super::processes::Started;
 use super::{Finished, Sandbox, eventually};
 
 /// It has characters that a URL, JSON and a shell each escape.
@@ -22,7 +23,7 @@ pub const LITTERING: &str = r#"
 "#;
 
 pub struct OwnRedis {
-    process: Child,
+    _process: Started,
     pub port: u16,
     _folder: TempDir,
     _reserved: TcpSocket,
@@ -30,9 +31,7 @@ pub struct OwnRedis {
 
 /// A port that only a server which asks to reuse it can take.
 pub fn reserve_port() -> (TcpSocket, u16) {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.set_reuseaddr(true).unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let socket = lockstorm::proxy::reserve_port().unwrap();
     let port = socket.local_addr().unwrap().port();
     (socket, port)
 }
@@ -44,8 +43,12 @@ impl OwnRedis {
         std::fs::write(folder.path().join("redis.conf"), config).unwrap();
         let mut command = Command::new(program);
         command.arg("redis.conf").args(arguments).current_dir(&folder).stdout(Stdio::null());
-        let process = command.spawn().unwrap_or_else(|error| panic!("{program}: {error}"));
-        let server = Self { process, port, _folder: folder, _reserved: reserved };
+        let server = Self {
+            _process: Started::new(&mut command),
+            port,
+            _folder: folder,
+            _reserved: reserved,
+        };
         eventually("the server to listen", || server.connect(0).ok());
         server
     }
@@ -82,13 +85,6 @@ impl OwnRedis {
 
     pub fn connect(&self, database: u8) -> redis::RedisResult<Connection> {
         redis::Client::open(format!("redis://{}/{database}", self.address()))?.get_connection()
-    }
-}
-
-impl Drop for OwnRedis {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 

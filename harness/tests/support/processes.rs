@@ -1,8 +1,42 @@
-//! The processes that a run started, as `/proc` shows them.
+//! The processes that a test starts, and those that a run started, as `/proc` shows them.
 
 use std::fs;
+use std::process::{Child, Command};
 
 use rustix::process::{Pid, Signal, kill_process};
+
+use super::Finished;
+
+/// A child that is killed on drop, so that a test which fails leaves nothing running.
+pub struct Started(Option<Child>);
+
+impl Started {
+    #[track_caller]
+    pub fn new(command: &mut Command) -> Self {
+        Self(Some(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
+    }
+
+    pub fn id(&self) -> i32 {
+        self.0.as_ref().unwrap().id() as i32
+    }
+
+    pub fn signal(&self, sent: Signal) {
+        signal(self.id(), sent);
+    }
+
+    /// Waits for it, and for all who share its pipes.
+    pub fn finish(mut self) -> Finished {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
 
 pub struct Process {
     pub id: i32,

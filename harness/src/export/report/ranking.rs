@@ -148,13 +148,15 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
             Ranking { winner: Some(only), ..plain(headline) }
         }
         // libfaketime slows a server down, so a lead over it would be no merit of the lock's.
-        _ if safe.iter().any(|variant| has_fake_clock(variant) != has_fake_clock(safe[0])) => Ranking {
-            sentences: vec![html! {
-                (names(&safe)) " stayed safe. A " code { "clock_jump" } " needs a faked clock, "
-                "which slows a server down, so their speeds cannot be compared."
-            }],
-            ..plain(html! { "No winner: only some ran on a faked clock" })
-        },
+        _ if safe.iter().any(|variant| has_fake_clock(variant) != has_fake_clock(safe[0])) => {
+            Ranking {
+                sentences: vec![html! {
+                    (names(&safe)) " stayed safe. A " code { "clock_jump" } " needs a faked clock, "
+                    "which slows a server down, so their speeds cannot be compared."
+                }],
+                ..plain(html! { "No winner: only some ran on a faked clock" })
+            }
+        }
         _ => race(&safe, unknown.is_empty()),
     };
     let mut leave_out = |variants: &[&VariantResult], reason: &str| {

@@ -1,24 +1,21 @@
 //! Faults on processes: pause, crash and cancel, alone, repeated and on top of each other.
 
-use std::fs::File;
-
-use lockstorm_model::history::{Event, Note, Reader, Step};
+use lockstorm_model::history::{Event, Note, Step};
 use lockstorm_model::time::millis;
 
 use super::figure;
-use crate::support::observed::{Observed, VARIANT_FOLDER};
+use crate::support::observed::Observed;
 use crate::support::processes::process;
-use crate::support::{Sandbox, eventually, passing};
+use crate::support::{Sandbox, VARIANT_FOLDER, eventually, passing};
 
 /// When each worker, which has one client, entered, in milliseconds from the start of the load.
 fn entries(duration: &str, workers: usize, faults: &str) -> Vec<Vec<f64>> {
     let sandbox = Sandbox::new();
     let load = format!("load = {{ workers = {workers}, clients = 1, keys = 1_000_000 }}");
     sandbox.run(&format!("duration = '{duration}'\n{load}\nfault = [{faults}]"), &[]).exits(0);
-    let history = File::open(sandbox.path(VARIANT_FOLDER).join("history.jsonl.zst")).unwrap();
     let (mut entries, mut started) = (vec![Vec::new(); workers], 0);
-    for event in Reader::open(history).unwrap().1 {
-        match event.unwrap() {
+    for event in sandbox.events(VARIANT_FOLDER) {
+        match event {
             Event::Note { at, note } if *note == Note::Started => started = at,
             Event::Step { at, client, step: Step::Enter { .. } } => {
                 entries[client as usize].push(millis(at - started));

@@ -8,8 +8,8 @@ use prometheus::{Registry, TextEncoder};
 
 use super::dashboard::{Chosen, Dashboard};
 use super::prometheus::Stack;
-use crate::support::eventually;
 use crate::support::metrics::scraped_run;
+use crate::support::{eventually, serve_http};
 
 fn page(registry: &Registry) -> String {
     TextEncoder::new().encode_to_string(&registry.gather()).unwrap()
@@ -32,10 +32,7 @@ fn serve_troubled_service(address: &str) {
         }
         page
     };
-    let routes = axum::Router::new().route("/metrics", axum::routing::get(scrape));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let socket = runtime.block_on(tokio::net::TcpListener::bind(address)).unwrap();
-    std::thread::spawn(move || runtime.block_on(axum::serve(socket, routes).into_future()));
+    serve_http(address, axum::Router::new().route("/metrics", axum::routing::get(scrape)));
 }
 
 #[test]

@@ -5,29 +5,21 @@
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::{shipped, succeeds};
 use crate::support::metrics::Samples;
+use crate::support::processes::Started;
 use crate::support::{Sandbox, eventually};
 
 pub struct Stack {
-    services: Vec<Service>,
+    services: Vec<Started>,
     pub sandbox: Sandbox,
     pub compose: Value,
     /// What the shipped files say, and what it is here.
     moves: Vec<(String, String)>,
-}
-
-struct Service(Child);
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 impl Stack {
@@ -92,7 +84,7 @@ impl Stack {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(self.sandbox.path("tmp"));
         command.stdout(log.try_clone().unwrap()).stderr(log);
-        self.services.push(Service(command.spawn().expect(service)));
+        self.services.push(Started::new(&mut command));
 
         let check = self.words(service, "/healthcheck/test");
         let mut health = Command::new(check[1].trim_start_matches('/'));

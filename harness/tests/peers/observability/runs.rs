@@ -1,6 +1,6 @@
 //! A chaos scenario's way through Prometheus to the dashboards, by scrape and by remote write.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::process::Command;
 
 use serde_json::Value;
@@ -27,8 +27,7 @@ fn assert_run_reaches_the_dashboards(flags: &[&str]) {
     judged(&stack.sandbox.run(&hostile_chaos(), &flags));
     stack.await_scrape();
 
-    let result = fs::read(stack.sandbox.path("out/result.json")).unwrap();
-    let result: Value = serde_json::from_slice(&result).unwrap();
+    let result = stack.sandbox.saved_result();
     assert_eq!(result["scenarios"][0]["name"], HOSTILE_SCENARIO);
     let [first, last] = stack.first_and_last();
     first.0.iter().for_each(|(labels, value)| assert_eq!(*value, 0.0, "{labels:?}"));
