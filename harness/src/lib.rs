@@ -1,15 +1,17 @@
 //! The lockstorm harness: everything behind the `lockstorm` command that touches the world.
 //!
-//! In the order that a run passes through them, each importing only from those below it:
+//! In the order that a run passes through them, each importing only from those named after it:
 //!
-//! - [`cli`] reads arguments, and `catalogue` finds scenarios.
-//! - `doctor` says what is installed, asking each `tool` for its version.
-//! - `explore` runs the trials of a search for faults.
+//! - [`cli`] reads arguments, and `doctor` says what is installed.
+//! - `scoreboard` and `conformance` are suites for drivers, and `explore` searches for faults.
 //! - `export` shows a run: terminal, metrics, report.
 //! - `run` takes each variant from set-up to verdict, and `saved` keeps its folder.
+//! - `catalogue` finds scenarios.
 //! - `faults` strike on their schedule, through the `stage`, which deals out jobs and records.
-//! - `lab` owns the servers and worker processes, and `proxy` the links between them.
-//! - `worker` is the other end of the driver `protocol`, for the drivers written in Rust.
+//! - `lab` owns the servers and worker processes, and [`proxy`] the links between them.
+//! - [`peers`] builds the drivers of other libraries, and `worker` runs those written here, at the
+//!   other end of the driver `protocol`.
+//! - [`clock`], [`secret`], `tool` and `bad_input` serve them all.
 //!
 //! Judging is in `lockstorm-model`, and the lock in `lockstorm-lock`.
 

@@ -14,6 +14,7 @@ mod exploring;
 mod external;
 mod external_topologies;
 mod faults;
+mod imports;
 mod metrics;
 mod mistakes;
 mod proxying;
