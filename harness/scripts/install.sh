@@ -150,6 +150,15 @@ open_ssl() {
     has openssl || system_package openssl
 }
 
+# It bundles the Kubernetes schemas, so it needs no cluster.
+manifest_validator() {
+    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
+    has unshare || system_package util-linux
+    [ -x "$tools/kubernetes/bin/kubernetes-validate" ] && return
+    python3 -m venv "$tools/kubernetes"
+    "$tools/kubernetes/bin/pip" install -q kubernetes-validate==1.37.0
+}
+
 peers() {
     open_ssl
     toolchains
@@ -159,6 +168,7 @@ peers() {
     other_servers
     toxiproxy server
     compose_stack
+    manifest_validator
 }
 
 case "${1:-}" in

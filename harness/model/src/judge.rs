@@ -3,11 +3,12 @@
 use std::io::Read;
 
 use crate::attempt::{Attempt, Attempts, Change};
-use crate::check::{Checker, Finding, Findings, Names, describe};
+use crate::check::{Checker, Finding, Findings, Names, Shards, describe};
+use crate::fleet::{self, Foresight};
 use crate::gate;
 use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
 use crate::invariant::Invariant;
-use crate::result::{FaultResult, Setting, VariantResult};
+use crate::result::{FaultResult, FleetResult, Setting, VariantResult};
 use crate::scenario::{ResourceKind, Scenario, Source, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, seconds, show};
@@ -48,9 +49,18 @@ impl Judge {
         let scenario = Scenario::parse(&source, &[])
             .map_err(|error| HistoryError::Invalid(error.to_string()))?;
         let variant = scenario.variants.into_iter().next().unwrap_or_default();
+        let workers = variant.load.workers;
+        let checker = match (&header.fleet, &header.part) {
+            (Some(fleet), _) => {
+                let shards = Shards::new(fleet.shards_of(workers), fleet.uncertainty_ns);
+                Checker::for_shards(&variant, shards)
+            }
+            (None, Some(_)) => Checker::for_shards(&variant, Shards::one_alone(workers)),
+            (None, None) => Checker::for_run(&variant),
+        };
         Ok(Self {
             attempts: Attempts::new(&variant.load),
-            checker: Checker::for_run(&variant),
+            checker,
             stats: Stats::new(&variant),
             header,
             variant,
@@ -70,6 +80,14 @@ impl Judge {
         let (header, mut events) = Reader::open(source)?;
         let mut judge = Self::new(header)?;
         let mut observer = observer(&judge.variant);
+        if judge.header.fleet.is_some() {
+            let mut foresight = Foresight::new(&judge.variant.load);
+            while let Some(shards) = judge.checker.shards_mut()
+                && let Some(event) = foresight.next(&mut events, shards)?
+            {
+                judge.observe(&event, &mut observer).map_err(HistoryError::Invalid)?;
+            }
+        }
         while let Some(event) = events.next() {
             judge.observe(&event?, &mut observer).map_err(|message| events.error(message))?;
         }
@@ -140,8 +158,18 @@ impl Judge {
             }
         }
         let name = self.variant.name.clone();
-        let decided =
-            gate::decide(name, &self.variant.gate, &self.checker, figures, self.doubts(&faults));
+        let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults));
+        if let Some(fleet) = &self.header.fleet {
+            doubts.extend(fleet::uncertain(fleet, &gate, &self.checker, &figures));
+        } else if let Some(part) = &self.header.part {
+            gate = fleet::gate_of_part(&gate);
+            doubts.push(format!(
+                "This is shard {} alone. For the verdict, give all shards' folders to `lockstorm check`.",
+                part.shard
+            ));
+        }
+        let decided = gate::decide(name, &gate, &self.checker, figures, doubts);
+        let fleet = self.header.fleet.clone().zip(self.checker.shards());
         VariantResult {
             faults,
             evidence: describe(self.findings(), self),
@@ -152,6 +180,10 @@ impl Judge {
                 drivers,
                 started_unix_ms: self.header.started_unix_ms,
                 measured_from_ns: self.stats.window().from.min(self.latest),
+                fleet: fleet.map(|(shards, seen)| FleetResult {
+                    shards,
+                    uncertain_overlaps: seen.uncertain_overlaps,
+                }),
             }),
             ..decided
         }
@@ -192,6 +224,8 @@ impl Judge {
                 show(self.longest_stall)
             ));
         }
+        // A fault may have been another shard's to apply.
+        let faults = if self.header.part.is_some() { &[] } else { faults };
         for FaultResult { description, occurrences, .. } in faults {
             if occurrences.is_empty() {
                 doubts.push(format!("The fault `{description}` never fired."));

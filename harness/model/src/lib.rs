@@ -5,6 +5,7 @@
 //! - [`attempt`] follows each client through a history.
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
+//! - [`fleet`] divides a load among shards, and merges their histories into one.
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
 //! - [`compare`] holds one run's repetitions against another's.
 //! - [`explore`] draws fault schedules, tells a lock's flaws from a lease's limits, and shrinks them.
@@ -14,6 +15,7 @@ pub mod check;
 pub mod compare;
 pub mod estimate;
 pub mod explore;
+pub mod fleet;
 pub mod gate;
 pub mod history;
 pub mod invariant;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::Cause;
 use crate::compare::RunComparison;
+use crate::fleet::Fleet;
 use crate::history::{DriverInfo, FORMAT};
 use crate::invariant::Invariant;
 use crate::repeat::Repeated;
@@ -126,6 +127,17 @@ pub struct Setting {
     pub started_unix_ms: i64,
     /// The stamp at which the warm-up ended, and from which faults count their `at`.
     pub measured_from_ns: Nanos,
+    /// Present if it was merged from shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<FleetResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FleetResult {
+    #[serde(flatten)]
+    pub shards: Fleet,
+    /// Entries that came upon another shard's hold for no longer than the uncertainty.
+    pub uncertain_overlaps: u64,
 }
 
 /// A figure that has no samples is `None`.

@@ -12,14 +12,15 @@ use lockstorm_model::result::{RunResult, ScenarioResult, Verdict};
 use lockstorm_model::scenario::parse_duration;
 use lockstorm_model::time::nanos;
 
-use super::output;
+use super::{ci, output};
 use crate::BadInput;
-use crate::saved::{self, RunFolder};
+use crate::export::report;
+use crate::saved::{self, RunFolder, shards};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Folders of runs, their history files, or logs with one JSON hold a line (- is standard input).
-    /// All logs are judged together, as the parts of one
+    /// Folders of runs or shards, history files, or logs with one JSON hold a line (- is standard input).
+    /// All shards are judged together, and so are all logs
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print the result as JSON
@@ -28,6 +29,11 @@ pub struct Arguments {
     /// For logs from several hosts: the most that two of their clocks differ by
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     clock_skew: Option<Duration>,
+    /// For shards: save the merged run and its report in this new or empty folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    junit: ci::Junit,
 }
 
 impl Arguments {
@@ -37,23 +43,47 @@ impl Arguments {
             .iter()
             .partition(|path| path.is_dir() || path.extension() == Some("zst".as_ref()));
         if logs.is_empty() && self.clock_skew.is_some() {
-            bail!(BadInput("--clock-skew is for logs: a saved run has one clock".into()));
+            bail!(BadInput(
+                "--clock-skew is for logs: a saved run has one clock, and shards measure theirs"
+                    .into()
+            ));
         }
-        let mut scenarios = Vec::new();
+        self.junit.reserve(self.out.as_deref())?;
+        let (mut scenarios, mut fleet) = (Vec::new(), Vec::new());
         for path in runs {
-            scenarios.extend(if path.is_dir() {
-                RunFolder::open(path)?.judge()?
+            let found = shards::find(path)?;
+            if !found.is_empty() {
+                fleet.extend(found);
+            } else if path.is_dir() {
+                scenarios.extend(RunFolder::open(path)?.judge()?);
             } else {
-                vec![judge_history(path)?]
-            });
+                scenarios.push(judge_history(path)?);
+            }
+        }
+        if !fleet.is_empty() {
+            scenarios.extend(judge_shards(&fleet, self.out.as_deref())?);
+        } else if self.out.is_some() {
+            bail!(BadInput(
+                "--out is for shards, and none was given. For another run's report, use `lockstorm report`".into()
+            ));
         }
         if !logs.is_empty() {
             scenarios.push(judge_logs(&logs, self.clock_skew.unwrap_or_default())?);
         }
         let result = RunResult::new(scenarios);
+        self.junit.write(&result.scenarios, None)?;
         output::print_result(&result, self.json)?;
         Ok(result.verdict)
     }
+}
+
+fn judge_shards(fleet: &[RunFolder], out: Option<&Path>) -> Result<Vec<ScenarioResult>> {
+    let Some(out) = out else { return shards::merge(fleet, tempfile::tempdir()?.path())?.judge() };
+    let merged = shards::merge(fleet, out)?;
+    let result = RunResult::new(merged.judge()?);
+    merged.save(&result)?;
+    output::remark(&format!("Report: {}", report::write(&merged, &result)?.display()));
+    Ok(result.scenarios)
 }
 
 fn judge_history(path: &Path) -> Result<ScenarioResult> {

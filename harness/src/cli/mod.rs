@@ -16,6 +16,7 @@ mod report;
 mod run;
 mod scoreboard;
 mod selection;
+mod sharding;
 mod validate;
 
 use anyhow::Result;

@@ -1,29 +1,40 @@
 //! `lockstorm report`: renders a saved run again, from its histories.
 
+use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use lockstorm_model::result::RunResult;
 
 use super::{compare, output};
 use crate::export::{report, terminal};
-use crate::saved::RunFolder;
+use crate::saved::{RunFolder, shards};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder of a run, whole or cut short
+    /// The folder of a run, whole or cut short, or the one that holds its shards' folders
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let folder = RunFolder::open(&self.folder)?;
+        let fleet = shards::within(&self.folder)?;
+        let scratch = (!fleet.is_empty()).then(tempfile::tempdir).transpose()?;
+        let folder = match &scratch {
+            Some(scratch) => shards::merge(&fleet, scratch.path())?,
+            None => RunFolder::open(&self.folder)?,
+        };
         // The histories cannot tell how the run compared with its baseline.
         let comparison = folder.saved_result()?.and_then(|saved| saved.comparison);
         let mut result = RunResult::new(folder.judge()?);
         compare::attach(comparison, &mut result);
-        let path = report::write(&folder, &result)?;
+        let mut path = report::write(&folder, &result)?;
+        if scratch.is_some() {
+            let kept = self.folder.join(report::FILE);
+            fs::copy(&path, &kept).with_context(|| format!("cannot write {}", kept.display()))?;
+            path = kept;
+        }
         output::print(&terminal::plain(&format!("{}\n", path.display())))
     }
 }

@@ -8,7 +8,7 @@ use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Scenario, Variant};
 
 use super::selection::Selection;
-use super::{gating, output};
+use super::{gating, output, sharding};
 use crate::export::metrics::{self, Metrics};
 use crate::export::progress::Progress;
 use crate::export::report;
@@ -35,6 +35,8 @@ pub struct Arguments {
     #[command(flatten)]
     servers: lab::Choices,
     #[command(flatten)]
+    sharding: sharding::Flags,
+    #[command(flatten)]
     metrics: metrics::Arguments,
 }
 
@@ -46,14 +48,21 @@ impl Arguments {
         if self.metrics.are_wanted() {
             scenarios.iter_mut().for_each(Scenario::proxy_all);
         }
-        let equipment = self.servers.equip(&mut scenarios).await?;
+        self.sharding.admit(&mut scenarios)?;
+        let mut equipment = self.servers.equip(&mut scenarios).await?;
         let gating = self.gating.prepare(&scenarios)?;
         lab::admit(&mut scenarios, |variant| lab::drivers::refusal(variant))?;
         let name = saved::new_run_name();
         let metrics = Metrics::open(&self.metrics, &name, &scenarios, gating.pacing)?;
         let interrupt = Interrupt::listen()?;
         let out = self.out.unwrap_or_else(|| saved::default_path(&name));
-        let folder = RunFolder::create(Some(&out), &scenarios, gating.pacing)?;
+        let folder =
+            RunFolder::create_for(self.sharding.planned(), Some(&out), &scenarios, gating.pacing)?;
+        if let Err(error) =
+            self.sharding.meet(&mut equipment, &scenarios, &folder, &interrupt).await
+        {
+            return sharding::conclude(Some(error), &interrupt);
+        }
 
         let watch = |scenario: &Scenario, variant: &Variant| {
             let mut watchers = Watchers(vec![Box::new(Progress::new(scenario, variant))]);
@@ -71,6 +80,9 @@ impl Arguments {
         }
         metrics.end(&result, &interrupt).await;
         let reported = report::write(&folder, &result);
+        if folder.plan().shard.is_some() {
+            return sharding::conclude(error.or(reported.err()), &interrupt);
+        }
         error.map_or(Ok(()), Err)?;
         output::remark(&format!("Report: {}", reported?.display()));
         Ok(result.verdict)

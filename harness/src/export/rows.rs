@@ -2,10 +2,11 @@
 
 use lockstorm_model::estimate::CONFIDENCE;
 use lockstorm_model::invariant::Invariant;
+use lockstorm_model::repeat::repetitions;
 use lockstorm_model::result::{
     Figures, InvariantResult, Quantiles, ScenarioResult, Stance, Status, VariantResult, Verdict,
 };
-use lockstorm_model::time::show_millis;
+use lockstorm_model::time::{show, show_millis};
 
 pub struct Row {
     pub label: String,
@@ -96,7 +97,21 @@ pub fn footnotes(scenario: &ScenarioResult) -> Vec<String> {
             scenario.jobs
         )
     });
-    repeated.into_iter().chain(parallel).collect()
+    repeated.into_iter().chain(parallel).chain(sharded(scenario)).collect()
+}
+
+fn sharded(scenario: &ScenarioResult) -> Option<String> {
+    let runs = scenario.variants.iter().flat_map(repetitions);
+    let fleets: Vec<_> = runs.filter_map(|run| run.setting.as_ref()?.fleet.as_ref()).collect();
+    let worst = &fleets.iter().max_by_key(|fleet| fleet.shards.uncertainty_ns)?.shards;
+    Some(format!(
+        "Merged from {} of {} shards, whose clocks are uncertain by up to {} against each other. \
+         Overlaps within that, which do not count: {}.",
+        worst.clocks.iter().flatten().count(),
+        worst.clocks.len(),
+        show(worst.uncertainty_ns),
+        count(fleets.iter().map(|fleet| fleet.uncertain_overlaps).sum()),
+    ))
 }
 
 /// Half the confidence interval of a row that shows a mean over repetitions.

@@ -16,7 +16,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result};
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{Fault, FaultKind};
+use lockstorm_model::scenario::{Fault, FaultKind, Target};
 use lockstorm_model::time::{Nanos, nanos};
 
 use crate::stage::Stage;
@@ -70,7 +70,11 @@ impl<'a> Scheduled<'a> {
                 holds_up_load: Cell::new(fault.at.is_zero() && !needs_load),
             }
         };
-        stage.variant().faults.iter().enumerate().map(schedule).collect()
+        let is_ours = |(_, fault): &(usize, &Fault)| match fault.target {
+            Target::Worker(worker) => stage.lab.workers().contains(&worker),
+            _ => true,
+        };
+        stage.variant().faults.iter().enumerate().filter(is_ours).map(schedule).collect()
     }
 
     /// A fault at `0s` is in place before the first attempt.

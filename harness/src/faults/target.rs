@@ -21,7 +21,7 @@ pub async fn resolve(stage: &Stage<'_>, fault: &Fault) -> Result<Victims> {
         stage.until(|| stage.running(Step::Waiting).pop()).await;
     }
     let workers = match fault.target {
-        Target::All if strikes_workers => (0..stage.variant().load.workers).collect(),
+        Target::All if strikes_workers => stage.lab.workers().collect(),
         Target::Holder | Target::PrimaryWithHolder => vec![stage.until(|| stage.holder()).await],
         Target::Waiter => vec![stage.until(|| stage.waiter()).await],
         Target::Worker(worker) | Target::PrimaryWithWorker(worker) => vec![worker],

@@ -1,11 +1,12 @@
 //! What the labs of one run are built from, checked against every variant before anything starts.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use lockstorm_model::scenario::{Scenario, Variant};
 
-use super::external::{External, Url};
+use super::external::{External, Invitation, Meeting, Url};
 use super::warden::{Charge, Warden, Watched};
 use super::{drivers, find_faketime, find_program, process};
 use crate::BadInput;
@@ -33,6 +34,8 @@ pub struct Choices {
 pub struct Equipment {
     pub servers: Servers,
     pub warden: Warden,
+    /// The other shards, if the run has any and they have met.
+    pub meeting: Option<Arc<Meeting>>,
     toxiproxy: Option<String>,
 }
 
@@ -92,11 +95,21 @@ impl Choices {
                 .iter()
                 .try_for_each(|driver| drivers::command(driver).map(drop))?;
         }
-        Ok(Equipment { servers, warden: Warden::start()?, toxiproxy: self.toxiproxy.clone() })
+        let (warden, toxiproxy) = (Warden::start()?, self.toxiproxy.clone());
+        Ok(Equipment { servers, warden, meeting: None, toxiproxy })
     }
 }
 
 impl Equipment {
+    /// Waits for the run's other shards. From then on, each lab has only this shard's workers.
+    pub async fn meet(&mut self, invitation: Invitation) -> Result<()> {
+        let Servers::External(external) = &self.servers else {
+            unreachable!("--shard requires --redis");
+        };
+        self.meeting = Some(Arc::new(Meeting::join(external, invitation, &self.warden).await?));
+        Ok(())
+    }
+
     /// A lab's proxy, and the warden's promise to take its links out of Toxiproxy.
     pub(super) async fn proxy(&self, seed: u64) -> Result<(Proxy, Option<Watched>)> {
         let Some(address) = self.toxiproxy.clone() else {

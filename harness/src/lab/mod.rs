@@ -21,15 +21,19 @@ mod wiring;
 mod worker;
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
+use lockstorm_model::fleet::Shard;
 use lockstorm_model::scenario::{Topology, Variant};
 
 use equipment::Servers;
 pub use equipment::{Choices, Equipment, URL_VARIABLE, admit};
 use external::Sweep;
+pub use external::{Deserted, Invitation, Meeting, Terms};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
@@ -49,8 +53,10 @@ const PREFIX_STEM: &str = "lockstorm:";
 
 pub struct Lab {
     pub variant: Variant,
-    /// Starts every lock's name, and is unique to this lab.
+    /// Starts every lock's name, and is unique to this lab and to those of the run's other shards.
     pub prefix: String,
+    pub shard: Shard,
+    pub meeting: Option<Arc<Meeting>>,
     // The links go first, so that no request reaches a server after its keys have been swept.
     pub proxy: Proxy,
     _in_toxiproxy: Option<Watched>,
@@ -76,8 +82,10 @@ impl Lab {
     /// Starts the servers and opens the links. Logs go into the folder `logs`.
     pub async fn start(variant: &Variant, equipment: &Equipment, logs: &Path) -> Result<Self> {
         let commands = variant.lock.drivers.iter().map(drivers::command).collect::<Result<_>>()?;
-        let (prefix, warden) = (new_prefix(), equipment.warden.clone());
-        let (proxy, in_toxiproxy) = equipment.proxy(variant.seed).await?;
+        let (meeting, warden) = (equipment.meeting.clone(), equipment.warden.clone());
+        let shard = meeting.as_ref().map_or(Shard::WHOLE, |meeting| meeting.shard);
+        let prefix = meeting.as_ref().map_or_else(new_prefix, |meeting| meeting.begin_turn());
+        let (proxy, in_toxiproxy) = equipment.proxy(variant.seed ^ shard.index as u64).await?;
         let (mut login, mut sweep) = (RedisSetup::default(), None);
         let Deployment { nodes, sites, mut wiring, sentinels, cluster_parts } =
             match &equipment.servers {
@@ -89,16 +97,21 @@ impl Lab {
                     let url = &external.url;
                     (login.username, login.password) = (url.username.clone(), url.password.clone());
                     login.database = url.database;
-                    sweep = Some(Sweep::promise(url, &prefix, &warden)?);
+                    // Keys that shards share are the meeting's to remove, once none holds any.
+                    if meeting.is_none() {
+                        sweep = Some(Sweep::promise(url, &prefix, &warden)?);
+                    }
                     Deployment { sites: external.sites.clone(), ..Deployment::default() }
                 }
             };
         if variant.needs_proxy() {
-            wiring.connect_workers(variant.load.workers, &sites, &proxy).await?;
+            wiring.connect_workers(shard.part_of(variant.load.workers), &sites, &proxy).await?;
         }
         Ok(Self {
             variant: variant.clone(),
             prefix,
+            shard,
+            meeting,
             proxy,
             _in_toxiproxy: in_toxiproxy,
             sweep,
@@ -116,11 +129,15 @@ impl Lab {
         })
     }
 
+    /// The workers that run here: all, unless the run has other shards.
+    pub fn workers(&self) -> Range<usize> {
+        self.shard.part_of(self.variant.load.workers)
+    }
+
     /// Starts every worker, and returns when all are ready for load.
     pub async fn recruit_all(&self) -> Result<Vec<Recruit>> {
         let recruits =
-            try_join_all((0..self.variant.load.workers).map(|number| self.recruit(number, true)))
-                .await?;
+            try_join_all(self.workers().map(|number| self.recruit(number, true))).await?;
         let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
         self.first_key.get_or_init(|| format!("{}{}0", hellos[0].key_prefix, self.prefix));
         match fit::stray_option(&self.variant, &hellos).or_else(|| fit::different_keys(&hellos)) {

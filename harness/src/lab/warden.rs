@@ -14,9 +14,9 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use super::external::{Url, remove_keys};
+use super::external::{self, Ticket, Url, leave, remove_keys};
+use crate::protocol;
 use crate::proxy::remove_from_toxiproxy;
-use crate::{protocol, secret};
 
 /// How long killed processes get to let go of their folders and connections.
 const EXIT_GRACE: Duration = Duration::from_millis(100);
@@ -28,6 +28,7 @@ pub enum Charge {
     Group(i32),
     Proxies { address: String, run_id: String },
     Keys { url: String, prefix: String },
+    Seat { url: String, ticket: Ticket },
     Folder(PathBuf),
 }
 
@@ -91,11 +92,7 @@ impl Drop for Watched {
 
 /// A group or a folder may be gone already. What is left on others' servers is worth a last word.
 fn remove(charge: Charge) {
-    let report = |outcome: Result<()>| {
-        if let Err(error) = outcome {
-            let _ = writeln!(io::stderr(), "{}", secret::hide(format!("error: {error:#}")));
-        }
-    };
+    let report = |outcome: Result<()>| outcome.unwrap_or_else(|error| external::report(&error));
     match charge {
         Charge::Group(id) => drop(Pid::from_raw(id).map(|id| kill_process_group(id, Signal::KILL))),
         Charge::Proxies { address, run_id } => report(remove_from_toxiproxy(&address, &run_id)),
@@ -103,6 +100,11 @@ fn remove(charge: Charge) {
             std::thread::sleep(EXIT_GRACE);
             let url = url.parse::<Url>().map_err(anyhow::Error::msg);
             report(url.and_then(|url| remove_keys(&url, &prefix)));
+        }
+        Charge::Seat { url, ticket } => {
+            std::thread::sleep(EXIT_GRACE);
+            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
+            report(url.and_then(|url| leave(&url, &ticket)));
         }
         Charge::Folder(path) => {
             std::thread::sleep(EXIT_GRACE);

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::Range;
 
 use anyhow::Result;
 
@@ -46,11 +47,11 @@ pub struct Wiring {
 impl Wiring {
     pub(super) async fn connect_workers(
         &mut self,
-        workers: usize,
+        workers: Range<usize>,
         sites: &Sites,
         proxy: &Proxy,
     ) -> Result<()> {
-        for caller in (0..workers).map(End::Worker) {
+        for caller in workers.map(End::Worker) {
             for (callee, site) in sites.all() {
                 let is_node = matches!(callee, End::Node(_));
                 let traffic = if is_node { Traffic::Commands } else { Traffic::Opaque };

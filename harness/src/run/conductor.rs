@@ -14,7 +14,7 @@ use lockstorm_model::time::{nanos, show};
 
 use super::Interrupt;
 use crate::faults::Scheduled;
-use crate::lab::{Breakdown, Equipment, Lab, Leftovers, Recruit};
+use crate::lab::{Breakdown, Deserted, Equipment, Lab, Leftovers, Recruit};
 use crate::protocol::Capability;
 use crate::saved;
 use crate::stage::{Stage, Watchers};
@@ -49,6 +49,9 @@ pub async fn conduct(
 
     let (stage, inbox) =
         Stage::new(&lab, recruits, header, &folder.join(saved::HISTORY), watchers)?;
+    if let Some(meeting) = &lab.meeting {
+        meeting.record_clock(&folder.join(saved::CLOCK))?;
+    }
     let course = Course { stage: &stage, interrupt, doubts: RefCell::default() };
     tokio::select! {
         broken = stage.listen(inbox) => course.doubt(broken?),
@@ -60,6 +63,9 @@ pub async fn conduct(
     }
     let doubts = course.doubts.into_inner();
     let result = stage.finish(doubts)?;
+    if let Some(meeting) = &lab.meeting {
+        meeting.end_recording().await;
+    }
     lab.close().await?;
     Ok(Some(result))
 }
@@ -70,6 +76,7 @@ async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<
         version: hello.version.clone(),
         tokens: hello.can.contains(&Capability::Tokens),
     };
+    let recruit_of = |worker| &recruits[lab.workers().position(|own| own == worker).unwrap_or(0)];
     Ok(Header {
         format: FORMAT,
         lockstorm: env!("CARGO_PKG_VERSION").into(),
@@ -77,8 +84,10 @@ async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<
         description: scenario.description.clone(),
         variant: lab.variant.to_toml(),
         server: lab.server_version().await?,
-        drivers: recruits.iter().map(driver).collect(),
+        drivers: (0..lab.variant.load.workers).map(recruit_of).map(driver).collect(),
         started_unix_ms: jiff::Timestamp::now().as_millisecond(),
+        part: None,
+        fleet: None,
     })
 }
 
@@ -108,6 +117,9 @@ impl Course<'_> {
         let stage = self.stage;
         let whole = async {
             stage.until(|| (!faults.iter().any(Scheduled::holds_up_load)).then_some(())).await;
+            if let Some(meeting) = &stage.lab.meeting {
+                meeting.start_together().await?;
+            }
             stage.lab.forget_usage();
             stage.start_load();
             let window = stage.window().await;
@@ -116,9 +128,10 @@ impl Course<'_> {
                 stage.lab.forget_usage();
             }
             stage.sleep_until(window.until).await;
+            anyhow::Ok(())
         };
         tokio::select! {
-            () = whole => {}
+            whole = whole => whole?,
             () = self.interrupt.raised() => {}
         }
         stage.stop_load();
@@ -149,16 +162,38 @@ impl Course<'_> {
                 }
             }
             let changes = stage.changes();
-            let leftovers = self.look_for_leftovers().await?;
+            if self.agree(true).await.is_none() {
+                return Ok(());
+            }
+            // One search serves the fleet, but a shard that still waits must see if its key is free.
+            let is_searcher = stage.lab.shard.index == 0;
+            let searches = is_searcher || !stage.running(Step::Waiting).is_empty();
+            let leftovers = if searches { self.look_for_leftovers().await? } else { None };
             let hung = self.hung_worker(leftovers.as_ref()).await;
+            // Only once every search is over can a shard say that nothing moved during them.
+            if self.agree(true).await.is_none() {
+                return Ok(());
+            }
             stage.catch_up().await;
             // A worker that read `stop` late may have started one more attempt, which is no leak.
-            if stage.changes() == changes {
+            let Some(is_still) = self.agree(stage.changes() == changes).await else {
+                return Ok(());
+            };
+            if is_still {
                 hung.into_iter().for_each(|text| self.doubt(text));
-                leftovers.into_iter().for_each(|leftovers| stage.note(leftovers.note()));
+                let found = leftovers.filter(|_| is_searcher);
+                found.into_iter().for_each(|leftovers| stage.note(leftovers.note()));
                 return Ok(());
             }
         }
+    }
+
+    /// Whether every shard says so at this point. Nothing, and a doubt, if one never gets here.
+    async fn agree(&self, says_so: bool) -> Option<bool> {
+        let Some(meeting) = &self.stage.lab.meeting else { return Some(says_so) };
+        let agreed = meeting.agree(says_so).await;
+        let doubt = |why: &Deserted| self.doubt(format!("No leaks were looked for: {why}."));
+        agreed.inspect_err(doubt).ok()
     }
 
     async fn drained(&self) {

@@ -64,7 +64,7 @@ impl<'a> Stage<'a> {
     pub fn new(
         lab: &'a Lab,
         recruits: Vec<Recruit>,
-        header: Header,
+        mut header: Header,
         path: &Path,
         watchers: Watchers,
     ) -> Result<(Self, Inbox)> {
@@ -75,24 +75,26 @@ impl<'a> Stage<'a> {
             keys: lab.variant.load.keys,
         };
         let links_of = |worker| lab.wiring.links(|caller, _| caller == End::Worker(worker));
+        let (workers, origin_ns) = (lab.variant.load.workers, clock::now());
+        header.part = lab.meeting.as_ref().map(|meeting| meeting.part(origin_ns));
+        let mut recorder = Recorder::new(header, path, watchers)?;
+        // Other shards' workers never report here.
+        (0..workers).for_each(|worker| recorder.promise(worker, Nanos::MAX));
         let stage = Self {
             lab,
             naming,
-            links: (0..recruits.len()).map(links_of).collect(),
-            recorder: RefCell::new(Recorder::new(header, path, watchers)?),
-            crew: RefCell::new(recruits.iter().map(|_| Member::default()).collect()),
+            links: (0..workers).map(links_of).collect(),
+            recorder: RefCell::new(recorder),
+            crew: RefCell::new((0..workers).map(|_| Member::default()).collect()),
             node_pauses: RefCell::new(vec![0; lab.nodes.len()]),
             dealer: RefCell::new(None),
             post,
             stopped: Cell::new(false),
             delayed_until: Cell::new(0),
             changed: Notify::new(),
-            origin_ns: clock::now(),
+            origin_ns,
         };
-        recruits
-            .into_iter()
-            .enumerate()
-            .for_each(|(number, recruit)| stage.enlist(number, recruit));
+        lab.workers().zip(recruits).for_each(|(number, recruit)| stage.enlist(number, recruit));
         Ok((stage, inbox))
     }
 
@@ -138,9 +140,11 @@ impl<'a> Stage<'a> {
         let Variant { load, seed, warmup, .. } = self.variant();
         self.note(Note::Started);
         let window = self.recorder.borrow().window();
-        let mut dealer = Dealer::new(load, *seed, window.from - nanos(*warmup)..window.until);
-        dealer.join(0..load.workers);
-        (0..load.workers)
+        let during = window.from - nanos(*warmup)..window.until;
+        let mut dealer = Dealer::new(load, *seed, during, self.lab.workers());
+        dealer.join(self.lab.workers());
+        self.lab
+            .workers()
             .filter(|&worker| !self.is_alive(worker))
             .for_each(|worker| dealer.leave(worker));
         self.dealer.replace(Some(dealer));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::support::own_redis::{LOGIN, OwnRedis, assert_no_password, reserve_port};
+use crate::support::shards::together;
 use crate::support::{Sandbox, eventually};
 
 const SERVER: &str = "redis-server";
@@ -27,6 +28,12 @@ fn runs_and_cleans_up(url: &str, more: &[&str], primaries: &[OwnRedis], database
     let sandbox = Sandbox::new();
     let finished = sandbox.run(LITTERING, &[&["--redis", url], more].concat()).exits(0);
     assert_no_password(&sandbox, &finished);
+    let shard = |(shard, out)| {
+        let run = ["run", "scenario.toml", "--redis", url, "--shard", shard, "--out", out];
+        sandbox.command(&[&run[..], &["--set", "load.hold=40ms"], more].concat())
+    };
+    together([("0/2", "shards/0"), ("1/2", "shards/1")].map(shard), 0);
+    sandbox.lockstorm(&["check", "shards"]).exits(0);
     for primary in primaries {
         assert!(primary.ask::<String>(0, "INFO commandstats").contains("cmdstat_evalsha"));
         assert!(primary.keys(database).is_empty());

@@ -21,5 +21,6 @@ mod proxying;
 mod repeating;
 mod reporting;
 mod running;
+mod sharding;
 mod starting;
 mod topologies;

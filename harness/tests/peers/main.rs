@@ -16,4 +16,5 @@ mod peer_topologies;
 mod report;
 mod scoreboard;
 mod servers;
+mod sharding;
 mod toxiproxy;

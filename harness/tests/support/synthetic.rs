@@ -52,6 +52,8 @@ impl Synthetic {
         variant.name = name.into();
         variant.load.clients = self.clients / variant.load.workers;
         let header = Header {
+            part: None,
+            fleet: None,
             format: FORMAT,
             lockstorm: "0".into(),
             scenario: "synthetic".into(),

@@ -11,11 +11,13 @@ mod no_leak;
 mod no_lost_update;
 mod rising_tokens;
 mod scene;
+mod shards;
 
 pub use cause::Cause;
 pub use evidence::{Names, describe};
 pub use findings::{Finding, Findings, Sighting};
 use scene::Scene;
+pub use shards::Shards;
 
 use crate::attempt::{Attempt, Change};
 use crate::history::Note;
@@ -70,6 +72,33 @@ impl Checker {
             checks.push(Box::new(bounded_wait::BoundedWait { limit }));
         }
         Self { scene: Scene::of_run(variant), checks, findings: Findings::default() }
+    }
+
+    /// For a history of shards. [`Self::shards_mut`] must be shown each event ahead of its turn.
+    pub fn for_shards(variant: &Variant, shards: Shards) -> Self {
+        let mut checker = Self::for_run(variant);
+        for check in &mut checker.checks {
+            match check.invariant() {
+                Invariant::NoLostUpdate => {
+                    *check = Box::new(shards::Updates::new(variant, &shards))
+                }
+                Invariant::RisingTokens => *check = Box::new(shards::Tokens::new(&shards)),
+                Invariant::LossReported => *check = Box::<shards::Losses>::default(),
+                Invariant::MutualExclusion | Invariant::BoundedWait | Invariant::NoLeak => {}
+            }
+        }
+        // A key that is left may be that of a worker which another shard killed.
+        checker.checks.retain(|check| shards.is_whole() || check.invariant() != Invariant::NoLeak);
+        checker.scene.shards = Some(shards);
+        checker
+    }
+
+    pub fn shards(&self) -> Option<&Shards> {
+        self.scene.shards.as_ref()
+    }
+
+    pub fn shards_mut(&mut self) -> Option<&mut Shards> {
+        self.scene.shards.as_mut()
     }
 
     /// For bare holds, whose stamps may differ from each other's by up to `skew`.

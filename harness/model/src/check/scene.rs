@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Shards;
 use super::by_key::ByKey;
 use super::cause::{Cause, Circumstances};
 use crate::attempt::{Attempt, Change, Outcome};
@@ -17,6 +18,8 @@ pub struct Scene {
     /// The hold that the latest entry came upon, if any.
     rival: Option<Attempt>,
     skew: Nanos,
+    /// Present if the stamps are from several shards, or from only one of several.
+    pub shards: Option<Shards>,
     pub circumstances: Circumstances,
 }
 
@@ -31,6 +34,7 @@ impl Scene {
             overlapped: FxHashMap::default(),
             rival: None,
             skew,
+            shards: None,
             circumstances: Circumstances::default(),
         }
     }
@@ -46,6 +50,9 @@ impl Scene {
     }
 
     pub fn before_checks(&mut self, change: Change, attempt: &Attempt) {
+        if let Some(shards) = &mut self.shards {
+            shards.pass(change, attempt);
+        }
         match change {
             Change::Answered(Outcome::Acquired) => self.enter(attempt),
             Change::Exited(_) => self.holders.remove(attempt.key, attempt.entry),
@@ -75,11 +82,17 @@ impl Scene {
             let cause = self.circumstances.of_overlap(holder, entrant);
             self.overlapped.insert(holder.entry, cause);
             self.overlapped.insert(entrant.entry, cause);
+        } else if let Some(shards) = &mut self.shards {
+            shards.uncertain_overlaps += u64::from(self.holders.highest(entrant.key).is_some());
         }
         self.holders.add(entrant.key, entrant.entry, *entrant);
     }
 
     fn overlap(&self, first: &Attempt, second: &Attempt) -> bool {
+        if let Some(shards) = self.shards.as_ref().filter(|shards| shards.are_apart(first, second))
+        {
+            return shards.surely_overlap(first, second);
+        }
         first.answered.saturating_add(self.skew) < second.exit
             && second.answered.saturating_add(self.skew) < first.exit
     }

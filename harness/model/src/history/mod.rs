@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use file::{Reader, Writer};
 pub use merge::Merge;
 
+use crate::fleet::{Fleet, Part};
 use crate::time::Nanos;
 
 /// The version of saved histories and results.
@@ -45,6 +46,13 @@ pub struct Header {
     pub server: String,
     /// One for each worker.
     pub drivers: Vec<DriverInfo>,
+    /// Present if this is the history of one shard. In `drivers`, its first worker stands in for
+    /// those of other shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+    /// Present if it was merged from the histories of shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Fleet>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

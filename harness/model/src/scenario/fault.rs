@@ -15,6 +15,18 @@ pub struct Fault {
     pub every: Option<Duration>,
 }
 
+impl Fault {
+    /// Whether it acts only on workers and their links.
+    pub fn is_on_clients(&self) -> bool {
+        let on_workers = self.target == Target::All || self.target.is_worker();
+        let on_node = matches!(self.target, Target::Primary | Target::Replica | Target::Node(_));
+        match self.kind {
+            FaultKind::Pause | FaultKind::Crash | FaultKind::Cancel => on_workers,
+            kind => kind.acts_on_links() && (on_workers || on_node),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FaultKind {
     /// Each chunk is delayed by `delay`, give or take up to `jitter`, in order.

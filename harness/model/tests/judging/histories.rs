@@ -61,6 +61,8 @@ impl History {
             started_unix_ms: 0,
             server: String::new(),
             drivers: Vec::new(),
+            part: None,
+            fleet: None,
         }
     }
 

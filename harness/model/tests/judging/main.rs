@@ -8,6 +8,7 @@ mod invariants;
 mod logs;
 mod oracle;
 mod saving;
+mod shards;
 
 use proptest::test_runner::{Config, RngSeed};
 

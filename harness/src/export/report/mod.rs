@@ -32,7 +32,7 @@ use crate::saved::RunFolder;
 use detail::Detail;
 use page::Part;
 
-const FILE: &str = "report.html";
+pub const FILE: &str = "report.html";
 const SECTIONS_BYTES: usize = 4_800_000;
 /// The part of that which charts may take. The rest is enough for a table of 500 variants.
 const DETAILS_BYTES: usize = 3_400_000;

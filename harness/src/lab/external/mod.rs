@@ -1,14 +1,21 @@
 //! A user's own Redis, on which a run may do nothing but use keys under its prefix, and remove them.
 
+mod board;
 mod discovery;
+mod meeting;
+mod messenger;
+mod notice;
 mod sweep;
 mod url;
 
 use anyhow::{Result, bail};
-use lockstorm_model::scenario::{Fault, FaultKind, Target, Topology, Variant};
+use lockstorm_model::scenario::{Fault, Target, Topology, Variant};
 
+pub use board::{Ticket, leave};
 use discovery::Discovery;
-pub use sweep::{Sweep, remove_keys};
+pub use meeting::{Deserted, Invitation, Meeting};
+pub use notice::Terms;
+pub use sweep::{Sweep, remove_keys, report};
 use url::Form;
 pub use url::Url;
 
@@ -82,7 +89,7 @@ impl Url {
         );
         let needs = if !variant.redis.config.is_empty() {
             "`redis.config` would change the server".into()
-        } else if let Some(fault) = variant.faults.iter().find(|fault| !is_harmless(fault)) {
+        } else if let Some(fault) = variant.faults.iter().find(|fault| !fault.is_on_clients()) {
             format!("the fault `{fault}` acts on servers, or between them")
         } else if !fits {
             format!("it is for the topology `{wanted}`, and the URL is for another")
@@ -90,15 +97,5 @@ impl Url {
             return None;
         };
         Some(format!("{needs}. Run it without --redis, on servers that lockstorm starts"))
-    }
-}
-
-/// Whether it acts only on workers and their links.
-fn is_harmless(fault: &Fault) -> bool {
-    let on_workers = fault.target == Target::All || fault.target.is_worker();
-    let on_node = matches!(fault.target, Target::Primary | Target::Replica | Target::Node(_));
-    match fault.kind {
-        FaultKind::Pause | FaultKind::Crash | FaultKind::Cancel => on_workers,
-        kind => kind.acts_on_links() && (on_workers || on_node),
     }
 }

@@ -1,5 +1,7 @@
 //! Removes a lab's keys from a user's Redis, however the run ends.
 
+use std::io::{self, Write};
+
 use anyhow::{Context, Result, anyhow, bail};
 use futures_util::future::join_all;
 
@@ -36,27 +38,37 @@ impl Sweep {
 impl Drop for Sweep {
     fn drop(&mut self) {
         if let Err(error) = self.finish() {
-            eprintln!("{}", secret::hide(format!("error: {error:#}")));
+            report(&error);
         }
     }
 }
 
+/// For a clean-up that has no caller left to tell. Standard error may be closed by then.
+pub fn report(error: &anyhow::Error) {
+    let _ = writeln!(io::stderr(), "{}", secret::hide(format!("error: {error:#}")));
+}
+
 /// It blocks. It finds the servers anew, since the warden knows only the URL.
 pub fn remove_keys(url: &Url, prefix: &str) -> Result<()> {
-    let sweep = async {
-        let external = External::discover(url.clone()).await?;
-        let primaries = primaries(&external).await?;
-        let sweeps = primaries.into_iter().map(|node| sweep_node(node, prefix));
-        // One node's failure must not cut the others short.
-        join_all(sweeps).await.into_iter().collect()
-    };
-    let run =
-        || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(sweep);
+    let remove = async { sweep(&External::discover(url.clone()).await?, prefix).await };
+    block_on(remove).with_context(|| cannot_remove(prefix))
+}
+
+pub async fn sweep(external: &External, prefix: &str) -> Result<()> {
+    let sweeps = primaries(external).await?.into_iter().map(|node| sweep_node(node, prefix));
+    // One node's failure must not cut the others short.
+    join_all(sweeps).await.into_iter().collect()
+}
+
+pub fn cannot_remove(prefix: &str) -> String {
+    format!("cannot remove the run's keys from your Redis. Delete `{}`", pattern(prefix))
+}
+
+pub fn block_on<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
     // A runtime cannot be started on a thread that is running one.
     let outcome = std::thread::scope(|scope| scope.spawn(run).join());
-    outcome.unwrap_or_else(|_| Err(anyhow!("the clean-up failed"))).with_context(|| {
-        format!("cannot remove the run's keys from your Redis. Delete `{}`", pattern(prefix))
-    })
+    outcome.unwrap_or_else(|_| Err(anyhow!("the clean-up failed")))
 }
 
 /// Tries each command of a sweep, on a key that does not exist.
@@ -81,7 +93,7 @@ pub async fn rehearse(external: &External) -> Result<()> {
     Ok(())
 }
 
-async fn primaries(External { topology, sites, .. }: &External) -> Result<Vec<&Site>> {
+pub async fn primaries(External { topology, sites, .. }: &External) -> Result<Vec<&Site>> {
     let all: Vec<usize> = (0..sites.nodes.len()).collect();
     let shards = sites.shards(*topology, &all).await?;
     anyhow::ensure!(!shards.is_empty(), "no primary answers");

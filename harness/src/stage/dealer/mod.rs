@@ -1,6 +1,7 @@
 //! Deals out jobs, and remembers which one each client is on. It has no clock or socket.
 
 use std::collections::VecDeque;
+use std::iter::Cycle;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -49,7 +50,7 @@ struct ClosedLoop {
 }
 
 struct OpenLoop {
-    schedule: Schedule,
+    arrivals: Arrivals,
     next: Job,
     /// Arrivals are due within this.
     load: Range<Nanos>,
@@ -59,9 +60,16 @@ struct OpenLoop {
     dropped: u64,
 }
 
+/// The arrivals of the whole run go round its workers, and a shard takes those of its own.
+struct Arrivals {
+    schedule: Schedule,
+    turns: Cycle<Range<usize>>,
+    own: Range<usize>,
+}
+
 impl Dealer {
-    /// `during` is the load's time, warm-up included. No worker has joined yet.
-    pub fn new(load: &Load, seed: u64, during: Range<Nanos>) -> Self {
+    /// `during` is the load's time, warm-up included. `own` are the workers that may join, and none has.
+    pub fn new(load: &Load, seed: u64, during: Range<Nanos>, own: Range<usize>) -> Self {
         let clients = load.total_clients();
         let pace = match load.pace {
             Pace::Closed { .. } => Dealing::Closed(ClosedLoop {
@@ -73,13 +81,17 @@ impl Dealer {
                 is_low: vec![false; clients],
             }),
             Pace::Open { queue, .. } => {
-                let mut schedule = Schedule::new(load, seed, 0, 1);
+                let place = |worker: usize| (queue * worker).div_ceil(load.workers);
+                let queue_limit = place(own.end) - place(own.start);
+                let (schedule, turns) =
+                    (Schedule::new(load, seed, 0, 1), (0..load.workers).cycle());
+                let mut arrivals = Arrivals { schedule, turns, own };
                 Dealing::Open(Box::new(OpenLoop {
-                    next: arrival(&mut schedule, during.start),
-                    schedule,
+                    next: arrivals.draw(during.start),
+                    arrivals,
                     load: during,
                     queue: VecDeque::new(),
-                    queue_limit: queue,
+                    queue_limit,
                     free: VecDeque::new(),
                     dropped: 0,
                 }))
@@ -235,14 +247,19 @@ impl OpenLoop {
                 None if self.queue.len() < self.queue_limit => self.queue.push_back(self.next),
                 None => self.dropped += 1,
             }
-            self.next = arrival(&mut self.schedule, self.load.start);
+            self.next = self.arrivals.draw(self.load.start);
         }
     }
 }
 
-fn arrival(schedule: &mut Schedule, start: Nanos) -> Job {
-    let job = schedule.draw();
-    Job { due: job.due.map(|due| start.saturating_add(due)), ..job }
+impl Arrivals {
+    fn draw(&mut self, start: Nanos) -> Job {
+        while self.turns.next().is_some_and(|worker| !self.own.contains(&worker)) {
+            self.schedule.draw();
+        }
+        let job = self.schedule.draw();
+        Job { due: job.due.map(|due| start.saturating_add(due)), ..job }
+    }
 }
 
 /// As far as it counts towards a stock, which also keeps the sum from overflowing.

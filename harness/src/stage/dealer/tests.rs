@@ -8,8 +8,12 @@ const MILLISECOND: Nanos = 1_000_000;
 
 fn open_loop(workers: usize, clients: usize, queue: usize) -> Dealer {
     let pace = Pace::Open { rate: 10.0, arrivals: Arrivals::Even, queue };
-    let mut dealer =
-        Dealer::new(&Load { workers, clients, pace, ..Load::default() }, 1, 0..1000 * MILLISECOND);
+    let mut dealer = Dealer::new(
+        &Load { workers, clients, pace, ..Load::default() },
+        1,
+        0..1000 * MILLISECOND,
+        0..workers,
+    );
     dealer.join(0..workers);
     dealer
 }
@@ -52,7 +56,7 @@ fn a_dead_workers_arrivals_go_to_another() {
 fn a_fast_clients_stock_grows_and_a_slow_ones_stays_small() {
     let stock = |hold: Duration| {
         let load = Load { workers: 1, clients: 64, hold: Spread::Fixed(hold), ..Load::default() };
-        let mut dealer = Dealer::new(&load, 1, 0..Nanos::MAX);
+        let mut dealer = Dealer::new(&load, 1, 0..Nanos::MAX, 0..load.workers);
         dealer.join(0..1);
         for _ in 0..10 {
             while dealer.asked(0).is_some() {}

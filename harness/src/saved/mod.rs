@@ -8,11 +8,14 @@
 //!
 //! A variant that runs more than once has those files in `repetition-1`, `repetition-2` and so on.
 
+pub mod shards;
+
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use lockstorm_model::fleet::Shard;
 use lockstorm_model::history::{FORMAT, HistoryError};
 use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
@@ -23,6 +26,8 @@ use serde::{Deserialize, Serialize};
 use crate::{BadInput, catalogue};
 
 pub const HISTORY: &str = "history.jsonl.zst";
+/// A shard's readings of the server's clock, beside its history.
+pub const CLOCK: &str = "clock.jsonl";
 const PLAN: &str = "plan.json";
 const RESULT: &str = "result.json";
 const SUMMARY: &str = "summary.md";
@@ -38,7 +43,17 @@ pub struct RunFolder {
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     format: u32,
+    /// Present if the folder is one shard's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<PlannedShard>,
     pub scenarios: Vec<PlannedScenario>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PlannedShard {
+    #[serde(flatten)]
+    pub shard: Shard,
+    pub run_id: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -106,10 +121,22 @@ impl PlannedVariant {
 
 impl RunFolder {
     pub fn create(out: Option<&Path>, scenarios: &[Scenario], pacing: Pacing) -> Result<Self> {
+        Self::create_for(None, out, scenarios, pacing)
+    }
+
+    pub fn create_for(
+        shard: Option<PlannedShard>,
+        out: Option<&Path>,
+        scenarios: &[Scenario],
+        pacing: Pacing,
+    ) -> Result<Self> {
         let path = create_empty(out)?;
         let planned = |(index, scenario)| plan_scenario(index, scenario, pacing);
-        let plan =
-            Plan { format: FORMAT, scenarios: scenarios.iter().enumerate().map(planned).collect() };
+        let plan = Plan {
+            format: FORMAT,
+            shard,
+            scenarios: scenarios.iter().enumerate().map(planned).collect(),
+        };
         let file = File::create_new(path.join(PLAN)).map_err(|error| unusable(&path, error))?;
         serde_json::to_writer_pretty(file, &plan)?;
         for (index, scenario) in scenarios.iter().enumerate() {
@@ -172,11 +199,7 @@ impl RunFolder {
     /// What was run, and its result, variant for variant. The histories are needed only if the run
     /// was cut short before it saved a result.
     pub fn load(&self) -> Result<(Vec<Scenario>, RunResult)> {
-        let mut scenarios = Vec::new();
-        for (index, planned) in self.plan.scenarios.iter().enumerate() {
-            let path = self.path.join(slug(index, &planned.name)).join(SCENARIO);
-            scenarios.push(catalogue::parse(&catalogue::read(&path)?, &[])?);
-        }
+        let scenarios = self.scenarios()?;
         let result = match self.saved_result()? {
             Some(result) => result,
             None => RunResult::new(self.judge()?),
@@ -191,6 +214,14 @@ impl RunFolder {
             return Err(self.invalid_result("it is not the result of the scenarios beside it"));
         }
         Ok((scenarios, result))
+    }
+
+    fn scenarios(&self) -> Result<Vec<Scenario>> {
+        let read = |(index, planned): (usize, &PlannedScenario)| {
+            let path = self.path.join(slug(index, &planned.name)).join(SCENARIO);
+            catalogue::parse(&catalogue::read(&path)?, &[])
+        };
+        self.plan.scenarios.iter().enumerate().map(read).collect()
     }
 
     /// Nothing, if the run was cut short before it saved one.
@@ -225,6 +256,12 @@ impl RunFolder {
         Ok(repeat::combine((0..variant.repetitions).map(judge).collect::<Result<_>>()?))
     }
 
+    fn history(&self, variant: &PlannedVariant, repetition: usize) -> Option<PathBuf> {
+        let path = self.path.join(variant.folder_of(repetition)).join(HISTORY);
+        // A harness that is killed as it creates the file leaves it empty.
+        path.metadata().is_ok_and(|file| file.len() > 0).then_some(path)
+    }
+
     /// Judges a repetition's history again, if it has one.
     pub fn replay_repetition<O: Observer>(
         &self,
@@ -232,11 +269,7 @@ impl RunFolder {
         repetition: usize,
         observer: impl FnOnce(&Variant) -> O,
     ) -> Result<Option<(Judge, O)>> {
-        let path = self.path.join(variant.folder_of(repetition)).join(HISTORY);
-        // A harness that is killed as it creates the file leaves it empty.
-        if !path.metadata().is_ok_and(|file| file.len() > 0) {
-            return Ok(None);
-        }
+        let Some(path) = self.history(variant, repetition) else { return Ok(None) };
         let (judge, observer) = replay(&path, observer)?;
         if judge.variant().name != variant.name {
             let found = format!(
