@@ -68,15 +68,14 @@ impl Flags {
 
 impl Gating<'_> {
     /// Holds the result against the baseline, then saves it and writes what CI reads.
-    pub fn conclude(&self, mut result: RunResult, folder: &RunFolder) -> Result<RunResult> {
-        let comparison = self.baseline.as_ref().map(|baseline| baseline.compare(&result));
-        compare::attach(comparison, &mut result);
-        folder.save(&result)?;
-        let summary = markdown::render(&result);
+    pub fn conclude(&self, result: &mut RunResult, folder: &RunFolder) -> Result<()> {
+        let comparison = self.baseline.as_ref().map(|baseline| baseline.compare(result));
+        compare::attach(comparison, result);
+        folder.save(result)?;
+        let summary = markdown::render(result);
         folder.save_summary(&summary)?;
         ci::append_step_summary(&summary);
-        self.junit.write(&result.scenarios, result.comparison.as_ref())?;
-        Ok(result)
+        self.junit.write(&result.scenarios, result.comparison.as_ref())
     }
 }
 

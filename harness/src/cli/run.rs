@@ -70,15 +70,19 @@ impl Arguments {
             watchers
         };
         metrics.begin(&interrupt).await;
-        let run::Outcome { result, error } =
+        let run::Outcome { mut result, error } =
             run::run(&scenarios, &Arc::new(equipment), &folder, &interrupt, watch).await;
-        let result = gating.conclude(result, &folder)?;
+        // A result that cannot be saved is still shown.
+        let saved = gating.conclude(&mut result, &folder);
         let mut variants = result.scenarios.iter().flat_map(|scenario| &scenario.variants);
         if self.json || error.is_none() || variants.any(|variant| variant.setting.is_some()) {
             output::print_result(&result, self.json)?;
-            output::remark(&format!("Saved in {}", folder.path().display()));
+            if saved.is_ok() {
+                output::remark(&format!("Saved in {}", folder.path().display()));
+            }
         }
         metrics.end(&result, &interrupt).await;
+        saved?;
         let reported = report::write(&folder, &result);
         if folder.plan().shard.is_some() {
             return sharding::conclude(error.or(reported.err()), &interrupt);

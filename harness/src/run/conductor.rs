@@ -66,9 +66,16 @@ pub async fn conduct(
     if let Some(meeting) = &lab.meeting {
         meeting.end_recording().await;
     }
-    lab.close().await?;
-    Ok(Some(result))
+    match lab.close().await {
+        Ok(()) => Ok(Some(result)),
+        Err(cause) => Err(cause.context(Judged(result))),
+    }
 }
+
+/// On the error of a variant whose result stands all the same.
+#[derive(Debug, thiserror::Error)]
+#[error("it was judged, but its clean-up failed")]
+pub struct Judged(pub VariantResult);
 
 async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<Header> {
     let driver = |Recruit { hello, .. }: &Recruit| DriverInfo {

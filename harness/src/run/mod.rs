@@ -61,7 +61,12 @@ pub async fn run(
         match conducted.await {
             Ok(Some(result)) => results.borrow_mut()[repetition] = result,
             Ok(None) => {}
-            Err(cause) => _ = error.borrow_mut().get_or_insert(cause),
+            Err(cause) => {
+                if let Some(conductor::Judged(result)) = cause.downcast_ref() {
+                    results.borrow_mut()[repetition] = result.clone();
+                }
+                error.borrow_mut().get_or_insert(cause);
+            }
         }
     };
     // In rounds, so that a change in the machine's speed falls on every variant alike.

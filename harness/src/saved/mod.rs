@@ -12,7 +12,7 @@ pub mod shards;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use lockstorm_model::fleet::Shard;
@@ -165,6 +165,12 @@ impl RunFolder {
         let mut variants = plan.scenarios.iter().flat_map(|scenario| &scenario.variants);
         if variants.any(|variant| !(1..=repeat::LIMIT).contains(&variant.repetitions)) {
             return Err(not_a_run(&"its number of repetitions is out of range"));
+        }
+        // `report` writes into these, and the run may have come from anywhere.
+        let variants = plan.scenarios.iter().flat_map(|scenario| &scenario.variants);
+        let mut parts = variants.flat_map(|variant| variant.folder.components());
+        if !parts.all(|part| matches!(part, Component::Normal(_))) {
+            return Err(not_a_run(&"a variant's folder is not inside it"));
         }
         Ok(Self { path: path.into(), plan })
     }

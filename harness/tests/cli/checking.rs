@@ -137,3 +137,13 @@ fn a_run_that_was_saved_in_format_1_opens_whole() {
         }
     }
 }
+
+#[test]
+fn a_plan_that_points_outside_its_folder_is_refused() {
+    let sandbox = Sandbox::new();
+    let variant = r#"{"name": "a", "folder": "../a", "repetitions": 1}"#;
+    let scenario =
+        format!(r#"{{"name": "a", "description": "", "jobs": 1, "variants": [{variant}]}}"#);
+    sandbox.write("plan.json", format!(r#"{{"format": 1, "scenarios": [{scenario}]}}"#));
+    sandbox.lockstorm(&["report", "."]).exits(2).says("is not inside it");
+}

@@ -134,3 +134,16 @@ fn a_user_who_could_not_clean_up_is_refused_before_a_key_is_written() {
         assert!(server.keys(0).is_empty());
     }
 }
+
+#[test]
+fn a_result_stands_even_if_the_keys_cannot_be_removed() {
+    let (sandbox, server) =
+        (Sandbox::new(), OwnRedis::with_user("redis-server", "", "~* &* +@all"));
+    let scenario = "duration = '1s'\nload.forget_ratio = 1.0\nlock.driver = 'broken-no-ttl'\nlock.expiry = 'lease'\nlock.acquire = 'try_lock'";
+    let run = sandbox.start(scenario, &["--redis", &server.url(0)]);
+    let is_lock = |key: &String| key.ends_with(":0");
+    eventually("the load", || server.keys(0).iter().any(is_lock).then_some(()));
+    server.ask::<()>(0, "ACL SETUSER app -del");
+    let finished = run.finish().exits(4).says("cannot remove the run's keys");
+    assert_eq!(finished.variants()[0]["violations"]["no_leak"], 1);
+}
