@@ -163,6 +163,8 @@ impl Judge {
             doubts.extend(fleet::uncertain(fleet, &gate, &self.checker, &figures));
         } else if let Some(part) = &self.header.part {
             gate = fleet::gate_of_part(&gate);
+            // These would take what the other shards did for nothing happening.
+            (figures.fairness, figures.handoff_ms, figures.stuck_max_ms) = (None, None, None);
             doubts.push(format!(
                 "This is shard {} alone. For the verdict, give all shards' folders to `lockstorm check`.",
                 part.shard

@@ -15,6 +15,8 @@ pub const TOUCH_LIMIT: Duration = Duration::from_secs(8);
 /// Steady drift shows in the readings. This allows for a clock that strays between two of them and
 /// comes back, at 100 parts in a million.
 const WANDER_DIVISOR: Nanos = 10_000;
+/// A round trip may be up to this many doublings slower than those at the ends, and still be used.
+const DOUBLINGS: u32 = 8;
 /// `TIME` cuts off what is below a microsecond.
 const RESOLUTION_NS: i128 = 1_000;
 
@@ -54,21 +56,28 @@ impl Placement {
         let readings = readings.chunk_by(is_in_touch).next()?;
         let (first, last) = (readings.first()?, readings.last()?);
         let (low, high) = hull([first, last]);
-        // A slow round trip that agrees with both ends shows a busy host, and nothing of its clock.
-        let usual = first.round_trip().max(last.round_trip());
-        let tells = |reading: &&Reading| {
-            let (least, most) = reading.bounds();
-            reading.round_trip() <= usual || most < low || least > high
+        // A slow round trip that agrees with both ends shows a busy host more than its clock, but to
+        // leave it out widens a gap. Every choice is sound, so the tightest one is taken.
+        let with_trips_up_to = |doublings: u32| {
+            let usual = first.round_trip().max(last.round_trip());
+            let tells = |reading: &&Reading| {
+                let (least, most) = reading.bounds();
+                reading.round_trip() >> doublings <= usual || most < low || least > high
+            };
+            Self::covering(&Vec::from_iter(readings.iter().filter(tells)))
         };
-        let telling: Vec<&Reading> = readings.iter().filter(tells).collect();
-        let longest_gap = telling.windows(2).map(|pair| gap(pair[0], pair[1])).max().unwrap_or(0);
-        let (low, high) = hull(telling);
+        let choices = (0..=DOUBLINGS).filter_map(with_trips_up_to);
+        Some((choices.min_by_key(|choice| choice.uncertainty_ns)?, last.received_ns))
+    }
+
+    fn covering(readings: &[&Reading]) -> Option<Self> {
+        let longest_gap = readings.windows(2).map(|pair| gap(pair[0], pair[1])).max().unwrap_or(0);
+        let (low, high) = hull(readings.iter().copied());
         let half = Nanos::try_from((high - low + 1) / 2).ok()?;
-        let placement = Self {
+        Some(Self {
             offset_ns: low.midpoint(high).try_into().ok()?,
             uncertainty_ns: half.saturating_add(longest_gap / 2 / WANDER_DIVISOR),
-        };
-        Some((placement, last.received_ns))
+        })
     }
 }
 

@@ -146,6 +146,21 @@ fn a_history_of_another_run_is_left_out() {
     assert!(result.reasons[0].contains("shard 0/3 is from another run"));
 }
 
+#[test]
+fn a_long_run_on_a_busy_host_is_no_more_uncertain_than_its_usual_round_trip() {
+    let reading = |number: u64| {
+        let way = match number {
+            1 | 1200 => MILLISECOND / 20,
+            _ if number.is_multiple_of(7) => 30 * MILLISECOND,
+            _ => MILLISECOND / 10,
+        };
+        let at = number * SECOND / 2;
+        Reading { sent_ns: at - way, server_ns: at, received_ns: at + way }
+    };
+    let (placed, _) = Placement::of(&Vec::from_iter((1..=1200).map(reading))).unwrap();
+    assert!(placed.uncertainty_ns < MILLISECOND / 5, "{placed:?}");
+}
+
 /// Holds of one key, with stamps that never tie between clients.
 fn histories() -> impl Strategy<Value = History> {
     let hold =
