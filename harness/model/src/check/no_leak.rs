@@ -8,14 +8,25 @@ use crate::history::{Key, LeftLock, Note};
 use crate::invariant::Invariant;
 use crate::time::{Nanos, Window};
 
+/// By this long after a kill, the worker's last request has run, unless a fault held it up.
+const LAST_REQUEST_NS: Nanos = 200_000_000;
+
 #[derive(Default)]
 pub struct NoLeak {
     /// For each worker, the keys that it may have owned without being seen to release them.
     in_doubt: FxHashMap<usize, FxHashSet<Key>>,
     /// The keys that a worker may have owned when it was killed.
-    orphaned: FxHashSet<Key>,
+    orphans: FxHashMap<Key, Orphan>,
+    /// When each of those workers was first killed.
+    kills: FxHashMap<usize, Nanos>,
     traces: FxHashMap<Key, Trace>,
     saw_leftovers: bool,
+}
+
+struct Orphan {
+    killed: Nanos,
+    /// Whether an attempt that came after all of the dead worker's has had the key.
+    is_succeeded: bool,
 }
 
 /// The last that was seen of a key, if that was not a clean release.
@@ -30,7 +41,6 @@ enum Trace {
 impl NoLeak {
     fn judge(&self, at: Nanos, lock: &LeftLock, scene: &Scene) -> Option<Finding> {
         let LeftLock { key, expires } = *lock;
-        let orphaned = self.orphaned.contains(&key);
         let cause = match self.traces.get(&key) {
             Some(&Trace::Unreleased(cause)) => cause,
             Some(&Trace::Missed { worker, asked })
@@ -42,12 +52,21 @@ impl NoLeak {
             }
             _ => Cause::Unknown,
         };
-        (!(orphaned && expires)).then_some(Finding {
+        (!(expires && self.may_be_orphaned(at, key, scene))).then_some(Finding {
             at,
             key,
             cause,
             sighting: Sighting::Leak { expires },
         })
+    }
+
+    /// A fault can deliver a dead worker's acquire late, or bring its lock back.
+    fn may_be_orphaned(&self, at: Nanos, key: Key, scene: &Scene) -> bool {
+        let was_disturbed = |(&worker, &killed): (&usize, &Nanos)| {
+            scene.circumstances.disturbed_acquires(worker, Window { from: killed, until: at })
+        };
+        (self.orphans.get(&key))
+            .is_some_and(|orphan| !orphan.is_succeeded || self.kills.iter().any(was_disturbed))
     }
 
     fn trace(&mut self, change: Change, &Attempt { key, worker, asked, .. }: &Attempt) {
@@ -83,6 +102,11 @@ impl Check for NoLeak {
         _: &Scene,
     ) -> Option<Finding> {
         self.trace(change, attempt);
+        if change == Change::Answered(Outcome::Acquired)
+            && let Some(orphan) = self.orphans.get_mut(&attempt.key)
+        {
+            orphan.is_succeeded |= attempt.asked.saturating_sub(orphan.killed) > LAST_REQUEST_NS;
+        }
         // A refusal is in doubt too: a waiter that gives up may be granted the key as it leaves.
         if matches!(
             change,
@@ -97,7 +121,10 @@ impl Check for NoLeak {
     fn note(&mut self, at: Nanos, note: &Note, scene: &Scene) -> Vec<Finding> {
         match note {
             Note::Killed { worker } => {
-                self.orphaned.extend(self.in_doubt.remove(worker).unwrap_or_default())
+                self.kills.entry(*worker).or_insert(at);
+                let keys = self.in_doubt.remove(worker).unwrap_or_default().into_iter();
+                self.orphans
+                    .extend(keys.map(|key| (key, Orphan { killed: at, is_succeeded: false })));
             }
             Note::Leftovers { locks, .. } => {
                 self.saw_leftovers = true;
