@@ -81,14 +81,11 @@ impl Lull {
     fn strike(&mut self, at: Nanos, kind: FaultKind) {
         let FaultKind::Command { action, operation, .. } = kind else { return };
         match action {
-            CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
-                self.restart(at + nanos(delay))
-            }
             // That silence never heals, and a client with no timeout is right to wait on.
             CommandAction::DropReply { close: false } if operation != Operation::Notify => {
                 self.is_settled = true
             }
-            _ => self.restart(at),
+            _ => self.restart(at + action.delay().map_or(0, nanos)),
         }
     }
 

@@ -248,13 +248,11 @@ fn troubled_until(trial: &Variant) -> Duration {
 }
 
 fn length(fault: &Fault) -> Duration {
-    match fault.kind {
-        FaultKind::Command {
-            action: CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay),
-            ..
-        } => delay,
-        _ => fault.lasts.unwrap_or_default(),
-    }
+    let delay = match fault.kind {
+        FaultKind::Command { action, .. } => action.delay(),
+        _ => None,
+    };
+    delay.or(fault.lasts).unwrap_or_default()
 }
 
 fn with_ttl(expiry: Expiry, ttl: Duration) -> Expiry {

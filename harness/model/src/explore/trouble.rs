@@ -67,9 +67,7 @@ fn is_server(target: Target) -> bool {
 
 /// A fault on any server shortens the timers, so a busy machine may do the rest.
 pub fn may_fail_over(topology: Topology, kind: FaultKind, target: Target) -> bool {
-    matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { replicas: 1.., .. })
-        && is_server(target)
-        && kind != FaultKind::ScriptFlush
+    topology.fails_over() && is_server(target) && kind != FaultKind::ScriptFlush
 }
 
 /// Long enough for a lease to run out, and for the next holder to be well into its own.
@@ -161,12 +159,9 @@ fn on_workers(ttl: Duration) -> Vec<(FaultKind, Target)> {
 fn on_servers(base: &Variant, ttl: Duration) -> Vec<(FaultKind, Target)> {
     let partition = FaultKind::Partition { direction: Direction::Both };
     let jump = FaultKind::ClockJump { by_ms: outlasting(ttl).as_millis() as i64 };
-    let (server, replicas) = match base.redis.topology {
-        Topology::Single => (Target::Primary, 0),
-        Topology::Quorum { .. } => (Target::Node(0), 0),
-        Topology::Replicated { replicas }
-        | Topology::Sentinel { replicas }
-        | Topology::Cluster { replicas, .. } => (Target::Primary, replicas),
+    let server = match base.redis.topology {
+        Topology::Quorum { .. } => Target::Node(0),
+        _ => Target::Primary,
     };
     let kinds = [
         FaultKind::Pause,
@@ -177,7 +172,7 @@ fn on_servers(base: &Variant, ttl: Duration) -> Vec<(FaultKind, Target)> {
     ];
     let mut faults: Vec<_> =
         kinds.into_iter().chain([partition, jump]).map(|kind| (kind, server)).collect();
-    if replicas > 0 {
+    if base.redis.topology.replicas() > 0 {
         faults.extend([
             (partition, Target::Replication),
             (partition, Target::PrimaryWithHolder),

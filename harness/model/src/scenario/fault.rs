@@ -78,6 +78,16 @@ pub enum CommandAction {
     ErrorReply,
 }
 
+impl CommandAction {
+    /// How long it holds a command or its reply up, if it lets them through.
+    pub fn delay(self) -> Option<Duration> {
+        match self {
+            Self::DelayReply(delay) | Self::DelayRequest(delay) => Some(delay),
+            Self::DropReply { .. } | Self::ErrorReply => None,
+        }
+    }
+}
+
 impl FaultKind {
     /// Its `kind` in a scenario.
     pub fn name(self) -> &'static str {

@@ -135,13 +135,8 @@ fn details(kind: FaultKind) -> Vec<String> {
         FaultKind::Command { action, operation, count } => vec![
             Some(operation.to_string()),
             (count > 1).then(|| format!("{count} times")),
-            match action {
-                CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
-                    Some(format_duration(delay))
-                }
-                CommandAction::DropReply { close } => (!close).then(|| "silent".into()),
-                CommandAction::ErrorReply => None,
-            },
+            action.delay().map(format_duration),
+            (action == CommandAction::DropReply { close: false }).then(|| "silent".into()),
         ],
         FaultKind::ClockJump { by_ms } => vec![Some(format_step(by_ms))],
         _ => Vec::new(),

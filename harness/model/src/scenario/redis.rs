@@ -36,6 +36,21 @@ impl Topology {
         }
     }
 
+    /// For each primary.
+    pub fn replicas(self) -> usize {
+        match self {
+            Self::Single | Self::Quorum { .. } => 0,
+            Self::Replicated { replicas }
+            | Self::Sentinel { replicas }
+            | Self::Cluster { replicas, .. } => replicas,
+        }
+    }
+
+    /// Whether a replica takes over from a primary that is lost.
+    pub fn fails_over(self) -> bool {
+        matches!(self, Self::Sentinel { .. } | Self::Cluster { replicas: 1.., .. })
+    }
+
     /// How many data nodes it has. They are numbered from 0, primaries first.
     pub fn nodes(self) -> usize {
         match self {

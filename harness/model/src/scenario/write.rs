@@ -198,13 +198,10 @@ fn fault(fault: &Fault) -> Table {
         }
         FaultKind::Command { action, operation, count } => {
             let mut own = table!("op" => operation.name(), "count" => count);
-            own.extend(match action {
-                CommandAction::DropReply { close } => table!("close" => close),
-                CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
-                    table!("delay" => format_duration(delay))
-                }
-                CommandAction::ErrorReply => table!(),
-            });
+            own.extend(optional("delay", action.delay()));
+            if let CommandAction::DropReply { close } = action {
+                own.extend(table!("close" => close));
+            }
             own
         }
         FaultKind::ClockJump { by_ms } => table!("by" => format_step(by_ms)),

@@ -33,7 +33,8 @@ impl Timeline {
                         return None;
                     }
                     // A snapshot may have had the key, and so may a replica that took over.
-                    self.setting("save").trim_matches('"').is_empty() && !self.fails_over()
+                    self.setting("save").trim_matches('"').is_empty()
+                        && !self.variant.redis.topology.fails_over()
                 }
                 _ => return None,
             };
@@ -54,7 +55,10 @@ impl Timeline {
             }
             _ => None,
         };
-        self.on_primaries(window).filter(|_| self.fails_over()).filter_map(cause).min()
+        self.on_primaries(window)
+            .filter(|_| self.variant.redis.topology.fails_over())
+            .filter_map(cause)
+            .min()
     }
 
     /// Whether no replica can have seen what was written in `window`.
@@ -100,22 +104,14 @@ impl Timeline {
         })
     }
 
-    fn fails_over(&self) -> bool {
-        matches!(
-            self.variant.redis.topology,
-            Topology::Sentinel { .. } | Topology::Cluster { replicas: 1.., .. }
-        )
-    }
-
     fn locks_expire(&self) -> bool {
         !self.variant.lock.drivers.iter().any(|driver| driver.is_named("broken-no-ttl"))
     }
 
     /// A directive of the servers, in lower case, or nothing if they have its default.
     fn setting(&self, name: &str) -> String {
-        let mut config = self.variant.redis.config.iter();
-        let found = config.find(|(directive, _)| directive.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.to_ascii_lowercase()).unwrap_or_default()
+        let value = self.variant.redis.config.get(name);
+        value.map(|value| value.to_ascii_lowercase()).unwrap_or_default()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::attempt::NOT_YET;
 use crate::history::Note;
-use crate::scenario::{CommandAction, Direction, Fault, FaultKind, Operation, Variant};
+use crate::scenario::{Direction, Fault, FaultKind, Operation, Variant};
 use crate::time::{Nanos, Window, nanos};
 
 /// How far a stamp may trail its event without the harness noting a stall.
@@ -131,10 +131,7 @@ impl Timeline {
             return;
         };
         let delay = match self.variant.faults.get(fault).map(|fault| fault.kind) {
-            Some(FaultKind::Command {
-                action: CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay),
-                ..
-            }) => nanos(delay),
+            Some(FaultKind::Command { action, .. }) => action.delay().map_or(0, nanos),
             _ => 0,
         };
         let trouble = Trouble::Struck { fault, workers: workers.to_vec() };
@@ -184,11 +181,9 @@ fn effect(kind: FaultKind, on_nodes: bool, operation: Operation, lasted: Nanos) 
         FaultKind::Crash if on_nodes => (lasted, true),
         FaultKind::Refuse => (lasted, true),
         FaultKind::Bandwidth { .. } | FaultKind::Reset | FaultKind::ClientKill => (0, true),
-        FaultKind::Command { action, operation: struck, .. } if struck == operation => match action
-        {
-            CommandAction::DelayReply(_) | CommandAction::DelayRequest(_) => (lasted, false),
-            CommandAction::DropReply { .. } | CommandAction::ErrorReply => (0, true),
-        },
+        FaultKind::Command { action, operation: struck, .. } if struck == operation => {
+            action.delay().map_or((0, true), |_| (lasted, false))
+        }
         _ => (0, false),
     };
     Obstruction { delay, may_fail }

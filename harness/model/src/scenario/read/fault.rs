@@ -5,13 +5,13 @@ use std::time::Duration;
 use super::error::Read;
 use super::field::Field;
 use super::table::Table;
-use super::target;
+use super::target::{self, Stage};
 use super::tree::Value;
 use super::usage::{Condition, Usage};
 use crate::scenario::names::SIZE_PREFIXES;
 use crate::scenario::{
-    CommandAction, Direction, Fault, FaultKind, Operation, Target, Variant, duration,
-    format_duration, keys, limits,
+    CommandAction, Direction, Fault, FaultKind, Operation, Target, duration, format_duration, keys,
+    limits,
 };
 
 const ON_COMMANDS: &[&str] = &["drop_reply", "delay_reply", "delay_request", "error_reply"];
@@ -27,14 +27,6 @@ const OWN_KEYS: [(&str, &[&str]); 8] = [
     ("close", &["drop_reply"]),
     ("by", &["clock_jump"]),
 ];
-
-/// The rest of the variant, which a fault must fit, and the tables that it was read from.
-pub struct Stage<'a> {
-    pub variant: &'a Variant,
-    pub top: &'a Table<'a>,
-    pub redis: &'a Table<'a>,
-    pub load: &'a Table<'a>,
-}
 
 pub fn read_all(list: &Field<'_>, stage: &Stage<'_>, usage: &mut Usage) -> Read<Vec<Fault>> {
     if !matches!(list.node.value, Value::List(_)) {

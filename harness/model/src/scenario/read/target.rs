@@ -1,10 +1,18 @@
 //! Reads a fault's `target`, and checks that it exists and can have that fault.
 
 use super::error::Read;
-use super::fault::Stage;
 use super::field::Field;
+use super::table::Table;
 use super::words;
-use crate::scenario::{FaultKind, Target, Topology, keys};
+use crate::scenario::{FaultKind, Target, Topology, Variant, keys};
+
+/// The rest of the variant, which a fault must fit, and the tables that it was read from.
+pub struct Stage<'a> {
+    pub variant: &'a Variant,
+    pub top: &'a Table<'a>,
+    pub redis: &'a Table<'a>,
+    pub load: &'a Table<'a>,
+}
 
 pub fn read(field: &Field<'_>, kind: FaultKind, stage: &Stage<'_>) -> Read<Target> {
     let target = parse(field)?;
@@ -14,11 +22,6 @@ pub fn read(field: &Field<'_>, kind: FaultKind, stage: &Stage<'_>) -> Read<Targe
             .mistake(format!("`{}` cannot strike `{target}`", kind.name()), fix));
     }
     let (workers, topology) = (stage.variant.load.workers, stage.variant.redis.topology);
-    let has_replicas = match topology {
-        Topology::Single | Topology::Quorum { .. } => false,
-        Topology::Replicated { .. } | Topology::Sentinel { .. } => true,
-        Topology::Cluster { replicas, .. } => replicas > 0,
-    };
     let servers = stage.redis.place_of("topology");
     let (fix, cause) = match target {
         Target::Worker(number) | Target::PrimaryWithWorker(number) if number >= workers => (
@@ -32,7 +35,7 @@ pub fn read(field: &Field<'_>, kind: FaultKind, stage: &Stage<'_>) -> Read<Targe
         | Target::Replication
         | Target::PrimaryWithHolder
         | Target::PrimaryWithWorker(_)
-            if !has_replicas =>
+            if topology.replicas() == 0 =>
         {
             (
                 "it needs replicas: set redis.topology to replicated, sentinel or cluster".into(),

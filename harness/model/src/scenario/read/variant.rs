@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::error::Read;
-use super::fault::{self, Stage};
 use super::field::Field;
 use super::table::Table;
+use super::target::Stage;
 use super::tree::{Node, Value};
 use super::usage::Usage;
-use super::{gate, load, lock, redis};
+use super::{fault, gate, load, lock, redis};
 use crate::scenario::{Variant, keys};
 
 pub fn read(tree: &Node, name: Option<&str>, usage: &mut Usage) -> Read<Variant> {

@@ -10,7 +10,7 @@ pub fn position(word: &str, names: &[&str]) -> Option<usize> {
     names.iter().position(|name| fold(name) == word)
 }
 
-pub fn nearest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
+fn nearest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
     let word = fold(word);
     let scored = names.iter().map(|name| (strsim::jaro_winkler(&word, &fold(name)), *name));
     let close = scored.filter(|(score, _)| *score > 0.75).rev();
