@@ -27,7 +27,9 @@ pub fn decide(
     for InvariantResult { name, status, stance, count, causes } in &invariants {
         let times = if *count == 1 { "once".into() } else { format!("{count} times") };
         match (stance, status) {
-            (Stance::Required, Status::Violated) if causes.keys().eq([&Cause::MachineStalled]) => {
+            (Stance::Required | Stance::ExpectViolated, Status::Violated)
+                if causes.keys().eq([&Cause::MachineStalled]) =>
+            {
                 doubts.push(format!(
                     "{name} was violated {times}, but only while the whole machine stalled. \
                      Run it again on a quieter machine."
@@ -45,9 +47,8 @@ pub fn decide(
     }
     let mut thresholds = Vec::new();
     for threshold in &gate.thresholds {
-        let Threshold { figure, comparison, limit, text } = threshold;
-        let value = figures.get(*figure);
-        let met = value.map(|value| comparison.holds(value, *limit));
+        let text = &threshold.text;
+        let (value, met) = (figures.get(threshold.figure), figures.meets(threshold));
         match value {
             None => doubts.push(format!("The threshold `{text}` has no samples.")),
             Some(value) if met == Some(false) => {
@@ -66,20 +67,14 @@ pub fn decide(
         (true, false, _) => Verdict::Inconclusive,
         (true, true, true) => Verdict::Pass,
     };
-    let applies = |result: &&InvariantResult| result.status != Status::NotApplicable;
     VariantResult {
         verdict,
         reasons: [unexpected, doubts, unmet].concat(),
         figures,
-        violations: invariants
-            .iter()
-            .filter(applies)
-            .map(|result| (result.name, result.count))
-            .collect(),
-        invariants: invariants.into(),
         thresholds,
         ..VariantResult::unjudged(name, String::new())
     }
+    .with_invariants(invariants.into())
 }
 
 /// The reason given when an invariant in `expect_violated` held.

@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
-use crate::attempt::{Attempt, Attempts, Change};
-use crate::check::{Checker, Finding, Findings, Names, Shards, describe};
+use crate::attempt::{Attempt, Attempts, Change, Outcome};
+use crate::check::{Checker, Finding, Findings, Shards};
+use crate::evidence::{Names, describe};
 use crate::fleet::{self, Foresight};
 use crate::gate;
 use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
@@ -11,6 +12,7 @@ use crate::invariant::Invariant;
 use crate::result::{FaultResult, FleetResult, Setting, VariantResult};
 use crate::scenario::{ResourceKind, Scenario, Source, Variant};
 use crate::stats::Stats;
+use crate::stranded::Stranded;
 use crate::time::{Nanos, nanos, seconds, show};
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
@@ -32,6 +34,9 @@ pub struct Judge {
     attempts: Attempts,
     checker: Checker,
     stats: Stats,
+    stranded: Stranded,
+    /// The first hold that had no token, of a driver that declares them.
+    tokenless: Option<Attempt>,
     doubts: Vec<String>,
     messages: Vec<String>,
     longest_stall: Nanos,
@@ -64,6 +69,8 @@ impl Judge {
             stats: Stats::new(&variant),
             header,
             variant,
+            stranded: Stranded::default(),
+            tokenless: None,
             doubts: Vec::new(),
             messages: Vec::new(),
             longest_stall: 0,
@@ -124,6 +131,13 @@ impl Judge {
         self.attempts.apply(event, |at, change, attempt| {
             observer.change(at, change, attempt);
             self.checker.change(at, change, attempt, |finding| observer.violation(finding));
+            self.stranded.change(at, change, attempt, &self.stats);
+            if change == Change::Answered(Outcome::Acquired)
+                && attempt.token.is_none()
+                && self.header.drivers.get(attempt.worker).is_some_and(|driver| driver.tokens)
+            {
+                self.tokenless.get_or_insert(*attempt);
+            }
             if let Some(length) = self.stats.change(at, change, attempt) {
                 observer.handoff(at, length);
             }
@@ -132,6 +146,7 @@ impl Judge {
         observer.note(at, note);
         self.checker.note(at, note, |finding| observer.violation(finding));
         self.stats.note(at, note, self.attempts.all());
+        self.stranded.note(at, note);
         match &**note {
             Note::Doubt { text } => self.doubts.push(text.clone()),
             Note::Message { text } => self.messages.push(text.clone()),
@@ -219,6 +234,17 @@ impl Judge {
 
     fn doubts(&self, faults: &[FaultResult]) -> Vec<String> {
         let mut doubts = self.doubts.clone();
+        // One shard does not see the holds of the others.
+        if self.header.part.is_none() {
+            doubts.extend(self.stranded.doubt(&self.variant, &self.stats, self));
+        }
+        doubts.extend(self.tokenless.map(|hold| {
+            format!(
+                "{} entered without a token, though its driver declares `tokens`. \
+                 Send one with each `enter`, or leave `tokens` out of `can`.",
+                self.owner(&hold)
+            )
+        }));
         if self.longest_stall >= nanos(self.variant.lock.expiry.ttl()) {
             doubts.push(format!(
                 "The whole machine stalled for {}, which is longer than a lease. \

@@ -4,6 +4,7 @@
 //! - [`history`] is what happened: the only thing that running and judging share.
 //! - [`attempt`] follows each client through a history.
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
+//! - `evidence` puts violations into words, and `stranded` finds acquires that never return.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //! - [`fleet`] divides a load among shards, and merges their histories into one.
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
@@ -14,6 +15,7 @@ pub mod attempt;
 pub mod check;
 pub mod compare;
 pub mod estimate;
+mod evidence;
 pub mod explore;
 pub mod fleet;
 pub mod gate;
@@ -26,6 +28,7 @@ pub mod result;
 pub mod scenario;
 pub mod schedule;
 pub mod stats;
+mod stranded;
 pub mod time;
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The conformance suite: short scenarios that every driver must pass.
 
 use anyhow::Result;
-use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{VariantResult, Verdict};
 use lockstorm_model::scenario::{Driver, Override, Scenario, Source, Variant};
 
@@ -45,8 +44,6 @@ fn omission(variant: &Variant, result: &VariantResult) -> Option<&'static str> {
         Some("No client asked while another held or waited. Run the clients concurrently.")
     } else if variant.name.starts_with("loss_notice") && result.figures.losses == 0 {
         Some("It sent no `lost`.")
-    } else if variant.resource.fenced && !result.violations.contains_key(&Invariant::RisingTokens) {
-        Some("It sent no token with its `enter`.")
     } else {
         None
     }

@@ -156,9 +156,9 @@ impl Leftovers {
         !self.locks.is_empty() || !self.channels.is_empty()
     }
 
-    pub fn note(self) -> Note {
+    pub fn note(&self) -> Note {
         Note::Leftovers {
-            locks: self.locks.into_iter().map(|(key, expires)| LeftLock { key, expires }).collect(),
+            locks: self.locks.iter().map(|(&key, &expires)| LeftLock { key, expires }).collect(),
             permanent_keys: self.permanent.len() as u64,
             channels: (!self.missed_channels).then_some(self.channels.len() as u64),
         }

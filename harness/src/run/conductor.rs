@@ -10,7 +10,7 @@ use lockstorm_model::attempt::Stage as Step;
 use lockstorm_model::history::{DriverInfo, FORMAT, Header};
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::{Acquire, Scenario, Variant};
-use lockstorm_model::time::{nanos, show};
+use lockstorm_model::time::{Nanos, nanos, show};
 
 use super::Interrupt;
 use crate::faults::Scheduled;
@@ -187,9 +187,13 @@ impl Course<'_> {
                 return Ok(());
             };
             if is_still {
-                hung.into_iter().for_each(|text| self.doubt(text));
-                let found = leftovers.filter(|_| is_searcher);
-                found.into_iter().for_each(|leftovers| stage.note(leftovers.note()));
+                let found = leftovers.iter().filter(|_| is_searcher);
+                found.for_each(|leftovers| stage.note(leftovers.note()));
+                match (hung, leftovers) {
+                    (Some(text), _) => self.doubt(text),
+                    (None, Some(leftovers)) => self.outwait(&leftovers, deadline).await,
+                    (None, None) => {}
+                }
                 return Ok(());
             }
         }
@@ -238,8 +242,21 @@ impl Course<'_> {
         }
     }
 
-    /// Names a worker that still waits for a free lock. Under a fault that is a finding about its
-    /// library, and shows in the figures. With none, the driver has hung.
+    /// A library may take long to get over a fault, so its acquires of free locks have the whole
+    /// drain to return. The judge does not pass one that takes longer.
+    async fn outwait(&self, leftovers: &Leftovers, deadline: Nanos) {
+        let stage = self.stage;
+        let is_over = || {
+            !stage.variant().lock.waits_for_ever()
+                || stage.running(Step::Waiting).iter().all(|wait| leftovers.has_lock(wait.key))
+        };
+        tokio::select! {
+            () = stage.until(|| is_over().then_some(())) => {}
+            () = stage.sleep_until(deadline) => {}
+        }
+    }
+
+    /// Names a worker that still waits for a free lock, with no fault to get over.
     async fn hung_worker(&self, leftovers: Option<&Leftovers>) -> Option<String> {
         let stage = self.stage;
         let leftovers = leftovers.filter(|_| stage.variant().faults.is_empty())?;

@@ -25,9 +25,8 @@ fn a_program_that_is_no_driver_cannot_be_tested() {
     finished.exits(4).says("not a message of the driver protocol");
 }
 
-#[test]
-fn a_driver_whose_acquire_hangs_on_a_free_lock_does_not_pass() {
-    // The client that is refused first sleeps for an hour, and never hears `stop`.
+/// The client that is refused first sleeps for an hour, and never hears `stop`.
+fn run_hanging_driver(settings: &str) -> Finished {
     let script = r#"echo last words >&2; grep --line-buffered -v '"stop"' | "$0" worker setnx"#;
     let scenario = format!(
         r#"
@@ -36,10 +35,21 @@ fn a_driver_whose_acquire_hangs_on_a_free_lock_does_not_pass() {
         lock.expiry = "lease"
         lock.options.retry_delay = "3600s"
         lock.driver.command = ["sh", "-c", {script:?}, {LOCKSTORM:?}]
+        {settings}
         "#
     );
-    let finished = Sandbox::new().run(&scenario, &[]).exits(3);
-    finished.says("its acquire of key 0 never returned").says("ends:");
+    Sandbox::new().run(&scenario, &[])
+}
+
+#[test]
+fn a_driver_whose_acquire_hangs_on_a_free_lock_does_not_pass() {
+    run_hanging_driver("").exits(3).says("its acquire of key 0 never returned").says("ends:");
+}
+
+#[test]
+fn a_fault_that_has_healed_does_not_excuse_an_acquire_that_hangs() {
+    let settings = "drain = '6s'\nfault = [{ kind = 'latency', delay = '1ms' }]";
+    run_hanging_driver(settings).exits(3).says("the acquire never returned");
 }
 
 #[test]

@@ -3,7 +3,6 @@
 mod bounded_wait;
 mod by_key;
 mod cause;
-mod evidence;
 mod findings;
 mod loss_reported;
 mod mutual_exclusion;
@@ -14,7 +13,6 @@ mod scene;
 mod shards;
 
 pub use cause::Cause;
-pub use evidence::{Names, describe};
 pub use findings::{Finding, Findings, Sighting};
 use scene::Scene;
 pub use shards::Shards;

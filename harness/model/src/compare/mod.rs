@@ -8,12 +8,11 @@ mod shift;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
 pub use pairing::{Outline, Pairing};
-pub use shift::{FALSE_ALARM_RATE, Shift, Trend};
+pub use shift::FALSE_ALARM_RATE;
 
 use crate::repeat::repetitions;
+pub use crate::result::{RunComparison, Shift, Trend, VariantComparison};
 use crate::result::{RunResult, VariantResult, Verdict};
 use crate::scenario::{Figure, Quantile, Timing};
 use pairing::Pair;
@@ -34,25 +33,6 @@ pub struct Rules {
     pub tolerance: f64,
     /// What to compare. Empty means the usual figures.
     pub figures: Vec<Figure>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RunComparison {
-    pub verdict: Verdict,
-    pub tolerance: f64,
-    /// What differs between the runs, and what was left out.
-    pub notes: Vec<String>,
-    pub variants: Vec<VariantComparison>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct VariantComparison {
-    pub scenario: String,
-    pub name: String,
-    pub verdict: Verdict,
-    /// Why it did not pass, a sentence each.
-    pub reasons: Vec<String>,
-    pub figures: Vec<Shift>,
 }
 
 /// Changes are ratios, which counts that are normally zero do not have.

@@ -1,42 +1,15 @@
 //! Whether one figure has moved: Welch's t-test on the logarithms of the repetitions' values, so
 //! that a change is a ratio, with Holm's correction over all the figures of a comparison.
 
-use serde::{Deserialize, Serialize};
-
 use super::FEWEST_REPETITIONS;
 use crate::estimate::Estimate;
+use crate::result::{Shift, Trend};
 use crate::scenario::Figure;
 
 /// The most that chance alone fails a whole comparison, however many figures it has.
 pub const FALSE_ALARM_RATE: f64 = 0.01;
 /// A figure is steady only if its interval rules out a slowdown of this many tolerances.
 const TOLERANCES_RULED_OUT: f64 = 3.0;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shift {
-    pub figure: String,
-    /// Geometric means, in milliseconds where the figure is a duration.
-    pub baseline: f64,
-    pub candidate: f64,
-    /// The candidate over the baseline, and the ends of its confidence interval.
-    pub ratio: f64,
-    pub ratio_low: f64,
-    pub ratio_high: f64,
-    pub higher_is_better: bool,
-    /// One-sided, in the direction that it moved, and before the correction.
-    pub p_value: f64,
-    pub trend: Trend,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Trend {
-    Improved,
-    Steady,
-    /// Too noisy to show a regression, or to rule one out.
-    Unclear,
-    Regressed,
-}
 
 impl Shift {
     /// Nothing, if either side has too few values. Its trend is unclear until it is classified.
@@ -60,13 +33,6 @@ impl Shift {
             p_value: difference.p_value(),
             trend: Trend::Unclear,
         })
-    }
-
-    /// Such as `+30.2% (+24.9% to +35.7%)`.
-    pub fn change(&self) -> String {
-        let [change, low, high] =
-            [self.ratio, self.ratio_low, self.ratio_high].map(|ratio| (ratio - 1.0) * 100.0);
-        format!("{change:+.1}% ({low:+.1}% to {high:+.1}%)")
     }
 
     fn is_worse(&self) -> bool {

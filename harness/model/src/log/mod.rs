@@ -10,7 +10,8 @@ use string_interner::symbol::SymbolU32;
 use string_interner::{DefaultStringInterner as Interner, Symbol};
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Outcome, Release};
-use crate::check::{Checker, Names, describe};
+use crate::check::Checker;
+use crate::evidence::{Names, describe};
 use crate::gate;
 use crate::history::{HistoryError, Key};
 use crate::result::{Figures, VariantResult};

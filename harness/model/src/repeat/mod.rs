@@ -9,27 +9,17 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use crate::estimate::{Estimate, Interval};
 use crate::gate::unmet_expectation;
 use crate::invariant::Invariant;
-use crate::result::{InvariantResult, Stance, Status, ThresholdResult, VariantResult, Verdict};
+use crate::result::{
+    InvariantResult, Repeated, Stance, Status, ThresholdResult, VariantResult, Verdict,
+};
 use crate::scenario::Figure;
 
 /// How often a variant may run.
 pub const LIMIT: usize = 1_000;
 const MESSAGES_KEPT: usize = 20;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Repeated {
-    /// For the mean of each figure over the repetitions, by its name in a threshold.
-    pub intervals: BTreeMap<String, Interval>,
-    /// The worst one, counted from 1. The variant's `faults`, `evidence` and `setting` are its.
-    pub shown_repetition: usize,
-    /// Each keeps only the first violation of each invariant as evidence.
-    pub repetitions: Vec<VariantResult>,
-}
 
 /// Takes at least one repetition, in the order that they ran.
 pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
@@ -48,14 +38,10 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
     let mut whole = repetitions[shown].clone();
     repetitions.iter_mut().for_each(keep_first_evidence);
     let judged: Vec<&VariantResult> = repetitions.iter().filter(|one| was_judged(one)).collect();
-    let applies = |result: &&InvariantResult| result.status != Status::NotApplicable;
 
     whole.verdict = Verdict::worst(repetitions.iter().map(|repetition| repetition.verdict));
     whole.reasons = reasons(&repetitions);
     whole.figures = figures::sum_up(&judged.iter().map(|one| &one.figures).collect::<Vec<_>>());
-    whole.violations =
-        invariants.iter().filter(applies).map(|result| (result.name, result.count)).collect();
-    whole.invariants = invariants;
     whole.thresholds =
         (0..whole.thresholds.len()).filter_map(|index| threshold(index, &judged)).collect();
     for message in judged.iter().flat_map(|repetition| &repetition.messages) {
@@ -65,7 +51,7 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
     }
     let intervals = intervals(&judged);
     whole.repeated = Some(Repeated { intervals, shown_repetition: shown + 1, repetitions });
-    whole
+    whole.with_invariants(invariants)
 }
 
 /// A variant's repetitions. One that ran once is its own only repetition.

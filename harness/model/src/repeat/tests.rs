@@ -71,6 +71,14 @@ fn a_result_reads_back_from_json_repeated_or_not() {
 }
 
 #[test]
+fn a_damaged_repetition_is_refused_and_not_taken_for_a_single_run() {
+    let mut saved = serde_json::to_value(whole(Stance::Required, &[0, 1])).unwrap();
+    saved["repetitions"][1]["verdict"] = "Fail".into();
+    let error = serde_json::from_value::<VariantResult>(saved).unwrap_err().to_string();
+    assert!(error.contains("`Fail`"), "{error}");
+}
+
+#[test]
 fn nineteen_intervals_in_twenty_hold_the_true_mean() {
     let (mut random, normal) = (StdRng::seed_from_u64(1), Normal::new(100.0, 5.0).unwrap());
     for count in [2, 3, 10] {

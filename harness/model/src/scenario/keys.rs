@@ -88,7 +88,7 @@ pub const VARIANT: &[Key] = &[key("name", Shape::Text, "The variant's name, uniq
 pub const SETTINGS: &[Key] = &[
     key("duration", Shape::Duration, "No attempt starts after this. Default: 3s."),
     key("warmup", Shape::Duration, "Load before `duration`: checked for safety, left out of the figures. Default: 0s."),
-    key("drain", Shape::Duration, "How long holds may run on after `duration`. Default: 30s."),
+    key("drain", Shape::Duration, "How long holds may run on after `duration`, and acquires may take to return. Default: 30s."),
     key("seed", Shape::Whole, "Fixes the schedule, though not the interleaving. Default: 1."),
     key("redis", Shape::Table(REDIS), "The servers to run against."),
     key("lock", Shape::Table(LOCK), "The lock under test, and how it is called."),

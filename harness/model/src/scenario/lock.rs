@@ -17,6 +17,11 @@ impl Lock {
     pub fn driver_of(&self, worker: usize) -> &Driver {
         &self.drivers[worker % self.drivers.len()]
     }
+
+    /// A `try_lock` has a limit, which `bounded_wait` holds it to.
+    pub fn waits_for_ever(&self) -> bool {
+        self.acquire == Acquire::Lock
+    }
 }
 
 impl Default for Lock {

@@ -47,7 +47,7 @@ pub struct Variant {
     pub duration: Duration,
     /// Load before `duration`: checked for safety, left out of the figures.
     pub warmup: Duration,
-    /// How long holds may run on after `duration`.
+    /// How long holds may run on after `duration`, and acquires may take to return.
     pub drain: Duration,
     pub seed: u64,
     pub redis: Redis,

@@ -47,6 +47,10 @@ impl Keys {
         self.stuck_max
     }
 
+    pub fn unserved_since(&self, key: Key) -> Option<Nanos> {
+        self.busy.get(&key)?.unserved.map(|(since, _)| since)
+    }
+
     /// Returns the hand-off that this change completes, if it does.
     pub fn change(
         &mut self,

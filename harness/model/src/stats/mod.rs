@@ -11,7 +11,7 @@ pub use tally::{Tally, fairness};
 pub use timings::Timings;
 
 use crate::attempt::{Attempt, Change, Outcome, Release};
-use crate::history::Note;
+use crate::history::{Key, Note};
 use crate::result::{FaultResult, Figures};
 use crate::scenario::Variant;
 use crate::time::{Nanos, Window, millis, nanos, seconds};
@@ -62,6 +62,16 @@ impl Stats {
 
     pub fn acquired_by_client(&self) -> &[u64] {
         &self.acquired_by_client
+    }
+
+    /// Since when the key has had waiters that are not paused, and no holder.
+    pub fn unserved_since(&self, key: Key) -> Option<Nanos> {
+        self.keys.unserved_since(key)
+    }
+
+    /// When the last fault stopped acting, unless one acted until the end of the load.
+    pub fn calm_since(&self) -> Option<Nanos> {
+        self.phases.calm_since()
     }
 
     /// Returns the hand-off that this change completes, if it does.

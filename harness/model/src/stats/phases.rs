@@ -85,9 +85,7 @@ impl Phases {
                     nodes: nodes.clone(),
                     touched: 0,
                 });
-                let stays_dead =
-                    course.fault.kind == FaultKind::Crash && course.fault.lasts.is_none();
-                course.struck = if stays_dead { Vec::new() } else { workers.clone() };
+                course.struck = if course.kills_for_good() { Vec::new() } else { workers.clone() };
             }
             Note::FaultHealed { fault, touched } => {
                 let course = &mut self.faults[fault];
@@ -102,24 +100,33 @@ impl Phases {
         }
     }
 
+    pub fn calm_since(&self) -> Option<Nanos> {
+        let calm = |course: &Course| {
+            // A worker that stays dead is in nobody's way, unlike a server.
+            let is_of_workers = course.occurrences.iter().all(|one| one.nodes.is_empty());
+            let is_over = course.phase != DURING || (course.kills_for_good() && is_of_workers);
+            if is_over { Some(course.phase_since) } else { course.spent }
+        };
+        self.faults.iter().try_fold(0, |latest, course| Some(calm(course)?.max(latest)))
+    }
+
     pub fn results(&self, window: Window) -> Vec<FaultResult> {
         self.faults.iter().map(|course| course.result(window)).collect()
     }
 }
 
 impl Course {
+    fn kills_for_good(&self) -> bool {
+        self.fault.kind == FaultKind::Crash && self.fault.lasts.is_none()
+    }
+
     fn strike(&mut self, at: Nanos) {
         let FaultKind::Command { action, count, .. } = self.fault.kind else { return };
         self.strikes = self.strikes.saturating_add(1);
-        self.spent = match action {
-            _ if self.strikes < count => None,
-            // A connection that was silenced stays so until the fault heals.
-            CommandAction::DropReply { close: false } => None,
-            CommandAction::DropReply { close: true } | CommandAction::ErrorReply => Some(at),
-            CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) => {
-                Some(at.saturating_add(nanos(delay)))
-            }
-        };
+        // A connection that was silenced stays so until the fault heals.
+        let is_silent = action == CommandAction::DropReply { close: false };
+        let through = at.saturating_add(nanos(action.delay().unwrap_or_default()));
+        self.spent = (self.strikes >= count && !is_silent).then_some(through);
     }
 
     fn end_if_spent(&mut self, now: Nanos, window: Window) {
@@ -155,6 +162,8 @@ impl Course {
                 wait_ms: tally.waits.quantiles(),
             })
         };
+        // A quick recovery from one occurrence must not hide that there was none from a later one.
+        let unrecovered = self.healed.map_or(0, |healed| window.overlap(healed, window.until));
         FaultResult {
             kind: self.fault.kind.name().into(),
             description: self.fault.to_string(),
@@ -163,7 +172,7 @@ impl Course {
             // The moment that it takes to inject would only give noise.
             during: figures(DURING).filter(|_| !self.fault.kind.is_instant()),
             after: figures(AFTER),
-            recovery_ms: self.recovery.map(millis),
+            recovery_ms: self.recovery.map(|recovery| millis(recovery.max(unrecovered))),
         }
     }
 }

@@ -20,13 +20,6 @@ impl History {
         self.hold(0, 1000, 9000, 1).hold(1, at, 9500, 2)
     }
 
-    /// Without workers, it strikes node 0.
-    fn fault(self, fault: usize, workers: &[usize], from: u64, until: u64) -> Self {
-        let nodes = if workers.is_empty() { vec![0] } else { Vec::new() };
-        self.note(from, Note::FaultStarted { fault, workers: workers.into(), nodes })
-            .note(until, Note::FaultHealed { fault, touched: 1 })
-    }
-
     fn pause(self, worker: usize, from: u64, until: u64) -> Self {
         self.note(from, Note::Paused { worker }).note(until, Note::Resumed { worker })
     }
@@ -205,6 +198,15 @@ fn a_stall_that_outlasts_the_lease_makes_the_run_inconclusive() {
             (MachineStalled, Verdict::Inconclusive)
         );
     }
+}
+
+#[test]
+fn a_violation_that_only_a_stall_explains_does_not_meet_an_expectation() {
+    let expecting =
+        "gate.expect_violated = ['mutual_exclusion', 'no_lost_update', 'loss_reported']";
+    let overlap = || with(&[LEASE, expecting]).overlapping_at(2000);
+    assert_eq!(overlap().judge().verdict, Verdict::Pass);
+    assert_eq!(overlap().stall(1005, 1990).judge().verdict, Verdict::Inconclusive);
 }
 
 #[test]

@@ -113,8 +113,7 @@ fn figures_are_split_around_a_fault_and_recovery_is_the_struck_workers() {
         "fault = [{ kind = 'partition', target = 'worker:1', at = '1s', for = '2s' }]",
     )
     .hold(0, 10, 20, 1)
-    .note(1000, Note::FaultStarted { fault: 0, workers: vec![1], nodes: Vec::new() })
-    .note(3000, Note::FaultHealed { fault: 0, touched: 1 })
+    .fault(0, &[1], 1000, 3000)
     .hold(0, 3010, 3020, 2)
     .hold(1, 3400, 3410, 3)
     .note(3500, Note::Stopped);
@@ -122,6 +121,16 @@ fn figures_are_split_around_a_fault_and_recovery_is_the_struck_workers() {
     let throughputs = [&fault.before, &fault.during, &fault.after]
         .map(|phase| phase.as_ref().unwrap().throughput);
     assert_eq!((throughputs, fault.recovery_ms), ([1.0, 0.0, 4.0], Some(400.0)));
+}
+
+#[test]
+fn a_quick_recovery_does_not_hide_that_the_next_never_came() {
+    let history = History::new("fault = [{ kind = 'partition', for = '1s', every = '2s' }]")
+        .fault(0, &[0], 0, 1000)
+        .hold(0, 1005, 1010, 1)
+        .fault(0, &[0], 2000, 3000)
+        .note(3900, Note::Stopped);
+    assert_eq!(history.judge().faults[0].recovery_ms, Some(900.0));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Builds histories by hand. Stamps are in milliseconds, and each worker has one client.
 
-use lockstorm_model::history::{Event, FORMAT, Header, Merge, Note, Step};
+use lockstorm_model::history::{DriverInfo, Event, FORMAT, Header, Merge, Note, Step};
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::judge::Judge;
 use lockstorm_model::result::VariantResult;
@@ -11,6 +11,8 @@ pub const MILLISECOND: u64 = 1_000_000;
 #[derive(Clone, Debug)]
 pub struct History {
     settings: String,
+    /// The worker whose driver declares tokens.
+    gives_tokens: Option<usize>,
     /// One for each worker, then the harness's own.
     streams: Vec<Vec<Event>>,
 }
@@ -20,7 +22,8 @@ impl History {
     pub fn new(settings: &str) -> Self {
         let settings =
             format!("duration = '100s'\nload = {{ workers = {WORKERS}, clients = 1 }}\n{settings}");
-        Self { settings, streams: vec![Vec::new(); WORKERS + 1] }.note(0, Note::Started)
+        Self { settings, gives_tokens: None, streams: vec![Vec::new(); WORKERS + 1] }
+            .note(0, Note::Started)
     }
 
     pub fn step(mut self, client: u32, at: u64, step: Step) -> Self {
@@ -51,7 +54,23 @@ impl History {
         self.enter(client, enter, token).exit(client, exit)
     }
 
+    /// Without workers, it strikes node 0.
+    pub fn fault(self, fault: usize, workers: &[usize], from: u64, until: u64) -> Self {
+        let nodes = if workers.is_empty() { vec![0] } else { Vec::new() };
+        self.note(from, Note::FaultStarted { fault, workers: workers.into(), nodes })
+            .note(until, Note::FaultHealed { fault, touched: 1 })
+    }
+
+    pub fn declaring_tokens(self, worker: usize) -> Self {
+        Self { gives_tokens: Some(worker), ..self }
+    }
+
     pub fn header(&self) -> Header {
+        let driver = |worker| DriverInfo {
+            name: "test".into(),
+            version: "0".into(),
+            tokens: self.gives_tokens == Some(worker),
+        };
         Header {
             format: FORMAT,
             lockstorm: "0".into(),
@@ -60,7 +79,7 @@ impl History {
             variant: self.settings.clone(),
             started_unix_ms: 0,
             server: String::new(),
-            drivers: Vec::new(),
+            drivers: (0..WORKERS).map(driver).collect(),
             part: None,
             fleet: None,
         }

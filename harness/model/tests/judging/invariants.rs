@@ -103,6 +103,31 @@ fn a_killed_workers_key_leaks_only_if_it_has_no_expiry() {
 }
 
 #[test]
+fn a_killed_worker_does_not_excuse_the_leak_of_one_that_came_after_it() {
+    let forgotten = |history: History, asked| {
+        let killed = history.enter(0, 1, 1).note(100, Note::Killed { worker: 0 });
+        let entered = killed.ask(1, asked).step(1, 2000, Step::Enter { token: Some(2) });
+        let kept = entered.step(1, 2001, Step::Exit).step(1, 2001, Step::Kept);
+        kept.note(9000, left(0, true)).count(NoLeak)
+    };
+    assert_eq!(forgotten(plain(), 1000), 1);
+    assert_eq!(forgotten(plain(), 150), 0, "the dead worker's request may have come later");
+    let cut_off = History::new("fault = [{ kind = 'partition' }]").fault(0, &[0], 50, 8000);
+    assert_eq!(forgotten(cut_off, 1000), 0, "its request may have come at the heal");
+}
+
+#[test]
+fn a_driver_that_declares_tokens_cannot_pass_without_sending_each() {
+    let reasons = |declaring, token| {
+        let history = plain().declaring_tokens(declaring).hold(0, 1, 2, 1).ask(1, 3);
+        history.step(1, 4, Step::Enter { token }).exit(1, 5).judge().reasons
+    };
+    assert!(reasons(1, None)[0].starts_with("Worker 1 client 0 entered without a token"));
+    assert!(reasons(1, Some(2)).is_empty());
+    assert!(reasons(0, None).is_empty(), "in a mixed fleet, only some give tokens");
+}
+
+#[test]
 fn an_invariant_without_evidence_is_never_held() {
     let result = plain().ask(0, 1).step(0, 2, Step::Enter { token: None }).exit(0, 3).judge();
     assert_eq!(

@@ -9,6 +9,7 @@ mod logs;
 mod oracle;
 mod saving;
 mod shards;
+mod stranded;
 
 use proptest::test_runner::{Config, RngSeed};
 

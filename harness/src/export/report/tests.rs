@@ -3,8 +3,7 @@
 use lockstorm_model::attempt::{Attempt, NOT_YET, Outcome};
 use lockstorm_model::estimate::Interval;
 use lockstorm_model::invariant::Invariant;
-use lockstorm_model::repeat::Repeated;
-use lockstorm_model::result::{FaultResult, Figures, Quantiles, VariantResult, Verdict};
+use lockstorm_model::result::{FaultResult, Figures, Quantiles, Repeated, VariantResult, Verdict};
 use lockstorm_model::scenario::Load;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,17 +1,21 @@
 //! The results of a run, as `result.json` has them.
 
+mod comparison;
+mod figures;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
+pub use figures::{Figures, Quantiles};
 
 use crate::check::Cause;
-use crate::compare::RunComparison;
+use crate::estimate::Interval;
 use crate::fleet::Fleet;
 use crate::history::{DriverInfo, FORMAT};
 use crate::invariant::Invariant;
-use crate::repeat::Repeated;
-use crate::scenario::{Figure, Quantile, Timing};
 use crate::time::Nanos;
 
 /// Ordered from best to worst: the worst of several is their verdict.
@@ -94,8 +98,25 @@ pub struct VariantResult {
     /// How it was run. A bare log has none.
     pub setting: Option<Setting>,
     /// Present if it ran more than once. The fields above then sum its repetitions up.
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "repeated_if_present")]
     pub repeated: Option<Repeated>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repeated {
+    /// For the mean of each figure over the repetitions, by its name in a threshold.
+    pub intervals: BTreeMap<String, Interval>,
+    /// The worst one, counted from 1. The variant's `faults`, `evidence` and `setting` are its.
+    pub shown_repetition: usize,
+    /// Each keeps only the first violation of each invariant as evidence.
+    pub repetitions: Vec<VariantResult>,
+}
+
+/// On its own, serde takes a flattened option that is damaged for one that is absent.
+fn repeated_if_present<'de, D: Deserializer<'de>>(rest: D) -> Result<Option<Repeated>, D::Error> {
+    let rest = serde_json::Map::deserialize(rest)?;
+    let repeated = rest.contains_key("repetitions").then(|| Repeated::deserialize(rest));
+    repeated.transpose().map_err(de::Error::custom)
 }
 
 impl VariantResult {
@@ -115,6 +136,13 @@ impl VariantResult {
             setting: None,
             repeated: None,
         }
+    }
+
+    /// Sets `invariants`, and the `violations` that follow from them.
+    pub(crate) fn with_invariants(self, invariants: Vec<InvariantResult>) -> Self {
+        let applying = invariants.iter().filter(|result| result.status != Status::NotApplicable);
+        let violations = applying.map(|result| (result.name, result.count)).collect();
+        Self { violations, invariants, ..self }
     }
 }
 
@@ -138,84 +166,6 @@ pub struct FleetResult {
     pub shards: Fleet,
     /// Entries that came upon another shard's hold for no longer than the uncertainty.
     pub uncertain_overlaps: u64,
-}
-
-/// A figure that has no samples is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figures {
-    pub duration_s: f64,
-    pub attempts: u64,
-    pub acquired: u64,
-    pub refused: u64,
-    pub cancelled: u64,
-    /// Acquires that failed, and `release_errors`.
-    pub errors: u64,
-    /// Releases that failed or reported a loss.
-    pub release_errors: u64,
-    pub dropped: u64,
-    pub contended: u64,
-    pub renewals: u64,
-    pub losses: u64,
-    pub throughput: f64,
-    pub refused_ratio: Option<f64>,
-    pub error_ratio: Option<f64>,
-    pub fairness: Option<f64>,
-    pub wait_ms: Option<Quantiles>,
-    pub hold_ms: Option<Quantiles>,
-    pub handoff_ms: Option<Quantiles>,
-    pub stuck_max_ms: Option<f64>,
-    pub commands: Option<u64>,
-    pub commands_per_acquire: Option<f64>,
-    pub server_cpu_s: Option<f64>,
-    pub duplicates: Option<u64>,
-    pub keys_left: Option<u64>,
-    pub channels_left: Option<u64>,
-}
-
-impl Figures {
-    /// A threshold's figure, in milliseconds where it is a duration.
-    pub fn get(&self, figure: Figure) -> Option<f64> {
-        let count = |count: u64| count as f64;
-        match figure {
-            Figure::Acquired => Some(count(self.acquired)),
-            Figure::Throughput => Some(self.throughput),
-            Figure::RefusedRatio => self.refused_ratio,
-            Figure::ErrorRatio => self.error_ratio,
-            Figure::Dropped => Some(count(self.dropped)),
-            Figure::Timing(Timing::Wait, quantile) => Some(self.wait_ms?.get(quantile)),
-            Figure::Timing(Timing::Hold, quantile) => Some(self.hold_ms?.get(quantile)),
-            Figure::Timing(Timing::Handoff, quantile) => Some(self.handoff_ms?.get(quantile)),
-            Figure::StuckMax => self.stuck_max_ms,
-            Figure::Fairness => self.fairness,
-            Figure::CommandsPerAcquire => self.commands_per_acquire,
-            Figure::Duplicates => self.duplicates.map(count),
-            Figure::KeysLeft => self.keys_left.map(count),
-            Figure::ChannelsLeft => self.channels_left.map(count),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Quantiles {
-    pub count: u64,
-    pub mean: f64,
-    pub p50: f64,
-    pub p90: f64,
-    pub p99: f64,
-    pub p999: f64,
-    pub max: f64,
-}
-
-impl Quantiles {
-    pub fn get(self, quantile: Quantile) -> f64 {
-        match quantile {
-            Quantile::P50 => self.p50,
-            Quantile::P90 => self.p90,
-            Quantile::P99 => self.p99,
-            Quantile::P999 => self.p999,
-            Quantile::Max => self.max,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

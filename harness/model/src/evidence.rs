@@ -1,7 +1,7 @@
 //! Puts the kept findings into plain words: who held which key when, and who came upon them.
 
-use super::{Finding, Findings, Sighting};
 use crate::attempt::{Attempt, NOT_YET};
+use crate::check::{Finding, Findings, Sighting};
 use crate::history::Key;
 use crate::result::{HoldEvidence, Violation};
 use crate::time::{Nanos, show};
