@@ -38,7 +38,7 @@ pub(super) struct Asking {
     confirming: bool,
     /// A grant was already turned down once for being stale.
     refreshed: bool,
-    /// A claim that found no majority. This one waits until that has given back what it got.
+    /// A claim whose acquire is in doubt. This one waits until that has given back what it got.
     pub follows: Option<u64>,
 }
 
@@ -148,7 +148,9 @@ impl Asking {
     /// The grant, if `waiter` may enter on it. One that has lost much of its lease on the way is
     /// asked for again, which starts the lease afresh.
     pub fn take_grant(&mut self, now: Time, waiter: &Waiter) -> Option<Grant> {
-        let grant = self.grant.take_if(|grant| grant.confirmed)?;
+        // An acquire that ran during the tenure could hide a loss, by making the key anew.
+        let is_settled = self.claim.asked_at.is_none();
+        let grant = self.grant.take_if(|grant| grant.confirmed && is_settled)?;
         let (ttl, left) = (waiter.ttl(), (grant.since + grant.ttl).saturating_sub(now));
         let needed = if self.refreshed { warning(ttl) } else { ttl * 2 / 3 };
         if grant.ttl >= ttl && left > needed {
@@ -179,7 +181,11 @@ impl Asking {
         }
         let (tokens, padding) = match waiters.patient() {
             0 | 1 => (1, Duration::ZERO),
-            _ => (PASSES_MAX, PASSING_MAX.min(first.ttl() / 10)),
+            // A quorum sets every token aside, so spare ones would take its tokens ahead of the clock.
+            patient => {
+                let wanted = if context.queues { u32::MAX } else { 2 * patient as u32 };
+                (wanted.min(PASSES_MAX), PASSING_MAX.min(first.ttl() / 10))
+            }
         };
         let ttl = first.ttl() + Duration::from_millis(padding.as_millis() as u64);
         let acquire = Operation::Acquire {

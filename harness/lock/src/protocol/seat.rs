@@ -104,13 +104,14 @@ impl Seat {
                 {
                     self.waiters.refuse_all(context, &failure.error);
                 }
-                // Asking again under this claim would keep a minority from those who reach more nodes.
-                let has_no_majority = matches!(
+                // This acquire may yet arrive, and make anew a key that was lost meanwhile. On a quorum,
+                // asking again under its claim would also keep a minority from those who reach more nodes.
+                let is_in_doubt = matches!(
                     (&request.operation, &reply),
                     (Operation::Acquire { .. }, Reply::Failed(failure)) if failure.may_have_run
                 );
                 asking.answered(context, request, reply);
-                if (is_busy || has_no_majority) && !context.queues {
+                if is_in_doubt || (is_busy && !context.queues) {
                     let successor = asking.successor(context);
                     self.retire(context);
                     self.stage = Stage::Asking(successor);

@@ -39,7 +39,12 @@ pub(crate) fn tally(
     let settles_for_split = match operation {
         Operation::Renew { .. } => false,
         // The vote still to come may yet show that the lock was held.
-        Operation::Release { last_token: 1.., .. } => cast().count() == votes.len(),
+        // So may a resend, to a node whose reply was lost.
+        Operation::Release { last_token: 1.., .. } => {
+            let unheard =
+                count(|reply| matches!(reply, Reply::Failed(failure) if failure.may_have_run));
+            cast().count() == votes.len() && ayes + unheard < majority
+        }
         _ => true,
     };
 

@@ -9,8 +9,6 @@
 -- Reply, for each lock: 1 if the owner held it to the end, else 0.
 
 local WITHDRAWN_LIFE = 120000000
--- The most tokens that a holder may have used without saying so.
-local PASSES_MAX = 64
 
 local function wake_first_waiter()
   local first = call('ZRANGE', queue, '0', '0')[1]
@@ -44,18 +42,18 @@ local earlier_receipts
 
 local function has_receipt(owner)
   earlier_receipts = earlier_receipts or (call('GET', receipts_key) or '') .. ':'
-  return string.find(earlier_receipts, string.sub(owner, CLAIM_AT) .. ':', 1, true)
+  local receipt = string.sub(owner, CLAIM_AT) .. ':'
+  return string.find(earlier_receipts, receipt, 1, true)
+    or string.find(table.concat(receipts) .. ':', receipt, 1, true)
 end
 
 local function release(owner, token, flags)
   token = tonumber(token)
   local is_announced = overheard[owner]
   local held = is_announced or on_hash(0, 'HDEL', lock, owner) == 1
-  local forced = string.find(flags, 'f', 1, true)
-  local used = forced and math.max(now, floor) + PASSES_MAX or token
-  if not counter and used > floor then
-    floor = used
-    raise_floor(used)
+  if not counter and token > floor then
+    floor = token
+    raise_floor(token)
   end
   load_ledger()
   if string.find(flags, 'w', 1, true) then
@@ -69,6 +67,7 @@ local function release(owner, token, flags)
     return token > 0 and string.find(flags, 'r', 1, true) and has_receipt(owner) and 1 or 0
   end
 
+  local forced = string.find(flags, 'f', 1, true)
   if forced then call('DEL', lock) end
   if token > 0 then receipts[#receipts + 1] = string.sub(owner, CLAIM_AT) end
   -- Announcing the return of a minority's vote would make a quorum's waiters wake each other for ever.

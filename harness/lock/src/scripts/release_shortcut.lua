@@ -1,7 +1,8 @@
 -- What release.lua does for a plain release of a held lock that nobody waits for. It comes before
 -- the other functions for the reason that acquire_shortcut.lua gives.
 
-local RECEIPTS_LIFE_MS = '12000'
+-- A release is resent until its lease is over, which by default takes 30 s.
+local RECEIPTS_LIFE_MS = '32000'
 -- A receipt is the end of an owner: a colon and the claim's number.
 local CLAIM_AT = #'lockstorm-' + 33
 local receipts_key, receipts = keys[#keys - 1], {}

@@ -26,18 +26,25 @@ local function for_each_lock(operation)
   return replies
 end
 
-local floor_saved = now
+-- A grant at a reading of the clock may be passed on this many times, each with the next token.
+-- A floor that has a plus sign is no such reading, and already allows for that.
+local PASSES_MAX = 63
+local floor_saved, maybe_passed = now, floor < now and now + PASSES_MAX or 0
 
 -- The floor must last until the clock has passed it.
 local function raise_floor(token)
   if token <= floor_saved then return end
+  token = math.max(token, maybe_passed)
   local life_ms = string.format('%d', (token - now) / 1000 + FLOOR_LIFE_MS)
-  call('SET', keys[#keys], string.format('%d', token), 'PX', life_ms)
+  call('SET', keys[#keys], string.format('+%d', token), 'PX', life_ms)
   floor_saved = token
 end
 
 -- clock.lua has overwritten it, which is wrong if the clock is behind.
-raise_floor(floor)
+if floor >= now then
+  if string.sub(floor_text, 1, 1) ~= '+' then floor = floor + PASSES_MAX end
+  raise_floor(floor)
+end
 
 -- Gives the first of `count` tokens. Those that start at the clock need no setting aside: the clock
 -- passes them before a lease can end, and a release says how many were used.

@@ -217,14 +217,25 @@ async fn the_floor_is_at_or_above_every_token_that_was_granted_or_passed_on() {
 }
 
 #[tokio::test]
-async fn a_forced_release_raises_the_floor_past_tokens_that_may_have_been_passed_on() {
+async fn a_clock_that_goes_back_does_not_repeat_tokens_that_a_dead_holder_may_have_passed_on() {
     let server = Server::start();
     let locks = server.client().await;
-    let ousted = hold(&locks, "job").await;
-    let ahead = ousted.token() + 3_600_000_000;
-    server.set_floor(ahead);
-    assert_eq!(locks.force_release("job").await, Ok(true));
-    assert!(hold(&server.client().await, "job").await.token() > ahead + 63);
+    let reading = hold(&locks, "other").await.token() + 3_600_000_000;
+    server.run(&format!("SET lockstorm:floor: {reading}"));
+    assert!(hold(&locks, "job").await.token() > reading + 63);
+}
+
+#[tokio::test]
+async fn an_acquire_that_arrives_during_the_hold_does_not_hide_that_the_lock_was_lost() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let locks = proxy.client(&server).await;
+    proxy.arm("acquire", Fault::Detain);
+    let guard = hold(&locks, "job").await;
+    server.run("FLUSHALL");
+    proxy.heal();
+    soon(proxy.until_detained_ran()).await;
+    assert_eq!(guard.release().await, Err(Error::Lost));
 }
 
 #[tokio::test]

@@ -115,7 +115,9 @@ fn a_release_that_one_node_denies_waits_for_the_node_that_was_failing() {
     };
     assert_eq!(with(Vote::Unlikely), None);
     assert_eq!(with(Vote::Cast(Reply::Held(false))), Some(Reply::Held(false)));
-    assert_eq!(with(Vote::Cast(Reply::failed(Error::silent(), true))), Some(Reply::Held(false)));
+    assert_eq!(with(Vote::Cast(Reply::failed(Error::silent(), false))), Some(Reply::Held(false)));
+    let unheard = with(Vote::Cast(Reply::failed(Error::silent(), true)));
+    assert!(matches!(unheard, Some(Reply::Failed(failure)) if failure.may_have_run));
     assert_eq!(with(Vote::Cast(Reply::Held(true))), Some(Reply::Held(true)));
 }
 

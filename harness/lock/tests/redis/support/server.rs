@@ -109,7 +109,7 @@ impl Server {
 
     /// Leaves the floor that a clock far ahead of this server's would have left.
     pub fn set_floor(&self, token: u64) {
-        self.run(&format!("SET lockstorm:floor: {token}"));
+        self.run(&format!("SET lockstorm:floor: +{token}"));
     }
 
     pub async fn until_queued(&self, name: &str, count: usize) {
