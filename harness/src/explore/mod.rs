@@ -83,7 +83,10 @@ impl Bench<'_> {
         let outcome = match self.observe(variant, &folder).await {
             _ if self.interrupt.is_raised() => Outcome::Skipped,
             Ok(observation) => Outcome::Ran { trial, observation },
-            Err(error) => Outcome::CouldNotRun(error.root_cause().to_string()),
+            // Its folder is about to go, and would make one reason look like many.
+            Err(error) => Outcome::CouldNotRun(
+                error.root_cause().to_string().replace(&format!("{}/", folder.display()), ""),
+            ),
         };
         if !matches!(&outcome, Outcome::Ran { observation, .. } if self.may_be_wanted(observation))
         {

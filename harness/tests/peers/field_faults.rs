@@ -66,3 +66,8 @@ fn redissons_fencing_counters_never_expire() {
 fn redisson_counts_a_resent_acquire_twice() {
     pass(&["redisson-resent-acquire"]);
 }
+
+#[test]
+fn what_explore_found_in_rslock_and_redis_semaphore_stays_found() {
+    pass(&["rslock-failed-renewal", "rslock-cancelled-acquire", "redis-semaphore-renewal"]);
+}

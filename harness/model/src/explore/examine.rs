@@ -1,25 +1,20 @@
-//! Looks on as a trial is judged, and then says of each violation whose fault it is.
-//!
-//! The checker's cause is the likeliest story. A flaw needs more: proof that a sound lock, in the same
-//! weather, could not have done the same.
+//! Looks on as a trial is judged, and sums up what it showed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blame::{Blame, Past};
 use super::stuck::{Lull, patience};
 use super::trouble::{FAILING_WORK, SLOW_WORK, slow_hold};
 use super::weather::Weather;
 use super::{Breach, Diagnosis};
 use crate::attempt::{Attempt, Change, Ending, Release};
-use crate::check::{Cause, Finding, Sighting};
-use crate::history::{Key, Note};
+use crate::check::{Finding, Sighting};
+use crate::history::Note;
 use crate::invariant::Invariant;
 use crate::judge::Observer;
 use crate::result::VariantResult;
-use crate::scenario::{Expiry, OnLoss, Topology, Variant};
+use crate::scenario::Variant;
 use crate::time::{Nanos, nanos, show};
-
-/// With a ttl up to this, a key that `no_leak` finds a second after the end has been kept alive.
-const OUTLIVED_TTL_NS: Nanos = 800_000_000;
 
 /// What one trial showed.
 #[derive(Clone, Debug, Default)]
@@ -42,13 +37,6 @@ pub struct Symptom {
     /// How long the load had to run for it.
     pub after: Nanos,
     pub lines: Vec<String>,
-}
-
-/// A hold that is over, release and all.
-struct Past {
-    hold: Attempt,
-    released: Nanos,
-    was_abandoned_on_failure: bool,
 }
 
 /// Keeps every hold and violation, which a trial's few seconds bound.
@@ -112,7 +100,7 @@ impl Examiner {
     pub fn conclude(self, result: &VariantResult) -> Observation {
         let mut symptoms = BTreeMap::new();
         for finding in &self.findings {
-            let Some(diagnosis) = self.diagnose(finding) else { continue };
+            let Some(diagnosis) = self.blame().diagnose(finding) else { continue };
             symptoms
                 .entry((diagnosis, Breach::Of(finding.invariant())))
                 .or_insert_with(|| self.symptom(diagnosis, finding, result));
@@ -155,92 +143,6 @@ impl Examiner {
         })
     }
 
-    fn diagnose(&self, finding: &Finding) -> Option<Diagnosis> {
-        Some(match &finding.sighting {
-            // It takes an overlap, and a repeated token if the resource is fenced. Both are seen as such.
-            Sighting::StaleWrite { .. } => return None,
-            Sighting::Overlap { holder, entrant } => self.of_overlap(holder, entrant),
-            Sighting::Untold { holder, entrant } => match self.of_overlap(holder, entrant) {
-                flaw @ (Diagnosis::ReleasedByAnother | Diagnosis::TwoHolders) => flaw,
-                // Each holder may have had a server that took its release.
-                excuse @ (Diagnosis::ServerForgot | Diagnosis::FailedOver)
-                    if self.variant.redis.topology != Topology::Single =>
-                {
-                    excuse
-                }
-                _ => Diagnosis::LossUntold,
-            },
-            Sighting::Token { .. } if self.weather.clock_jumped => Diagnosis::ServerForgot,
-            Sighting::Token { entrant, .. } => {
-                self.stale_entry(entrant).unwrap_or(Diagnosis::TokenFell)
-            }
-            Sighting::LateReturn { .. } if finding.cause == Cause::MachineStalled => {
-                Diagnosis::MachineStalled
-            }
-            Sighting::LateReturn { .. } => Diagnosis::DeadlineMissed,
-            Sighting::Leak { expires: false } => Diagnosis::NoExpiry,
-            Sighting::Leak { expires: true } => self.of_expiring_leak(finding.key),
-        })
-    }
-
-    fn of_overlap(&self, holder: &Attempt, entrant: &Attempt) -> Diagnosis {
-        let (weather, lock, at) = (&self.weather, &self.variant.lock, entrant.answered);
-        let granted = weather.granted_after(holder).min(weather.granted_after(entrant));
-        if let Some(excuse) = weather.upheaval(granted, at).or_else(|| self.stale_entry(entrant)) {
-            excuse
-        } else if weather.is_within_lease(holder, at) {
-            self.late_release(holder, at)
-                .map_or(Diagnosis::TwoHolders, |_| Diagnosis::ReleasedByAnother)
-        } else if weather.was_frozen(holder, at) {
-            Diagnosis::LeaseRanOut
-        } else if matches!(lock.expiry, Expiry::Watchdog(_))
-            && weather.let_renewals_through(holder, at)
-        {
-            Diagnosis::WatchdogStopped
-        } else if lock.on_loss == OnLoss::Abort {
-            Diagnosis::LateSignal
-        } else {
-            Diagnosis::LeaseRanOut
-        }
-    }
-
-    /// The excuse of a hold whose lease may have been over before it entered.
-    fn stale_entry(&self, entrant: &Attempt) -> Option<Diagnosis> {
-        let was_frozen = self.weather.was_frozen(entrant, entrant.answered);
-        (!self.weather.is_within_lease(entrant, entrant.answered)).then_some(if was_frozen {
-            Diagnosis::LeaseRanOut
-        } else {
-            Diagnosis::LateGrant
-        })
-    }
-
-    /// Another's release, under way between the holder's grant and `at`, that outlasted its own lease.
-    fn late_release(&self, holder: &Attempt, at: Nanos) -> Option<&Past> {
-        let is_renewed = matches!(self.variant.lock.expiry, Expiry::Watchdog(_));
-        // A library may give up its own key when a renewal fails.
-        if is_renewed && self.weather.was_troubled(holder, at) {
-            return None;
-        }
-        self.past.iter().find(|Past { hold, released, .. }| {
-            (hold.key == holder.key && hold.entry < holder.entry)
-                && (hold.exit <= at && *released >= self.weather.granted_after(holder))
-                && !self.weather.is_within_lease(hold, *released)
-                && (!is_renewed || self.weather.was_troubled(hold, *released))
-        })
-    }
-
-    fn of_expiring_leak(&self, key: Key) -> Diagnosis {
-        if self.last_hold(key).is_some_and(|past| past.was_abandoned_on_failure) {
-            Diagnosis::NoReleaseOnFailure
-        } else if self.weather.upheaval(0, Nanos::MAX).is_some() {
-            Diagnosis::ServerForgot
-        } else if self.ttl() <= OUTLIVED_TTL_NS || self.weather.was_calm() {
-            Diagnosis::KeyLeft
-        } else {
-            Diagnosis::OrphanExpires
-        }
-    }
-
     fn symptom(&self, diagnosis: Diagnosis, finding: &Finding, result: &VariantResult) -> Symptom {
         let invariant = finding.invariant();
         let told = result
@@ -250,16 +152,13 @@ impl Examiner {
         let mut lines = told.map(|told| told.lines.clone()).unwrap_or_default();
         let moment = match &finding.sighting {
             Sighting::Overlap { holder, entrant } | Sighting::Untold { holder, entrant } => {
-                let release = self.late_release(holder, entrant.answered);
-                lines.extend(
-                    release
-                        .filter(|_| diagnosis == Diagnosis::ReleasedByAnother)
-                        .map(|past| self.tell(past)),
-                );
+                if diagnosis == Diagnosis::ReleasedByAnother {
+                    lines.extend(self.blame().tell(holder, entrant));
+                }
                 entrant.answered
             }
             Sighting::Leak { .. } => {
-                self.last_hold(finding.key).map_or(finding.at, |past| past.hold.exit)
+                self.blame().last_hold(finding.key).map_or(finding.at, |past| past.hold.exit)
             }
             _ => finding.at,
         };
@@ -271,23 +170,8 @@ impl Examiner {
         }
     }
 
-    fn tell(&self, Past { hold, released, .. }: &Past) -> String {
-        let (held, releasing) = (hold.exit - hold.answered, released - hold.exit);
-        if held >= self.ttl() {
-            format!(
-                "Just before, an earlier owner released after {}, with its lease over: the release does not check the owner.",
-                show(held)
-            )
-        } else {
-            format!(
-                "An earlier owner's release took {} and outlasted its lease: it does not check the owner and delete in one step.",
-                show(releasing)
-            )
-        }
-    }
-
-    fn last_hold(&self, key: Key) -> Option<&Past> {
-        self.past.iter().filter(|past| past.hold.key == key).max_by_key(|past| past.hold.entry)
+    fn blame(&self) -> Blame<'_> {
+        Blame { variant: &self.variant, weather: &self.weather, past: &self.past }
     }
 
     fn ttl(&self) -> Nanos {

@@ -1,14 +1,18 @@
 //! Searches for the fault schedule that breaks a lock, and shrinks it to a scenario.
 //!
 //! - `trouble` lists what can be done to a lock, and `trials` draws variants from it.
-//! - `examine` gives each violation of a trial a [`Diagnosis`], from the `weather` around it.
+//! - `examine` sums a trial up. `blame` gives each violation a [`Diagnosis`], from the `weather` around it.
 //!   `stuck` says when a lock that serves nobody has one too.
-//! - `search` follows up those that are flaws, which `shrink` cuts down and `write` puts in a file.
+//! - `search` follows up those that are flaws, which `shrink` cuts down, `measure` repeats and
+//!   `write` puts in a file. It keeps count of its `coverage`.
 //!
 //! Trials are run by a [`Rig`], so all of this can be tested without a server.
 
+mod blame;
+mod coverage;
 mod diagnosis;
 mod examine;
+mod measure;
 mod search;
 mod shrink;
 mod stuck;
@@ -19,8 +23,9 @@ mod trouble;
 mod weather;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+pub use coverage::Coverage;
 pub use diagnosis::{Breach, Diagnosis};
 pub use examine::{Examiner, Observation, Symptom};
 pub use search::explore;
@@ -37,6 +42,20 @@ pub struct Brief {
     /// Counts what every lease lock does as a finding too.
     pub is_strict: bool,
     pub stops_at_first: bool,
+}
+
+impl Brief {
+    fn counts(&self, diagnosis: Diagnosis) -> bool {
+        diagnosis.is_flaw() || (self.is_strict && diagnosis != Diagnosis::MachineStalled)
+    }
+
+    /// Whether a gate on this breach would fail for a flaw alone, and so pass a sound lock.
+    fn is_telling(&self, observation: &Observation, breach: Breach) -> bool {
+        observation
+            .symptoms
+            .iter()
+            .all(|symptom| symptom.breach != breach || self.counts(symptom.diagnosis))
+    }
 }
 
 /// Runs trials, several at once.
@@ -93,23 +112,6 @@ pub struct Exploration {
     /// Flaws that were seen, but did not come back often enough, or never on their own.
     pub unconfirmed: Vec<Finding>,
     pub coverage: Coverage,
-}
-
-/// Of the search alone: shrinking and measuring repeat one schedule.
-#[derive(Debug, Default)]
-pub struct Coverage {
-    pub trials: usize,
-    pub acquired: u64,
-    /// The trials that ended with nobody served, and were run again for longer.
-    pub prolonged: usize,
-    /// For each kind of trouble in bounds, the trials in which it touched something.
-    pub landed: BTreeMap<&'static str, usize>,
-    /// The trials that showed what is no flaw of the lock.
-    pub excused: BTreeMap<Diagnosis, usize>,
-    /// The trials that could not run, or whose evidence is incomplete.
-    pub incomplete: usize,
-    /// The first distinct reasons for that, each with a trial that gave it, if that ran.
-    pub doubts: BTreeMap<String, Option<usize>>,
 }
 
 impl Exploration {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::measure::{is_confirmed, measure, shown};
 use super::shrink::shrink;
 use super::stuck;
 use super::trials::Trials;
@@ -9,20 +10,13 @@ use super::{
     Breach, Brief, Coverage, Diagnosis, Exploration, Finding, Observation, Outcome, Purpose, Rig,
     Symptom,
 };
-use crate::scenario::{Spread, Variant};
+use crate::scenario::Variant;
+use crate::time::Nanos;
 
-/// How often a shrunk scenario is run to measure it.
-const RUNS: usize = 10;
-/// One that shows its flaw this often needs no better schedule.
-const RELIABLE: usize = 9;
-/// It must also show with holds this much shorter and longer. Otherwise it hangs on a coincidence of
-/// timing, which ten runs on one machine in one minute can share.
-const NUDGES: [f64; 2] = [0.9, 1.1];
 /// How often one flaw is followed up in the hope of a reliable scenario.
 const PURSUITS: usize = 4;
 /// Trials that may be stuck take long to run again, so they get one batch after this many others.
 const BATCHES_PER_PROLONGING: usize = 4;
-const DOUBTS_KEPT: usize = 5;
 
 pub fn explore(brief: &Brief, rig: &mut impl Rig) -> Exploration {
     let mut trials = Trials::new(&brief.base, &brief.bounds, brief.seed);
@@ -81,10 +75,6 @@ impl Search<'_> {
         }
     }
 
-    fn counts(&self, diagnosis: Diagnosis) -> bool {
-        diagnosis.is_flaw() || (self.brief.is_strict && diagnosis != Diagnosis::MachineStalled)
-    }
-
     fn is_done(&self) -> bool {
         self.brief.stops_at_first && self.best.values().any(|finding| finding.is_reliable)
     }
@@ -97,16 +87,8 @@ impl Search<'_> {
             })
     }
 
-    /// Whether a gate on this breach would fail for a flaw alone, and so pass a sound lock.
-    fn is_telling(&self, observation: &Observation, breach: Breach) -> bool {
-        observation
-            .symptoms
-            .iter()
-            .all(|symptom| symptom.breach != breach || self.counts(symptom.diagnosis))
-    }
-
     /// Counts a trial, and returns what in it can be followed up, each with its symptom's time.
-    fn take_in(&mut self, outcome: &Outcome, variant: &Variant) -> Vec<(Finding, u64)> {
+    fn take_in(&mut self, outcome: &Outcome, variant: &Variant) -> Vec<(Finding, Nanos)> {
         let (trial, observation) = match outcome {
             Outcome::Ran { trial, observation } => (*trial, observation),
             Outcome::CouldNotRun(why) => {
@@ -122,7 +104,7 @@ impl Search<'_> {
         let (mut leads, mut excused) = (Vec::new(), BTreeSet::new());
         for Symptom { diagnosis, breach, after, lines } in &observation.symptoms {
             let (diagnosis, breach) = (*diagnosis, *breach);
-            if !self.counts(diagnosis) {
+            if !self.brief.counts(diagnosis) {
                 excused.insert(diagnosis);
             } else if !self.brief.base.gate.tolerate.iter().any(|&one| Breach::Of(one) == breach) {
                 let sighting = || Finding {
@@ -137,7 +119,9 @@ impl Search<'_> {
                     also: BTreeSet::new(),
                 };
                 self.best.entry(diagnosis).or_insert_with(sighting);
-                leads.extend(self.is_telling(observation, breach).then(|| (sighting(), *after)));
+                leads.extend(
+                    self.brief.is_telling(observation, breach).then(|| (sighting(), *after)),
+                );
             }
         }
         excused
@@ -146,16 +130,16 @@ impl Search<'_> {
         leads
     }
 
-    fn pursue(&mut self, lead: Finding, after: u64, rig: &mut impl Rig) {
+    fn pursue(&mut self, lead: Finding, after: Nanos, rig: &mut impl Rig) {
         rig.say(format!("Trial {}: {}. Shrinking it.", lead.trial, lead.diagnosis.headline()));
         *self.pursuits.entry(lead.diagnosis).or_default() += 1;
         let chain = shrink(lead.variant.clone(), after, |variants| {
-            let after = |outcome: &Outcome| Some(self.shown(&lead, outcome)?.1.after);
+            let after = |outcome: &Outcome| Some(shown(self.brief, &lead, outcome)?.1.after);
             rig.run(variants, Purpose::Shrink).iter().map(after).collect()
         });
         // A cut that got through by luck is undone.
         for variant in chain.into_iter().rev().take(2) {
-            let finding = self.measure(&lead, variant, rig);
+            let finding = measure(self.brief, &lead, variant, rig);
             rig.say(format!("It shows in {} of {} runs.", finding.reproduced, finding.runs));
             let is_enough = finding.is_reliable || !rig.has_time();
             let merit = |finding: &Finding| (finding.is_reliable, finding.reproduced, finding.runs);
@@ -165,47 +149,6 @@ impl Search<'_> {
             if is_enough {
                 break;
             }
-        }
-    }
-
-    fn shown<'a>(&self, lead: &Finding, outcome: &'a Outcome) -> Option<(usize, &'a Symptom)> {
-        let Outcome::Ran { trial, observation } = outcome else { return None };
-        let is_same = |symptom: &&Symptom| {
-            (symptom.diagnosis, symptom.breach) == (lead.diagnosis, lead.breach)
-        };
-        let symptom = observation.symptoms.iter().find(is_same)?;
-        self.is_telling(observation, lead.breach).then_some((*trial, symptom))
-    }
-
-    fn measure(&self, lead: &Finding, mut variant: Variant, rig: &mut impl Rig) -> Finding {
-        let mut runs = vec![variant.clone(); RUNS];
-        runs.extend(NUDGES.map(|factor| nudged(&variant, factor)));
-        let mut outcomes = rig.run(&runs, Purpose::Measure);
-        let is_sturdy =
-            outcomes.split_off(RUNS).iter().all(|outcome| self.shown(lead, outcome).is_some());
-        let shown: Vec<_> =
-            outcomes.iter().filter_map(|outcome| self.shown(lead, outcome)).collect();
-        for outcome in &outcomes {
-            if let Outcome::Ran { observation, .. } = outcome {
-                variant.gate.tolerate.extend(
-                    observation.violated.iter().filter(|&&other| Breach::Of(other) != lead.breach),
-                );
-            }
-        }
-        variant.gate.thresholds =
-            Vec::from_iter((lead.breach == Breach::StuckMax).then(|| stuck::threshold(&variant)));
-        let (trial, evidence) = shown
-            .first()
-            .map_or((lead.trial, &lead.evidence), |(trial, symptom)| (*trial, &symptom.lines));
-        Finding {
-            variant,
-            reproduced: shown.len(),
-            is_reliable: is_sturdy && shown.len() >= RELIABLE,
-            runs: outcomes.iter().filter(|outcome| !matches!(outcome, Outcome::Skipped)).count(),
-            trial,
-            evidence: evidence.clone(),
-            also: BTreeSet::new(),
-            ..*lead
         }
     }
 
@@ -224,35 +167,5 @@ impl Search<'_> {
             }
         }
         exploration
-    }
-}
-
-fn nudged(variant: &Variant, factor: f64) -> Variant {
-    let mut nudged = variant.clone();
-    if let Spread::Fixed(hold) = &mut nudged.load.hold {
-        *hold = hold.mul_f64(factor);
-    }
-    nudged
-}
-
-/// What a busy machine could fake must show in most runs.
-fn is_confirmed(finding: &Finding) -> bool {
-    finding.reproduced > if finding.diagnosis.rests_on_timing() { RUNS / 2 } else { 1 }
-}
-
-impl Coverage {
-    fn count(&mut self, trial: Option<usize>, observation: &Observation) {
-        self.trials += 1;
-        self.acquired += observation.acquired;
-        self.incomplete += usize::from(!observation.doubts.is_empty());
-        for doubt in &observation.doubts {
-            if self.doubts.len() < DOUBTS_KEPT {
-                self.doubts.entry(doubt.clone()).or_insert(trial);
-            }
-        }
-        // Trouble that met no hold has tested nothing.
-        for kind in observation.landed.iter().filter(|_| observation.acquired > 0) {
-            self.landed.entry(kind).and_modify(|trials| *trials += 1);
-        }
     }
 }

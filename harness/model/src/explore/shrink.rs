@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use crate::scenario::{Fault, Variant};
+use crate::scenario::{Fault, FaultKind, Variant};
 use crate::time::Nanos;
 
 const RUNS_PER_CUT: usize = 2;
@@ -93,7 +93,8 @@ fn cuts(variant: &Variant, after: Nanos) -> Vec<Cut> {
     let is_worth_it = needed + Duration::from_millis(MARGIN_MS) <= variant.duration;
     (faults().map(Cut::Fault))
         .chain([Cut::FailingWork, Cut::Clients, Cut::Workers, Cut::Keys, Cut::Depth])
-        .chain(faults().map(Cut::Delay))
+        // At the start, a `cancel` would race the very acquire that it is meant for.
+        .chain(faults().filter(|fault| fault.kind != FaultKind::Cancel).map(Cut::Delay))
         .chain(is_worth_it.then_some(Cut::Duration(needed)))
         .collect()
 }

@@ -132,6 +132,9 @@ proptest! {
     fn shrinking_keeps_just_what_the_flaw_needs(seed: u64, needs_crowd: bool) {
         for start in draw(&brief(BASES[0], seed), 70).into_iter().skip(50) {
             let Some(needed) = start.faults.last().map(|fault| fault.kind) else { continue };
+            if needed == FaultKind::Cancel {
+                continue;
+            }
             let clients = if needs_crowd { start.load.clients } else { 1 };
             let shows = |variant: &Variant| {
                 let fault = variant.faults.iter().find(|fault| fault.kind == needed)?;
@@ -251,4 +254,12 @@ fn many_trials_crowd_a_worker_and_a_fleet_keeps_every_driver() {
     };
     assert!(trials.iter().filter(is_crowd).count() > 50);
     assert!(trials.iter().all(|trial| trial.load.workers >= 3 && trial.lock.drivers.len() == 3));
+}
+
+#[test]
+fn a_driver_that_can_poll_loses_wake_ups_too() {
+    let mut brief = brief(BASES[2], 1);
+    brief.bounds.polls = true;
+    let mut faults = draw(&brief, 60).into_iter().flat_map(|trial| trial.faults);
+    assert!(faults.any(|fault| fault.to_string().contains("notify")));
 }

@@ -24,7 +24,7 @@ pub struct Bounds {
     pub spares_servers: bool,
     /// The ttl of trials, and the scale of their times.
     pub ttl: Duration,
-    /// Whether the lock takes `retry_delay`, and so polls instead of being notified.
+    /// Whether a driver takes `retry_delay`. It may be notified all the same.
     pub polls: bool,
 }
 
@@ -128,7 +128,6 @@ fn on_commands(base: &Variant, bounds: &Bounds) -> Vec<(FaultKind, Target)> {
         ];
         let (actions, target) = match operation {
             Operation::Renew if matches!(base.lock.expiry, Expiry::Lease(_)) => continue,
-            Operation::Notify if bounds.polls => continue,
             Operation::Notify => (&actions[..3], Target::All),
             Operation::Acquire => (&actions[..], Target::All),
             Operation::Renew | Operation::Release => (&actions[..], Target::Holder),
