@@ -120,6 +120,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_published_page_has_the_words_of_the_template() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/scoreboard.md");
+        let published = std::fs::read_to_string(path).unwrap();
+        for line in include_str!("page.md").lines().filter(|line| !line.starts_with('{')) {
+            assert!(published.contains(line), "docs/scoreboard.md lacks: {line}");
+        }
+    }
+
+    #[test]
     fn a_cell_without_evidence_is_never_shown_as_held() {
         let columns = ["native", "setnx"].map(|driver| {
             let mut column = crate::scoreboard::column(driver).unwrap();

@@ -26,7 +26,7 @@ pub struct Observation {
     pub landed: BTreeSet<&'static str>,
     pub acquired: u64,
     pub doubts: Vec<String>,
-    /// It ended with nobody served for over a lease, but too soon to call the lock stuck.
+    /// It ended with nobody served for most of a ttl, but too soon to call the lock stuck.
     pub may_be_stuck: bool,
 }
 
@@ -121,7 +121,7 @@ impl Examiner {
             violated: self.findings.iter().map(Finding::invariant).collect(),
             landed: touched.map(|(fault, _)| fault.kind.name()).chain(work).collect(),
             acquired: result.figures.acquired,
-            may_be_stuck: (self.ttl() * 5 / 4..nanos(patience(&self.variant)))
+            may_be_stuck: (self.ttl() * 3 / 4..nanos(patience(&self.variant)))
                 .contains(&self.lull.length),
             doubts: self.doubts,
         }

@@ -46,8 +46,9 @@ pub fn threshold(variant: &Variant) -> Threshold {
 #[derive(Default)]
 pub struct Lull {
     pub since: Nanos,
-    /// Zero until the load stops.
+    /// Less the time that the machine stalled. Zero until the load stops.
     pub length: Nanos,
+    stalled: Nanos,
     holders: usize,
     is_settled: bool,
 }
@@ -69,10 +70,11 @@ impl Lull {
             Note::Started | Note::FaultStarted { .. } | Note::FaultHealed { .. } => {
                 self.restart(at)
             }
-            Note::Stalled { until } => self.restart(until),
+            Note::Stalled { until } => self.stalled += until.saturating_sub(at.max(self.since)),
             Note::FaultStruck { fault } => self.strike(at, variant.faults[fault].kind),
             Note::Stopped if !self.is_settled && self.holders == 0 => {
-                (self.length, self.is_settled) = (at.saturating_sub(self.since), true);
+                self.length = at.saturating_sub(self.since + self.stalled);
+                self.is_settled = true;
             }
             _ => {}
         }
@@ -90,8 +92,8 @@ impl Lull {
     }
 
     fn restart(&mut self, at: Nanos) {
-        if !self.is_settled {
-            self.since = self.since.max(at);
+        if !self.is_settled && at > self.since {
+            (self.since, self.stalled) = (at, 0);
         }
     }
 }

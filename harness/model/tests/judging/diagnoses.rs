@@ -8,7 +8,7 @@ use lockstorm_model::history::{LeftLock, Note, Step};
 use lockstorm_model::judge::Judge;
 use proptest::prelude::*;
 
-use crate::histories::History;
+use crate::histories::{History, MILLISECOND};
 
 const LEASE: &str = "lock = { expiry = 'lease', ttl = '600ms' }";
 const WATCHDOG: &str = "lock.ttl = '600ms'";
@@ -116,6 +116,12 @@ fn a_lock_is_stuck_only_if_it_serves_nobody_long_after_a_fault_that_healed() {
     assert_eq!(waits(lost_wake_up, 60, 11_000), []);
     assert_eq!(waits("kind = 'partition'", 5000, 13_000), []);
     assert_eq!(waits("kind = 'drop_reply', op = 'acquire', close = false", 60, 13_000), []);
+
+    let stalls_until = |until: u64| {
+        let stall = Note::Stalled { until: until * MILLISECOND };
+        diagnoses(&History::new(LEASE).ask(1, 20).note(6000, stall).note(13_000, Note::Stopped))
+    };
+    assert_eq!((stalls_until(6200), stalls_until(9000)), (vec![Stuck], vec![]));
 }
 
 #[test]
