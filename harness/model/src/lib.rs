@@ -6,7 +6,7 @@
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
 //! - `evidence` puts violations into words, and `stranded` finds acquires that never return.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
-//! - [`fleet`] divides a load among shards, and merges their histories into one.
+//! - [`shard`] divides a load among hosts, and [`fleet`] merges their histories into one.
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
 //! - [`compare`] holds one run's repetitions against another's.
 //! - [`explore`] draws fault schedules, tells a lock's flaws from a lease's limits, and shrinks them.
@@ -27,6 +27,7 @@ pub mod repeat;
 pub mod result;
 pub mod scenario;
 pub mod schedule;
+pub mod shard;
 pub mod stats;
 mod stranded;
 pub mod time;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
-use lockstorm_model::fleet::Shard;
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Scenario, parse_duration};
+use lockstorm_model::shard::Shard;
 
 use super::output;
 use crate::lab::{self, Deserted, Equipment, Invitation, Terms};

@@ -27,8 +27,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use lockstorm_model::fleet::Shard;
 use lockstorm_model::scenario::{Topology, Variant};
+use lockstorm_model::shard::Shard;
 
 use equipment::Servers;
 pub use equipment::{Choices, Equipment, URL_VARIABLE, admit};

@@ -15,12 +15,12 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use lockstorm_model::fleet::Shard;
 use lockstorm_model::history::{FORMAT, HistoryError};
 use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
+use lockstorm_model::shard::Shard;
 use serde::{Deserialize, Serialize};
 
 use crate::{BadInput, catalogue};

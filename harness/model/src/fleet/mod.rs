@@ -1,145 +1,247 @@
-//! One variant's load, divided among shards on several hosts, and put together again.
-//!
-//! - A [`Shard`] runs some of the variant's workers, under the numbers that they have in the whole.
-//! - [`Placement`] says where its clock stands against the server's, from its [`Reading`]s.
-//! - [`merge`] makes one history of the shards' own, whose header has the [`Fleet`].
-//! - The judge then counts a finding between two shards only beyond [`Fleet::uncertainty_ns`].
+//! Makes one history of the shards' own: every stamp on the server's clock, in order.
 
-mod clock;
-mod doubts;
-mod foresight;
-mod merge;
 mod notes;
 
-use std::fmt;
+use std::io::{Read, Write};
 use std::ops::Range;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use notes::Notes;
 
-pub use clock::{Placement, Reading, TOUCH_LIMIT};
-pub(crate) use doubts::{gate_of_part, uncertain};
-pub(crate) use foresight::Foresight;
-pub use merge::{Recording, merge};
-
-use crate::scenario::{Fault, FaultKind, Target, Variant, limits};
+use crate::attempt::Attempts;
+use crate::history::{Event, Header, HistoryError, Merge, Note, Reader, Step, Writer};
+use crate::judge::Judge;
+use crate::scenario::Variant;
+use crate::shard::{Fleet, Part, Placement, Reading, Shard};
 use crate::time::Nanos;
 
-/// One of `count` parts of a run. `index` counts from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    pub index: usize,
-    pub count: usize,
+const BATCH_EVENTS: usize = 1024;
+
+/// What one shard saved of one variant.
+pub struct Recording<R: Read> {
+    pub header: Header,
+    pub events: Reader<R>,
+    pub readings: Vec<Reading>,
 }
 
-/// In the header of one shard's history.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Part {
-    #[serde(flatten)]
-    pub shard: Shard,
-    /// Drawn when the shards met, so no other run has it.
-    pub fleet_id: String,
-    /// The host's monotonic clock at stamp 0.
-    pub origin_ns: u64,
-}
+/// Writes the merged history of a fleet of `count` shards, or nothing if none can be placed in time.
+/// What keeps it from being whole goes into it as doubts.
+pub fn merge<R: Read>(
+    count: usize,
+    recordings: Vec<Recording<R>>,
+    sink: impl Write,
+) -> Result<(), HistoryError> {
+    let mut doubts = Vec::new();
+    let members = enrol(count, recordings, &mut doubts);
+    let Some(first) = members.iter().flatten().next() else { return Ok(()) };
+    let origin = members.iter().flatten().map(Member::origin).min().unwrap_or(0);
+    let fleet = Fleet::new(members.iter().map(|member| Some(member.as_ref()?.clock)).collect());
+    let variant = Judge::new(first.recording.header.clone())?.variant().clone();
+    let drivers = fleet.shards_of(variant.load.workers).into_iter().enumerate().filter_map(
+        |(worker, shard)| {
+            members[shard].as_ref().unwrap_or(first).recording.header.drivers.get(worker)
+        },
+    );
+    let header = Header {
+        started_unix_ms: (origin / 1_000_000) as i64,
+        drivers: drivers.cloned().collect(),
+        part: None,
+        fleet: Some(fleet.clone()),
+        ..first.recording.header.clone()
+    };
+    let follow = |member| Stream::new(member, origin, &variant);
+    let mut streams: Vec<Stream<R>> = members.into_iter().flatten().map(follow).collect();
 
-/// In the header of a merged history.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fleet {
-    /// Each shard's clock, or nothing for a shard that has no part in the history.
-    pub clocks: Vec<Option<Placement>>,
-    /// The most by which stamps of two shards can be wrong against each other.
-    pub uncertainty_ns: Nanos,
-}
-
-impl Shard {
-    /// A run that is not divided.
-    pub const WHOLE: Self = Self { index: 0, count: 1 };
-
-    /// Its part of `total` things that are numbered from 0. The parts differ by one at most.
-    pub fn part_of(self, total: usize) -> Range<usize> {
-        self.index * total / self.count..(self.index + 1) * total / self.count
-    }
-
-    pub fn is_valid(self) -> bool {
-        self.index < self.count && self.count <= limits::WORKERS
-    }
-
-    /// Why the variant cannot be divided among this many shards, if it cannot.
-    pub fn misfit(self, variant: &Variant) -> Option<String> {
-        let (count, workers) = (self.count, variant.load.workers);
-        if count > workers {
-            return Some(format!(
-                "`load.workers` is {workers}, which is too few for {count} shards. The shards \
-                 divide the workers among them, so add --set load.workers={count} or more"
-            ));
-        }
-        let refusal = |fault| {
-            let (why, instead) = need_of_fleet(fault)?;
-            Some(format!("the fault `{fault}` needs the whole fleet: {why}. {instead}"))
-        };
-        variant.faults.iter().find_map(refusal)
-    }
-}
-
-/// Why no shard can apply this fault by itself, and what works instead.
-fn need_of_fleet(fault: &Fault) -> Option<(&'static str, &'static str)> {
-    const AIM: &str = "Give it `target = \"worker:N\"`, or run it without --shard";
-    if !fault.is_on_clients() {
-        Some((
-            "it acts on the servers, which all shards share",
-            "Run it without --shard and --redis, or use `partition`, `refuse` or `reset` on the \
-             workers' links",
-        ))
-    } else if fault.target.needs_load() {
-        Some(("no shard sees who holds or waits in the others", AIM))
-    } else if matches!(fault.kind, FaultKind::Command { .. })
-        && !matches!(fault.target, Target::Worker(_))
+    let mut writer = Writer::new(sink, &header)?;
+    let mut notes = Notes::new(&variant, &fleet);
+    let all_came = doubts.is_empty();
+    doubts.into_iter().try_for_each(|text| writer.write(&Event::note(0, Note::Doubt { text })))?;
+    let (mut order, mut latest) = (Merge::new(streams.len()), 0);
+    while let Some(behind) = (0..streams.len())
+        .filter(|&number| !streams[number].is_over)
+        .min_by_key(|&number| order.promised(number))
     {
-        Some(("`count` is a total over all links, and a shard sees only its own", AIM))
-    } else {
-        None
+        let stream = &mut streams[behind];
+        stream.read(|event| order.push(behind, event)).map_err(|error| {
+            HistoryError::Invalid(format!("the history of shard {}: {error}", stream.shard))
+        })?;
+        if stream.is_over {
+            order.promise(behind, Nanos::MAX);
+        }
+        for event in order.settled() {
+            latest = event.at();
+            notes.admit(event).map_or(Ok(()), |event| writer.write(&event))?;
+        }
+    }
+    let is_whole = all_came && streams.iter().all(|stream| !stream.was_cut);
+    notes
+        .last(is_whole)
+        .into_iter()
+        .try_for_each(|note| writer.write(&Event::note(latest, note)))?;
+    writer.finish()?;
+    Ok(())
+}
+
+/// A recording that belongs to the fleet, and can be placed in time.
+struct Member<R: Read> {
+    recording: Recording<R>,
+    part: Part,
+    clock: Placement,
+    /// On its host's clock.
+    placed_until_ns: u64,
+}
+
+impl<R: Read> Member<R> {
+    /// The server's clock at its stamp 0.
+    fn origin(&self) -> i128 {
+        i128::from(self.part.origin_ns) + i128::from(self.clock.offset_ns)
     }
 }
 
-impl FromStr for Shard {
-    type Err = String;
+/// Gives each shard's place to its recording. The fleet is the one that most of them belong to.
+fn enrol<R: Read>(
+    count: usize,
+    recordings: Vec<Recording<R>>,
+    doubts: &mut Vec<String>,
+) -> Vec<Option<Member<R>>> {
+    let identity = |Recording { header, .. }: &Recording<R>| {
+        header.part.as_ref().map(|part| (part.fleet_id.clone(), header.variant.clone()))
+    };
+    let identities: Vec<_> = recordings.iter().map(identity).collect();
+    let size = |one: &&Option<_>| identities.iter().filter(|other| other == one).count();
+    let chosen = identities.iter().rev().max_by_key(size);
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = |(index, count): (&str, &str)| {
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
-        };
-        text.split_once('/').and_then(parse).filter(|shard| shard.is_valid()).ok_or_else(|| {
-            format!(
-                "give I/N, with N from 1 to {} and I from 0 to N-1: three shards are 0/3, 1/3 and 2/3",
-                limits::WORKERS
-            )
-        })
+    let mut members: Vec<Option<Member<R>>> = (0..count).map(|_| None).collect();
+    for (recording, identity) in recordings.into_iter().zip(&identities) {
+        let Some(part) = recording.header.part.clone() else { continue };
+        let shard = part.shard;
+        if Some(identity) != chosen || !shard.is_valid() || shard.count != count {
+            doubts
+                .push(format!("A history of shard {shard} is from another run, and is left out."));
+        } else if members[shard.index].is_some() {
+            doubts.push(format!("Shard {shard} was given twice. Give each shard's folder once."));
+        } else if let Some((clock, placed_until_ns)) = Placement::of(&recording.readings) {
+            members[shard.index] = Some(Member { recording, part, clock, placed_until_ns });
+        } else {
+            doubts.push(format!("Shard {shard} saved no reading of the server's clock."));
+        }
     }
+    let missing = (0..count).filter(|&index| members[index].is_none());
+    let missing: Vec<String> = missing.map(|index| Shard { index, count }.to_string()).collect();
+    match &missing[..] {
+        [] => {}
+        [only] => doubts.push(format!("Shard {only} is missing, so what it did is not known.")),
+        _ => doubts.push(format!(
+            "Shards {} are missing, so what they did is not known.",
+            missing.join(", ")
+        )),
+    }
+    members
 }
 
-impl fmt::Display for Shard {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.index, self.count)
-    }
+/// One shard's events, on the fleet's scale.
+struct Stream<R: Read> {
+    shard: Shard,
+    events: Reader<R>,
+    workers: Range<usize>,
+    clients: Range<usize>,
+    /// Finds a damaged history here, where the shard and the line can still be named.
+    attempts: Attempts,
+    shift: Nanos,
+    /// These two are stamps of its own.
+    placed_until: Nanos,
+    latest: Nanos,
+    had_doubts: bool,
+    was_cut: bool,
+    is_over: bool,
 }
 
-impl Fleet {
-    pub fn new(clocks: Vec<Option<Placement>>) -> Self {
-        let mut each: Vec<Nanos> =
-            clocks.iter().flatten().map(|clock| clock.uncertainty_ns).collect();
-        each.sort_unstable();
-        let uncertainty_ns = match each[..] {
-            [.., second, worst] => worst.saturating_add(second),
-            _ => 0,
-        };
-        Self { clocks, uncertainty_ns }
+impl<R: Read> Stream<R> {
+    fn new(member: Member<R>, origin: i128, Variant { load, .. }: &Variant) -> Self {
+        let workers = member.part.shard.part_of(load.workers);
+        Self {
+            shard: member.part.shard,
+            clients: workers.start * load.clients..workers.end * load.clients,
+            workers,
+            attempts: Attempts::new(load),
+            shift: (member.origin() - origin).try_into().unwrap_or(Nanos::MAX),
+            placed_until: member.placed_until_ns.saturating_sub(member.part.origin_ns),
+            events: member.recording.events,
+            latest: 0,
+            had_doubts: false,
+            was_cut: false,
+            is_over: false,
+        }
     }
 
-    /// Each worker's shard.
-    pub fn shards_of(&self, workers: usize) -> Vec<usize> {
-        let count = self.clocks.len().max(1);
-        let own = |index| Shard { index, count }.part_of(workers).map(move |_| index);
-        (0..count).flat_map(own).collect()
+    fn read(&mut self, mut take: impl FnMut(Event)) -> Result<(), HistoryError> {
+        for _ in 0..BATCH_EVENTS {
+            let event = self.events.next().transpose()?;
+            let Some(mut event) = event.filter(|event| event.at() <= self.placed_until) else {
+                self.was_cut = true;
+                let text = "It was cut short or lost touch with Redis, so it is judged only as far as it goes.";
+                take(self.shifted(Event::note(self.latest, self.doubt(text))));
+                self.end(take);
+                break;
+            };
+            self.admit(&event).map_err(|message| self.events.error(message))?;
+            if let Event::Note { note, .. } = &mut event {
+                match &**note {
+                    Note::Ended => {
+                        self.end(take);
+                        break;
+                    }
+                    Note::Doubt { text } => (**note, self.had_doubts) = (self.doubt(text), true),
+                    _ => {}
+                }
+            }
+            take(self.shifted(event));
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, event: &Event) -> Result<(), String> {
+        if event.at() < std::mem::replace(&mut self.latest, event.at()) {
+            return Err("an event is out of order".into());
+        }
+        match *event {
+            Event::Step { client, .. } if !self.clients.contains(&(client as usize)) => {
+                Err(format!("client {client} is another shard's"))
+            }
+            _ => self.attempts.apply(event, |_, _, _| {}),
+        }
+    }
+
+    /// A hold whose end was never recorded must not seem to overlap all that the others go on to do.
+    fn end(&mut self, mut take: impl FnMut(Event)) {
+        self.is_over = true;
+        if self.was_cut || self.had_doubts {
+            let killed =
+                |worker| Event::note(self.latest.saturating_add(1), Note::Killed { worker });
+            self.workers.clone().for_each(|worker| take(self.shifted(killed(worker))));
+        }
+    }
+
+    fn doubt(&self, text: &str) -> Note {
+        Note::Doubt { text: format!("Shard {}: {text}", self.shard) }
+    }
+
+    fn shifted(&self, mut event: Event) -> Event {
+        let shift = |stamp: &mut Nanos| *stamp = stamp.saturating_add(self.shift);
+        match &mut event {
+            Event::Step { at, step, .. } => {
+                shift(at);
+                if let Step::Ask { due: Some(due), .. } = step {
+                    shift(due);
+                }
+            }
+            Event::Note { at, note } => {
+                shift(at);
+                if let Note::Unserved { due: stamp } | Note::Stalled { until: stamp } = &mut **note
+                {
+                    shift(stamp);
+                }
+            }
+        }
+        event
     }
 }

@@ -1,8 +1,8 @@
 //! Turns the notes that each shard made of its own part into those of one run.
 
-use super::Fleet;
 use crate::history::{Event, Note};
 use crate::scenario::{Target, Variant};
+use crate::shard::Fleet;
 use crate::time::{Nanos, nanos, show};
 
 const MESSAGES_KEPT: usize = 20;

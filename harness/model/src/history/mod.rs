@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use file::{Reader, Writer};
 pub use merge::Merge;
 
-use crate::fleet::{Fleet, Part};
+use crate::shard::{Fleet, Part};
 use crate::time::Nanos;
 
 /// The version of saved histories and results.

@@ -13,9 +13,9 @@ pub use figures::{Figures, Quantiles};
 
 use crate::check::Cause;
 use crate::estimate::Interval;
-use crate::fleet::Fleet;
 use crate::history::{DriverInfo, FORMAT};
 use crate::invariant::Invariant;
+use crate::shard::Fleet;
 use crate::time::Nanos;
 
 /// Ordered from best to worst: the worst of several is their verdict.

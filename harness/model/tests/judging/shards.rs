@@ -1,10 +1,11 @@
 //! Histories that are split among shards with clocks of their own, then merged and judged.
 
-use lockstorm_model::fleet::{self, Part, Placement, Reading, Recording, Shard};
+use lockstorm_model::fleet::{self, Recording};
 use lockstorm_model::history::{Event, Header, Note, Reader, Step, Writer};
 use lockstorm_model::invariant::Invariant::{self, *};
 use lockstorm_model::judge::Judge;
 use lockstorm_model::result::{VariantResult, Verdict};
+use lockstorm_model::shard::{Part, Placement, Reading, Shard};
 use proptest::prelude::*;
 
 use crate::histories::{History, MILLISECOND, WORKERS};

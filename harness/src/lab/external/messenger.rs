@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use lockstorm_model::fleet::Reading;
+use lockstorm_model::shard::Reading;
 
 use super::board::{Board, Fields, POLL, left};
 use super::notice::Notice;

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use lockstorm_model::fleet::Shard;
 use lockstorm_model::scenario::format_duration;
+use lockstorm_model::shard::Shard;
 
 use super::{Deserted, Meeting, silence};
 use crate::BadInput;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use lockstorm_model::fleet::{Part, Reading, Shard};
+use lockstorm_model::shard::{Part, Reading, Shard};
 
 use super::board::{Board, SILENCE_LIMIT, Ticket, leave};
 use super::messenger::{Heard, Messenger, State};

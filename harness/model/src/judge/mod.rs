@@ -1,19 +1,24 @@
 //! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
 
+mod doubts;
+mod foresight;
+mod sharded;
+
 use std::io::Read;
+
+use foresight::Foresight;
 
 use crate::attempt::{Attempt, Attempts, Change, Outcome};
 use crate::check::{Checker, Finding, Findings, Shards};
 use crate::evidence::{Names, describe};
-use crate::fleet::{self, Foresight};
 use crate::gate;
 use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
 use crate::invariant::Invariant;
-use crate::result::{FaultResult, FleetResult, Setting, VariantResult};
+use crate::result::{FleetResult, Setting, VariantResult};
 use crate::scenario::{ResourceKind, Scenario, Source, Variant};
 use crate::stats::Stats;
 use crate::stranded::Stranded;
-use crate::time::{Nanos, nanos, seconds, show};
+use crate::time::{Nanos, seconds};
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
 
@@ -175,9 +180,9 @@ impl Judge {
         let name = self.variant.name.clone();
         let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults));
         if let Some(fleet) = &self.header.fleet {
-            doubts.extend(fleet::uncertain(fleet, &gate, &self.checker, &figures));
+            doubts.extend(sharded::uncertain(fleet, &gate, &self.checker, &figures));
         } else if let Some(part) = &self.header.part {
-            gate = fleet::gate_of_part(&gate);
+            gate = sharded::gate_of_part(&gate);
             // These would take what the other shards did for nothing happening.
             (figures.fairness, figures.handoff_ms, figures.stuck_max_ms) = (None, None, None);
             doubts.push(format!(
@@ -230,38 +235,6 @@ impl Judge {
             }
             _ => Ok(()),
         }
-    }
-
-    fn doubts(&self, faults: &[FaultResult]) -> Vec<String> {
-        let mut doubts = self.doubts.clone();
-        // One shard does not see the holds of the others.
-        if self.header.part.is_none() {
-            doubts.extend(self.stranded.doubt(&self.variant, &self.stats, self));
-        }
-        doubts.extend(self.tokenless.map(|hold| {
-            format!(
-                "{} entered without a token, though its driver declares `tokens`. \
-                 Send one with each `enter`, or leave `tokens` out of `can`.",
-                self.owner(&hold)
-            )
-        }));
-        if self.longest_stall >= nanos(self.variant.lock.expiry.ttl()) {
-            doubts.push(format!(
-                "The whole machine stalled for {}, which is longer than a lease. \
-                 Run it again on a quieter machine, or raise `ttl`.",
-                show(self.longest_stall)
-            ));
-        }
-        // A fault may have been another shard's to apply.
-        let faults = if self.header.part.is_some() { &[] } else { faults };
-        for FaultResult { description, occurrences, .. } in faults {
-            if occurrences.is_empty() {
-                doubts.push(format!("The fault `{description}` never fired."));
-            } else if occurrences.iter().all(|occurrence| occurrence.touched == 0) {
-                doubts.push(format!("The fault `{description}` touched nothing."));
-            }
-        }
-        doubts
     }
 }
 

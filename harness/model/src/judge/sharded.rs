@@ -1,10 +1,10 @@
 //! What cannot be concluded from one shard alone, or from clocks that are too uncertain.
 
-use super::Fleet;
 use crate::check::{Checker, Shards};
 use crate::invariant::Invariant;
 use crate::result::Figures;
 use crate::scenario::{Figure, Gate, Timing};
+use crate::shard::Fleet;
 use crate::time::{millis, show, show_millis};
 
 /// Thresholds and expected violations are the fleet's to meet.
