@@ -12,7 +12,7 @@ use lockstorm_model::result::{RunResult, ScenarioResult, Verdict};
 use lockstorm_model::scenario::parse_duration;
 use lockstorm_model::time::nanos;
 
-use super::{ci, output};
+use super::{ci, compare, output};
 use crate::BadInput;
 use crate::export::report;
 use crate::saved::{self, RunFolder, shards};
@@ -70,8 +70,11 @@ impl Arguments {
         if !logs.is_empty() {
             scenarios.push(judge_logs(&logs, self.clock_skew.unwrap_or_default())?);
         }
-        let result = RunResult::new(scenarios);
-        self.junit.write(&result.scenarios, None)?;
+        let mut result = RunResult::new(scenarios);
+        for folder in self.paths.iter().filter(|path| path.is_dir()) {
+            compare::attach(saved::comparison(folder)?, &mut result);
+        }
+        self.junit.write(&result.scenarios, result.comparison.as_ref())?;
         output::print_result(&result, self.json)?;
         Ok(result.verdict)
     }

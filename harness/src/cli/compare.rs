@@ -95,12 +95,20 @@ impl Baseline {
     }
 }
 
-/// A comparison counts towards the verdict of the run that it belongs to.
+/// A comparison counts towards the verdict of the result that its run is part of.
 pub fn attach(comparison: Option<RunComparison>, result: &mut RunResult) {
-    if let Some(comparison) = comparison {
-        result.verdict = result.verdict.max(comparison.verdict);
+    let Some(comparison) = comparison else { return };
+    result.verdict = result.verdict.max(comparison.verdict);
+    let Some(all) = &mut result.comparison else {
         result.comparison = Some(comparison);
+        return;
+    };
+    if comparison.tolerance != all.tolerance {
+        all.notes.push("The runs had different tolerances. The one below is the first's.".into());
     }
+    all.verdict = all.verdict.max(comparison.verdict);
+    all.notes.extend(comparison.notes);
+    all.variants.extend(comparison.variants);
 }
 
 /// A bare number could be a share or a percentage, so it is not guessed at.

@@ -25,10 +25,8 @@ impl Arguments {
             Some(scratch) => shards::merge(&fleet, scratch.path())?,
             None => RunFolder::open(&self.folder)?,
         };
-        // The histories cannot tell how the run compared with its baseline.
-        let comparison = folder.saved_result()?.and_then(|saved| saved.comparison);
         let mut result = RunResult::new(folder.judge()?);
-        compare::attach(comparison, &mut result);
+        compare::attach(crate::saved::comparison(folder.path())?, &mut result);
         let mut path = report::write(&folder, &result)?;
         if scratch.is_some() {
             let kept = self.folder.join(report::FILE);

@@ -15,12 +15,14 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use lockstorm_model::compare::RunComparison;
 use lockstorm_model::history::{FORMAT, HistoryError};
 use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_model::shard::Shard;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{BadInput, catalogue};
@@ -206,7 +208,7 @@ impl RunFolder {
     /// was cut short before it saved a result.
     pub fn load(&self) -> Result<(Vec<Scenario>, RunResult)> {
         let scenarios = self.scenarios()?;
-        let result = match self.saved_result()? {
+        let result = match read_result(&self.path)? {
             Some(result) => result,
             None => RunResult::new(self.judge()?),
         };
@@ -217,7 +219,10 @@ impl RunFolder {
             .iter()
             .map(|one| Vec::from_iter(one.variants.iter().map(|one| &one.name)));
         if !ran.eq(judged) {
-            return Err(self.invalid_result("it is not the result of the scenarios beside it"));
+            return Err(invalid_result(
+                &self.path,
+                "it is not the result of the scenarios beside it",
+            ));
         }
         Ok((scenarios, result))
     }
@@ -228,20 +233,6 @@ impl RunFolder {
             catalogue::parse(&catalogue::read(&path)?, &[])
         };
         self.plan.scenarios.iter().enumerate().map(read).collect()
-    }
-
-    /// Nothing, if the run was cut short before it saved one.
-    pub fn saved_result(&self) -> Result<Option<RunResult>> {
-        match fs::read(self.path.join(RESULT)) {
-            Ok(text) => serde_json::from_slice(&text).map_err(|error| self.invalid_result(error)),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(self.invalid_result(error)),
-        }
-    }
-
-    fn invalid_result(&self, why: impl std::fmt::Display) -> anyhow::Error {
-        let why = format!("{why}. Remove it to use the histories alone");
-        unreadable(&self.path.join(RESULT), HistoryError::Invalid(why))
     }
 
     /// Judges the whole run again, from its histories alone.
@@ -295,6 +286,29 @@ pub fn replay<O: Observer>(
 ) -> Result<(Judge, O)> {
     let file = File::open(history).map_err(HistoryError::from);
     file.and_then(|file| Judge::replay(file, observer)).map_err(|error| unreadable(history, error))
+}
+
+/// How the run in `folder` compared with its baseline, which its histories cannot tell.
+pub fn comparison(folder: &Path) -> Result<Option<RunComparison>> {
+    #[derive(Deserialize)]
+    struct Compared {
+        comparison: Option<RunComparison>,
+    }
+    Ok(read_result::<Compared>(folder)?.and_then(|saved| saved.comparison))
+}
+
+/// Nothing, if the run was cut short before it saved one.
+fn read_result<T: DeserializeOwned>(folder: &Path) -> Result<Option<T>> {
+    match fs::read(folder.join(RESULT)) {
+        Ok(text) => serde_json::from_slice(&text).map_err(|error| invalid_result(folder, error)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(invalid_result(folder, error)),
+    }
+}
+
+fn invalid_result(folder: &Path, why: impl std::fmt::Display) -> anyhow::Error {
+    let why = format!("{why}. Remove it to use the histories alone");
+    unreadable(&folder.join(RESULT), HistoryError::Invalid(why))
 }
 
 pub fn unreadable(path: &Path, error: HistoryError) -> anyhow::Error {

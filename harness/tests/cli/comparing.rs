@@ -37,6 +37,10 @@ fn a_slowdown_fails_against_the_baseline_and_no_change_passes() {
     sandbox.lockstorm(&["report", "out"]).exits(0);
     assert!(first == page(), "rendering it again lost the comparison");
 
+    assert_eq!(sandbox.lockstorm(&["check", "out", "--json"]).exits(1).json(), result);
+    let several = sandbox.lockstorm(&["check", "out", "out", "base", "--json"]).exits(1).json();
+    assert_eq!(several["comparison"]["variants"].as_array().unwrap().len(), 2);
+
     // A baseline needs no histories.
     std::fs::remove_dir_all(sandbox.path("base/1-scenario/1-default")).unwrap();
     let compare = |more: &[&str]| sandbox.lockstorm(&[&["compare"], more, &allowed].concat());
