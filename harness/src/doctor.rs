@@ -42,7 +42,10 @@ pub enum Status {
 }
 
 pub async fn survey(redis_server: Option<&Path>) -> Vec<Feature> {
-    let server = Part::probe(&SERVER, lab::find_program(redis_server).ok()).await;
+    let mut server = Part::probe(&SERVER, lab::find_program(redis_server).ok()).await;
+    if let (Status::Missing, Some(named)) = (server.status, redis_server) {
+        server.name = text(named);
+    }
     let unlocks = "runs on private servers, which is every run without --redis URL";
     let server = Feature::new("server", unlocks, INSTALL_SERVER, vec![server]);
     let mut features = vec![Feature { required: true, ..server }];

@@ -24,15 +24,21 @@ pub struct Tool {
     pub asking: &'static [&'static str],
     /// The oldest version that will do.
     pub minimum: Option<&'static str>,
+    /// What it prints with its version, and a program that was named by mistake does not.
+    pub signature: &'static str,
 }
 
 impl Tool {
     pub const fn new(program: &'static str) -> Self {
-        Self { program, asking: &["--version"], minimum: None }
+        Self { program, asking: &["--version"], minimum: None, signature: "" }
     }
 
     pub const fn at_least(self, minimum: &'static str) -> Self {
         Self { minimum: Some(minimum), ..self }
+    }
+
+    pub const fn saying(self, signature: &'static str) -> Self {
+        Self { signature, ..self }
     }
 
     pub const fn asked_with(self, asking: &'static [&'static str]) -> Self {
@@ -48,7 +54,9 @@ impl Tool {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let complaint = complaint.trim().lines().next().unwrap_or("no message");
         ensure!(output.status.success(), "{complaint} ({})", output.status);
-        Ok(first_version(&console::strip_ansi_codes(&String::from_utf8_lossy(&output.stdout))))
+        let said = String::from_utf8_lossy(&output.stdout);
+        ensure!(said.contains(self.signature), "it is not a {}", self.program);
+        Ok(first_version(&console::strip_ansi_codes(&said)))
     }
 
     pub fn accepts(&self, version: &str) -> bool {

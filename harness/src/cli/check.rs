@@ -54,12 +54,22 @@ impl Arguments {
             let found = shards::find(path)?;
             if !found.is_empty() {
                 fleet.extend(found);
+                for other in shards::others_within(path) {
+                    output::remark(&format!(
+                        "{} is not a shard, and is left out. Name it to judge it.",
+                        other.display()
+                    ));
+                }
             } else if path.is_dir() {
                 scenarios.extend(RunFolder::open(path)?.judge()?);
             } else {
                 scenarios.push(judge_history(path)?);
             }
         }
+        // Before `--out` is refused, since a mistyped folder is taken for a log.
+        let logged = (!logs.is_empty())
+            .then(|| judge_logs(&logs, self.clock_skew.unwrap_or_default()))
+            .transpose()?;
         if !fleet.is_empty() {
             scenarios.extend(judge_shards(&fleet, self.out.as_deref())?);
         } else if self.out.is_some() {
@@ -67,9 +77,7 @@ impl Arguments {
                 "--out is for shards, and none was given. For another run's report, use `lockstorm report`".into()
             ));
         }
-        if !logs.is_empty() {
-            scenarios.push(judge_logs(&logs, self.clock_skew.unwrap_or_default())?);
-        }
+        scenarios.extend(logged);
         let mut result = RunResult::new(scenarios);
         for folder in self.paths.iter().filter(|path| path.is_dir()) {
             compare::attach(saved::comparison(folder)?, &mut result);

@@ -26,7 +26,7 @@ use crate::tool::Tool;
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
-pub const SERVER: Tool = Tool::new("redis-server").at_least("7.0");
+pub const SERVER: Tool = Tool::new("redis-server").at_least("7.0").saying(" v=");
 pub const INSTALL_SERVER: &str =
     "sudo apt-get install redis-server                  # Debian 12, Ubuntu 24.04
     sudo dnf install valkey                            # Fedora

@@ -28,6 +28,12 @@ pub fn within(parent: &Path) -> Result<Vec<RunFolder>> {
     paths.iter().filter_map(|path| shard_at(path).transpose()).collect()
 }
 
+/// The runs directly inside this folder that are no shards.
+pub fn others_within(parent: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.join(PLAN).exists() && matches!(shard_at(path), Ok(None))).collect()
+}
+
 fn shard_at(path: &Path) -> Result<Option<RunFolder>> {
     // A shard that is killed as it creates its plan leaves it empty, and is as good as missing.
     let has_plan = path.join(PLAN).metadata().is_ok_and(|file| file.len() > 0);

@@ -77,6 +77,9 @@ fn an_old_server_will_not_do_and_another_can_be_named() {
     machine.install("valkey-server", "echo Valkey server v=8.1.0 sha=00000000:0");
     machine.doctor(&[]).exits(4).says("redis-server 6.0.16 is older than 7.0");
     machine.doctor(&["--redis-server", "valkey-server"]).exits(0).says("valkey-server 8.1.0");
+    machine.install("redis-cli", "echo redis-cli 8.1.0");
+    machine.doctor(&["--redis-server", "redis-cli"]).exits(4).says("it is not a redis-server");
+    machine.doctor(&["--redis-server", "/nowhere"]).exits(4).says("/nowhere is missing");
 }
 
 #[test]

@@ -49,6 +49,10 @@ fn the_shards_together_are_the_scenarios_load_and_only_the_fleet_meets_its_gate(
         assert!(page.contains("Merged from 2 of 2 shards"));
     }
 
+    fleet.check(&["mistyped", "--out", "nothing"]).exits(2).says("mistyped");
+    std::fs::rename(fleet.sandbox.path("merged"), fleet.sandbox.path("out/other")).unwrap();
+    fleet.check(&["out"]).exits(0).says("out/other is not a shard");
+
     fleet.check(&["out/0"]).exits(3).says("Shard 1/2 is missing");
     fleet.check(&["out", "out/1"]).exits(3).says("Shard 1/2 was given twice");
 }

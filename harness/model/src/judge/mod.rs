@@ -180,7 +180,7 @@ impl Judge {
         let name = self.variant.name.clone();
         let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults));
         if let Some(fleet) = &self.header.fleet {
-            doubts.extend(sharded::uncertain(fleet, &gate, &self.checker, &figures));
+            doubts.extend(sharded::uncertain(fleet, &self.variant, &self.checker, &figures));
         } else if let Some(part) = &self.header.part {
             gate = sharded::gate_of_part(&gate);
             // These would take what the other shards did for nothing happening.

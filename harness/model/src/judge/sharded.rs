@@ -2,10 +2,10 @@
 
 use crate::check::{Checker, Shards};
 use crate::invariant::Invariant;
-use crate::result::Figures;
-use crate::scenario::{Figure, Gate, Timing};
+use crate::result::{Figures, Quantiles};
+use crate::scenario::{Expiry, Figure, Gate, Timing, Variant};
 use crate::shard::Fleet;
-use crate::time::{millis, show, show_millis};
+use crate::time::{millis, nanos, show, show_millis};
 
 /// Thresholds and expected violations are the fleet's to meet.
 pub fn gate_of_part(gate: &Gate) -> Gate {
@@ -17,8 +17,13 @@ pub fn gate_of_part(gate: &Gate) -> Gate {
 }
 
 /// The reasons that this much uncertainty leaves the verdict open.
-pub fn uncertain(fleet: &Fleet, gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<String> {
-    let mut doubts = Vec::new();
+pub fn uncertain(
+    fleet: &Fleet,
+    variant: &Variant,
+    checker: &Checker,
+    figures: &Figures,
+) -> Vec<String> {
+    let (gate, mut doubts) = (&variant.gate, Vec::new());
     if fleet.uncertainty_ns == 0 {
         return doubts;
     }
@@ -39,7 +44,15 @@ pub fn uncertain(fleet: &Fleet, gate: &Gate, checker: &Checker, figures: &Figure
     let is_timed = |name: &&Invariant| !matches!(name, Invariant::BoundedWait | Invariant::NoLeak);
     let is_unseen = |name: &&Invariant| checker.findings().count(**name) == 0;
     if checker.shards().is_some_and(|shards| shards.uncertain_overlaps > 0) {
-        doubts.extend(gate.expect_violated.iter().filter(is_timed).filter(is_unseen).map(|name| {
+        // Drift alone makes a sound lock's hand-offs seem to overlap, but it loses no lock.
+        let outlived = |holds: Quantiles| matches!(variant.lock.expiry, Expiry::Lease(ttl) if holds.max >= millis(nanos(ttl)));
+        let was_lost =
+            figures.losses + figures.release_errors > 0 || figures.hold_ms.is_some_and(outlived);
+        let mut open = gate.expect_violated.clone();
+        if was_lost && !gate.tolerate.contains(&Invariant::MutualExclusion) {
+            open.insert(Invariant::MutualExclusion);
+        }
+        doubts.extend(open.iter().filter(is_timed).filter(is_unseen).map(|name| {
             format!("{name} may have been violated within the clocks' uncertainty of {margin}.")
         }));
     }

@@ -105,6 +105,8 @@ fn what_the_uncertainty_could_hide_is_inconclusive() {
     for (history, reason) in [
         (apart("", 20), "could hide a whole hold"),
         (apart("gate.expect_violated = ['mutual_exclusion']", 100), "may have been violated"),
+        (apart("lock = { expiry = 'lease', ttl = '95ms' }", 100), "may have been violated"),
+        (apart("", 100).step(0, 90, Step::Lost), "may have been violated"),
         (apart("gate.thresholds = ['handoff_max < 10ms']", 90), "too close to call"),
     ] {
         let result = merged(&history, &EVEN);
