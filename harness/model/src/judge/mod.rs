@@ -21,6 +21,8 @@ use crate::stranded::Stranded;
 use crate::time::{Nanos, seconds};
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
+/// Leaves room to add any duration to a stamp.
+const STAMP_LIMIT_NS: Nanos = 1 << 62;
 
 /// Looks on as a history is judged, in the order of its stamps. `()` ignores everything.
 pub trait Observer {
@@ -214,6 +216,9 @@ impl Judge {
     fn admit(&mut self, event: &Event) -> Result<(), String> {
         if self.ended || event.at() < self.latest {
             return Err("an event is out of order".into());
+        }
+        if event.at() > STAMP_LIMIT_NS {
+            return Err("its stamp is over a century after the run began".into());
         }
         self.latest = event.at();
         let Event::Note { note, .. } = event else { return Ok(()) };

@@ -105,13 +105,14 @@ impl Stats {
         let counted = &mut self.counted;
         match *note {
             _ if at < self.window.from => {}
-            Note::Dropped { count } => counted.dropped += count,
+            Note::Dropped { count } => counted.dropped = counted.dropped.saturating_add(count),
             Note::Unserved { due } => {
                 let wait = at.min(self.window.until).saturating_sub(due);
                 self.answered(at, Outcome::Cancelled, wait, None);
             }
             Note::Usage { commands, server_cpu_ns } => {
-                counted.commands = commands.map(|more| counted.commands.unwrap_or(0) + more);
+                counted.commands =
+                    commands.map(|more| more.saturating_add(counted.commands.unwrap_or(0)));
                 if let Some(more) = server_cpu_ns {
                     *counted.server_cpu_s.get_or_insert(0.0) += seconds(more);
                 }
