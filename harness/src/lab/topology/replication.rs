@@ -31,9 +31,15 @@ impl Builder<'_> {
 pub async fn acknowledged(primary: &Server, replicas: usize) -> Result<()> {
     // The server is ours and empty, and this write needs no key in one of its slots.
     let mut write = redis::pipe();
-    write.cmd("FLUSHDB").ignore().cmd("WAIT").arg(replicas).arg(ACKNOWLEDGE_PATIENCE_MS);
+    // A write from before the replicas attached counts as acknowledged once they have loaded the
+    // snapshot. Only the second shows that the stream of commands has begun.
+    for _ in 0..2 {
+        write.cmd("FLUSHDB").ignore().cmd("WAIT").arg(replicas).arg(ACKNOWLEDGE_PATIENCE_MS);
+    }
     eventually(async || {
-        let (count,): (usize,) = write.query_async(&mut primary.connect().await?).await?;
+        let (first, second): (usize, usize) =
+            write.query_async(&mut primary.connect().await?).await?;
+        let count = first.min(second);
         ensure!(count >= replicas, "only {count} of {replicas} replicas acknowledge a write");
         Ok(())
     })
