@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::attempt::{Attempt, Change, Outcome};
 use crate::evidence::Names;
 use crate::history::{Key, Note};
-use crate::scenario::{Figure, Threshold, Variant};
+use crate::scenario::{Comparison, Figure, Threshold, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, show};
 
@@ -49,7 +49,13 @@ impl Stranded {
         let locked = self.locked.as_ref()?;
         // A doubt would hide the miss, which is certain and may be this very wait's doing.
         let figures = stats.figures();
-        if variant.gate.thresholds.iter().any(|threshold| figures.meets(threshold) == Some(false)) {
+        let is_missed = |threshold: &Threshold| figures.meets(threshold) == Some(false);
+        // Like `expect_violated`, this says that the flaw is known and must show.
+        let expects_stuck = |threshold: &Threshold| {
+            threshold.figure == Figure::StuckMax
+                && matches!(threshold.comparison, Comparison::Above | Comparison::AtLeast)
+        };
+        if variant.gate.thresholds.iter().any(|one| is_missed(one) || expects_stuck(one)) {
             return None;
         }
         let mut waits = self.cut_off.iter().filter(|(wait, _)| !locked.contains(&wait.key));

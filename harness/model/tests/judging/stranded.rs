@@ -41,6 +41,13 @@ fn an_acquire_of_a_free_lock_that_outlasts_the_drain_is_no_pass() {
 }
 
 #[test]
+fn only_a_gate_that_expects_a_stuck_lock_passes_one_that_outlasts_the_drain() {
+    let verdict = |gate| waiting(&[gate]).stopped(3000, &[]).lasting(33_000).judge().verdict;
+    assert_eq!(verdict("gate.thresholds = ['stuck_max > 1s']"), Pass);
+    assert_eq!(verdict("gate.thresholds = ['stuck_max < 9s']"), Inconclusive);
+}
+
+#[test]
 fn a_wait_is_right_behind_a_lock_that_is_still_there_or_a_server_that_is_gone() {
     let tolerant = || waiting(&["gate.tolerate = ['no_leak']"]);
     let ends = [
