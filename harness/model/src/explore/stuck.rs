@@ -18,6 +18,8 @@ const RECOVERY: Duration = Duration::from_secs(10);
 const RECOVERY_FROM_FAILOVER: Duration = Duration::from_secs(30);
 /// For faults that fall later in the second run than in the first.
 const MARGIN: Duration = Duration::from_secs(2);
+/// Between shorter stalls a lock has time to recover, and on a busy machine they would eat the margin.
+const LONG_STALL_NS: Nanos = 1_000_000_000;
 
 /// How long a sound lock may serve nobody once the last fault is over.
 pub fn patience(variant: &Variant) -> Duration {
@@ -46,7 +48,7 @@ pub fn threshold(variant: &Variant) -> Threshold {
 #[derive(Default)]
 pub struct Lull {
     pub since: Nanos,
-    /// Less the time that the machine stalled. Zero until the load stops.
+    /// Less the machine's long stalls. Zero until the load stops.
     pub length: Nanos,
     stalled: Nanos,
     holders: usize,
@@ -70,7 +72,9 @@ impl Lull {
             Note::Started | Note::FaultStarted { .. } | Note::FaultHealed { .. } => {
                 self.restart(at)
             }
-            Note::Stalled { until } => self.stalled += until.saturating_sub(at.max(self.since)),
+            Note::Stalled { until } if until >= at + LONG_STALL_NS => {
+                self.stalled += until.saturating_sub(at.max(self.since))
+            }
             Note::FaultStruck { fault } => self.strike(at, variant.faults[fault].kind),
             Note::Stopped if !self.is_settled && self.holders == 0 => {
                 self.length = at.saturating_sub(self.since + self.stalled);
