@@ -32,7 +32,7 @@ pub(crate) enum Stage {
 
 impl Ticket {
     fn leave(&mut self, outcome: Option<Outcome<()>>) {
-        let since = |start: Time| self.handle.now().saturating_sub(start);
+        let since = |start: Time| self.handle.event_time().saturating_sub(start);
         let event = match std::mem::replace(&mut self.stage, Stage::Gone) {
             Stage::Waiting { since: start } => Event::Cancelled { waited: since(start) },
             Stage::Holding { since: start } => Event::Released { held: since(start) },

@@ -133,7 +133,7 @@ impl Locks {
         handle.observers.tell(&name, Event::Waiting);
         let entry = entry.instrument(span.clone()).await;
 
-        let now = handle.now();
+        let now = handle.event_time();
         let waited = now.saturating_sub(since);
         match entry {
             Ok(hold) => {

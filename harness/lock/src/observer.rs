@@ -60,6 +60,10 @@ impl<F: Fn(&str, Event<'_>) + Send + Sync + 'static> Observer for F {
 pub(crate) struct Observers(pub Vec<Box<dyn Observer>>);
 
 impl Observers {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn tell(&self, name: &str, event: Event<'_>) {
         for observer in &self.0 {
             // A faulty observer must not take the watchdog down with it. The panic hook reports it.

@@ -53,6 +53,11 @@ impl Handle {
         self.epoch.elapsed()
     }
 
+    /// The time for an [`Event`], which is not worth reading if nobody will hear of it.
+    pub fn event_time(&self) -> Time {
+        if self.observers.is_empty() { Time::ZERO } else { self.now() }
+    }
+
     pub fn new_id(&self) -> CallerId {
         self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }

@@ -13,18 +13,22 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use crate::Error;
 use crate::observer::Observers;
-use crate::protocol::{Context, Operation, Request, Seat};
+use crate::protocol::{Context, Operation, Request};
 use crate::transport::{self, Envelope, News, Transport};
 pub(crate) use handle::{Command, Handle, Hold, Outcome};
 use world::{Entry, World, answer};
 
 /// The most commands, events or timers taken in one turn, so that none of them starves the others.
 const TURN_MAX: usize = 1024;
+const SPARES_MAX: usize = 256;
 
 struct Engine {
     epoch: Instant,
     context: Context,
     seats: Slab<Box<Entry>>,
+    /// Idle entries, kept for the room that they have allocated.
+    #[allow(clippy::vec_box, reason = "the box is part of that room")]
+    spares: Vec<Box<Entry>>,
     /// Names may come from outside, so they keep the hasher that resists collisions. Ids are ours.
     places: HashMap<Arc<str>, usize>,
     touched: Vec<usize>,
@@ -46,6 +50,7 @@ pub(crate) fn start(
         epoch,
         context,
         seats: Slab::new(),
+        spares: Vec::new(),
         places: HashMap::new(),
         touched: Vec::new(),
         timers: BTreeSet::new(),
@@ -69,7 +74,10 @@ impl Engine {
         tokio::pin!(alarm);
         let (mut alarm_at, mut is_open) = (None, true);
         while is_open || !self.seats.is_empty() {
+            let recalls = std::mem::take(&mut self.world.recalls);
             tokio::select! {
+                biased;
+                () = tokio::task::yield_now(), if !recalls.is_empty() => {}
                 count = commands.recv_many(&mut new_commands, TURN_MAX), if is_open => is_open = count > 0,
                 _ = events.recv_many(&mut new_events, TURN_MAX) => {}
                 () = &mut alarm, if alarm_at.is_some() => alarm_at = None,
@@ -79,6 +87,9 @@ impl Engine {
             self.context.now = self.epoch.elapsed();
             new_events.drain(..).for_each(|event| self.hear(event));
             new_commands.drain(..).for_each(|command| self.obey(command));
+            recalls
+                .into_iter()
+                .for_each(|place| self.tell_at(place, |entry, _| entry.seat.recalled()));
             self.settle();
             // Moving the alarm is dear, so it is only brought forward. Ringing early does no harm.
             if let Some(&(due, _)) = self.timers.first()
@@ -94,23 +105,26 @@ impl Engine {
         match command {
             Command::Join { name, waiter, entry } => {
                 self.world.entries.insert(waiter.caller, entry);
-                let seat = |name: &Arc<str>| self.seats.insert(Entry::new(name.clone()));
+                let seat = |name: &Arc<str>| self.seats.insert(Entry::new(name, self.spares.pop()));
                 let place = *self.places.entry(name).or_insert_with_key(seat);
-                self.tell_at(place, |seat, _| seat.join(waiter));
+                self.tell_at(place, |entry, _| entry.seat.join(waiter));
             }
             Command::Leave { name, caller, outcome } => {
                 self.world.entries.remove(&caller);
                 let awaited = outcome.is_some();
                 self.world.outcomes.extend(outcome.map(|outcome| (caller, outcome)));
-                let Some(&place) = self.places.get(&name) else {
-                    return answer(&mut self.world.outcomes, caller, Err(Error::Lost));
+                let leave = |entry: &mut Entry, context: &mut Context| {
+                    entry.take_hold(caller);
+                    entry.seat.leave(context, caller, awaited);
                 };
-                self.seats[place].take_hold(caller);
-                self.tell_at(place, |seat, context| seat.leave(context, caller, awaited));
+                if !self.tell(&name, leave) {
+                    answer(&mut self.world.outcomes, caller, Err(Error::Lost));
+                }
             }
             Command::Extend { name, caller, call, ttl, outcome } => {
                 self.world.outcomes.insert(call, outcome);
-                if !self.tell(&name, |seat, context| seat.extend(context, caller, call, ttl)) {
+                if !self.tell(&name, |entry, context| entry.seat.extend(context, caller, call, ttl))
+                {
                     answer(&mut self.world.outcomes, call, Err(Error::Lost));
                 }
             }
@@ -135,35 +149,35 @@ impl Engine {
                         answer(&mut self.world.questions, request.claim, Ok(reply));
                     } else {
                         // If the place has gone to another seat, that one knows no such claim.
-                        self.tell_at(place, |seat, context| {
-                            seat.answered(context, &request, reply)
+                        self.tell_at(place, |entry, context| {
+                            entry.seat.answered(context, &request, reply)
                         });
                     }
                 }
             }
             Some(News::Handed { name, claim, grant }) => {
-                self.tell(&name, |seat, context| seat.handed(context, claim, grant));
+                self.tell(&name, |entry, context| entry.seat.handed(context, claim, grant));
             }
             Some(News::Wake(name)) => {
-                self.tell(&name, |seat, context| seat.wake(context));
+                self.tell(&name, |entry, context| entry.seat.wake(context));
             }
             Some(News::Disconnected) => {
                 for place in self.places.values().copied().collect::<Vec<_>>() {
-                    self.tell_at(place, |seat, context| seat.disconnected(context));
+                    self.tell_at(place, |entry, context| entry.seat.disconnected(context));
                 }
             }
         }
     }
 
     /// Tells the seat of `name` something, and says whether there is one.
-    fn tell(&mut self, name: &str, news: impl FnOnce(&mut Seat, &mut Context)) -> bool {
+    fn tell(&mut self, name: &str, news: impl FnOnce(&mut Entry, &mut Context)) -> bool {
         let place = self.places.get(name).copied();
         place.map(|place| self.tell_at(place, news)).is_some()
     }
 
-    fn tell_at(&mut self, place: usize, news: impl FnOnce(&mut Seat, &mut Context)) {
+    fn tell_at(&mut self, place: usize, news: impl FnOnce(&mut Entry, &mut Context)) {
         let Some(entry) = self.seats.get_mut(place) else { return };
-        news(&mut entry.seat, &mut self.context);
+        news(entry, &mut self.context);
         self.world.apply(place, entry, &mut self.context);
         if !std::mem::replace(&mut entry.is_touched, true) {
             self.touched.push(place);
@@ -186,7 +200,9 @@ impl Engine {
             entry.is_touched = false;
             let due = entry.seat.poll(&mut self.context).map(nanoseconds);
             self.world.apply(place, entry, &mut self.context);
-            if due != entry.due_ns {
+            // A timer is moved only forward, like the alarm. An idle seat's goes with it.
+            let is_sooner = due.is_some_and(|due| entry.due_ns.is_none_or(|set| due < set));
+            if is_sooner || entry.seat.is_idle() {
                 if let Some(old) = std::mem::replace(&mut entry.due_ns, due) {
                     self.timers.remove(&(old, place));
                 }
@@ -199,11 +215,15 @@ impl Engine {
                 if entry.is_watching {
                     self.world.transport.watch(&entry.name, false);
                 }
-                self.places.remove(&self.seats.remove(place).name);
+                let entry = self.seats.remove(place);
+                self.places.remove(&entry.name);
+                if self.spares.len() < SPARES_MAX && entry.seat.is_small() {
+                    self.spares.push(entry);
+                }
             }
         }
         if !self.world.outbox.is_empty() {
-            self.world.transport.send(std::mem::take(&mut self.world.outbox));
+            self.world.transport.send(self.world.outbox.drain(..).collect());
         }
         if self.partings == 0 {
             self.drains.drain(..).for_each(|drain| drop(drain.send(Ok(()))));
@@ -213,6 +233,7 @@ impl Engine {
             self.places.shrink_to_fit();
             self.seats.shrink_to_fit();
             self.touched.shrink_to_fit();
+            self.world.outbox.shrink_to_fit();
             self.world.entries.shrink_to_fit();
             self.world.outcomes.shrink_to_fit();
         }

@@ -23,9 +23,13 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn new(name: Arc<str>) -> Box<Self> {
+    pub fn new(name: &Arc<str>, spare: Option<Box<Self>>) -> Box<Self> {
+        if let Some(mut entry) = spare {
+            (entry.name, entry.is_watching) = (name.clone(), false);
+            return entry;
+        }
         Box::new(Self {
-            name,
+            name: name.clone(),
             seat: Seat::default(),
             holder: None,
             due_ns: None,
@@ -52,6 +56,8 @@ impl Drop for Entry {
 pub(super) struct World {
     pub transport: Transport,
     pub outbox: Vec<Envelope>,
+    /// The places of the seats that want another turn once the callers have had theirs.
+    pub recalls: Vec<usize>,
     pub entries: FxHashMap<CallerId, Outcome<Arc<Hold>>>,
     pub outcomes: FxHashMap<CallerId, Outcome<()>>,
     pub questions: FxHashMap<CallerId, Outcome<Reply>>,
@@ -63,6 +69,7 @@ impl World {
         Self {
             transport,
             outbox: Vec::new(),
+            recalls: Vec::new(),
             entries: FxHashMap::default(),
             outcomes: FxHashMap::default(),
             questions: FxHashMap::default(),
@@ -80,6 +87,7 @@ impl World {
                     entry.is_watching = true;
                     self.transport.watch(&entry.name, true);
                 }
+                Effect::Recall => self.recalls.push(place),
                 Effect::Enter { caller, token, valid_until } => {
                     let hold = Arc::new(Hold::new(token, valid_until));
                     entry.holder = Some((caller, hold.clone()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::backoff::Backoff;
 use super::waiters::{Waiter, Waiters};
-use super::{Claim, Context, Effect, Grant, Operation, PASSES_MAX, Reply, Request, Time, warning};
+use super::{Claim, Context, Effect, Grant, Operation, Reply, Request, TOKENS_MAX, Time, warning};
 use crate::Error;
 
 /// A waiter asks this often. Redis skips it after a second of silence, and a lost notification
@@ -32,6 +32,10 @@ pub(super) struct Asking {
     backoff: Backoff,
     /// The next acquire follows a tenure of our own, whose release has yet to be sent.
     ahead: bool,
+    /// Its last hold was brief, so that holder may be back before the grant.
+    expects_company: bool,
+    /// How long the last answer took.
+    pub round_trip: Duration,
     /// A wake-up came while an acquire was in flight, so its answer may be out of date.
     woken: bool,
     grant: Option<Grant>,
@@ -51,6 +55,8 @@ impl Asking {
             ask_at: context.now,
             backoff: Backoff::default(),
             ahead: false,
+            expects_company: false,
+            round_trip: Duration::ZERO,
             woken: false,
             grant: None,
             confirming: false,
@@ -60,8 +66,13 @@ impl Asking {
     }
 
     /// For callers that have been waiting behind a local holder.
-    pub fn after_tenure(context: &mut Context) -> Self {
-        Self { standing: Standing::Busy, ahead: context.queues, ..Self::new(context) }
+    pub fn after_tenure(context: &mut Context, expects_company: bool) -> Self {
+        Self {
+            standing: Standing::Busy,
+            ahead: context.queues,
+            expects_company,
+            ..Self::new(context)
+        }
     }
 
     /// Starts over under a new claim, at the time when this one would have asked again.
@@ -113,6 +124,7 @@ impl Asking {
 
     pub fn answered(&mut self, context: &mut Context, request: &Request, reply: Reply) {
         let since = request.sent;
+        self.round_trip = context.now.saturating_sub(since);
         self.confirming &= !matches!(request.operation, Operation::Confirm { .. });
         match (&request.operation, reply) {
             (&Operation::Acquire { ttl, tokens, .. }, Reply::Granted { token, confirmed }) => {
@@ -133,7 +145,7 @@ impl Asking {
                 self.ask_at = context.now;
                 if let Some(grant) = self.grant.filter(|grant| grant.last_token() == last_token) {
                     // Once its lease may have ended, the key may be a later grant's, with a higher token.
-                    let held = held && context.now < grant.since + grant.ttl;
+                    let held = held && context.now < grant.ends();
                     self.grant = held.then_some(Grant { since, confirmed: true, ..grant });
                 }
             }
@@ -151,7 +163,7 @@ impl Asking {
         // An acquire that ran during the tenure could hide a loss, by making the key anew.
         let is_settled = self.claim.asked_at.is_none();
         let grant = self.grant.take_if(|grant| grant.confirmed && is_settled)?;
-        let (ttl, left) = (waiter.ttl(), (grant.since + grant.ttl).saturating_sub(now));
+        let (ttl, left) = (waiter.ttl(), grant.ends().saturating_sub(now));
         let needed = if self.refreshed { warning(ttl) } else { ttl * 2 / 3 };
         if grant.ttl >= ttl && left > needed {
             return Some(grant);
@@ -179,12 +191,12 @@ impl Asking {
             context.send(&self.claim, Operation::Confirm { ttl: grant.ttl, last_token });
             return None;
         }
-        let (tokens, padding) = match waiters.patient() {
+        let (tokens, padding) = match waiters.patient() + usize::from(self.expects_company) {
             0 | 1 => (1, Duration::ZERO),
             // A quorum sets every token aside, so spare ones would take its tokens ahead of the clock.
             patient => {
                 let wanted = if context.queues { u32::MAX } else { 2 * patient as u32 };
-                (wanted.min(PASSES_MAX), PASSING_MAX.min(first.ttl() / 10))
+                (wanted.min(TOKENS_MAX), PASSING_MAX.min(first.ttl() / 10))
             }
         };
         let ttl = first.ttl() + Duration::from_millis(padding.as_millis() as u64);
@@ -200,11 +212,5 @@ impl Asking {
         self.ttl_max = self.ttl_max.max(ttl);
         self.woken = false;
         None
-    }
-}
-
-impl Grant {
-    pub(super) fn last_token(&self) -> u64 {
-        self.token + u64::from(self.tokens) - 1
     }
 }

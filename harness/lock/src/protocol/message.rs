@@ -99,11 +99,24 @@ pub(crate) struct Grant {
     pub confirmed: bool,
 }
 
+impl Grant {
+    pub(super) fn last_token(&self) -> u64 {
+        self.token + u64::from(self.tokens) - 1
+    }
+
+    /// The earliest moment at which its lease can end.
+    pub(super) fn ends(&self) -> Time {
+        self.since + self.ttl
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Effect {
     Send(Request),
     /// Listen on Redisson's channel for as long as the seat lasts.
     Watch,
+    /// Let the callers that were just answered run, and then call [`super::Seat::recalled`].
+    Recall,
     Enter {
         caller: CallerId,
         token: u64,

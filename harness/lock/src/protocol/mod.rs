@@ -8,8 +8,10 @@
 
 mod asking;
 mod backoff;
+mod holder;
 mod message;
 mod parting;
+mod passing;
 mod seat;
 #[cfg(test)]
 pub(crate) mod simulation;
@@ -31,7 +33,7 @@ pub(crate) type Time = Duration;
 pub(crate) type CallerId = u64;
 
 /// The most holders that one grant serves.
-const PASSES_MAX: u32 = 64;
+pub(crate) const TOKENS_MAX: u32 = 256;
 
 /// What the seats of one client share, and where they put what they want done.
 #[derive(Debug)]
@@ -43,11 +45,20 @@ pub(crate) struct Context {
     /// False on a quorum, whose nodes could not agree on a queue.
     queues: bool,
     claims: u64,
+    /// How many more chances to linger go by unused.
+    chances_to_skip: u8,
 }
 
 impl Context {
     pub fn new(attempt_timeout: Duration, queues: bool) -> Self {
-        Self { now: Time::ZERO, effects: Vec::new(), attempt_timeout, queues, claims: 0 }
+        Self {
+            now: Time::ZERO,
+            effects: Vec::new(),
+            attempt_timeout,
+            queues,
+            claims: 0,
+            chances_to_skip: 0,
+        }
     }
 
     fn send(&mut self, claim: &Claim, operation: Operation) {
@@ -75,14 +86,12 @@ struct Claim {
 impl Claim {
     fn note_acquire(&mut self, joins: bool, reply: &Reply) {
         self.asked_at = None;
-        match reply {
-            Reply::Busy { .. } => self.left_trace |= joins,
-            Reply::Failed(failure) => {
-                self.left_trace |= failure.may_have_run;
-                self.in_doubt |= failure.may_have_run;
-            }
-            _ => self.left_trace = true,
-        }
+        self.in_doubt |= matches!(reply, Reply::Failed(failure) if failure.may_have_run);
+        self.left_trace |= match reply {
+            Reply::Busy { .. } => joins,
+            Reply::Failed(_) => self.in_doubt,
+            _ => true,
+        };
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::asking::{Asking, HEARTBEAT};
 use super::parting::Parting;
+use super::passing::Passing;
 use super::tenure::Tenure;
 use super::waiters::{Waiter, Waiters};
 use super::{CallerId, Claim, Context, Effect, Grant, Operation, Reply, Request, Time, earliest};
@@ -36,8 +37,7 @@ impl Seat {
         if let Stage::Holding(tenure) = &mut self.stage
             && tenure.is_held_by(caller)
         {
-            tenure.warn_if_due(context);
-            if !tenure.pass(context, &mut self.waiters, awaited) {
+            if !tenure.leave(context, &mut self.waiters, awaited) {
                 self.retire(context);
             }
             return;
@@ -80,6 +80,13 @@ impl Seat {
         }
     }
 
+    /// The answer to an [`Effect::Recall`].
+    pub fn recalled(&mut self) {
+        if let Stage::Holding(tenure) = &mut self.stage {
+            tenure.passing.recalled();
+        }
+    }
+
     /// A connection broke, so notifications may have been missed and Redis may have restarted.
     pub fn disconnected(&mut self, context: &Context) {
         self.wake(context);
@@ -104,14 +111,10 @@ impl Seat {
                 {
                     self.waiters.refuse_all(context, &failure.error);
                 }
-                // This acquire may yet arrive, and make anew a key that was lost meanwhile. On a quorum,
-                // asking again under its claim would also keep a minority from those who reach more nodes.
-                let is_in_doubt = matches!(
-                    (&request.operation, &reply),
-                    (Operation::Acquire { .. }, Reply::Failed(failure)) if failure.may_have_run
-                );
                 asking.answered(context, request, reply);
-                if is_in_doubt || (is_busy && !context.queues) {
+                // An acquire in doubt may yet arrive, and make anew a key that was lost meanwhile. On a
+                // quorum, asking again under its claim would keep a minority from those who reach more nodes.
+                if asking.claim.in_doubt || (is_busy && !context.queues) {
                     let successor = asking.successor(context);
                     self.retire(context);
                     self.stage = Stage::Asking(successor);
@@ -134,7 +137,9 @@ impl Seat {
     /// Does what is due, and says when to be polled next if nothing else happens.
     pub fn poll(&mut self, context: &mut Context) -> Option<Time> {
         self.advance(context);
-        self.turn_away(context);
+        if self.waiters.have_deadlines() {
+            self.turn_away(context);
+        }
         self.retire_if_unwanted(context);
         let stage_due = match &mut self.stage {
             Stage::Idle => None,
@@ -152,13 +157,20 @@ impl Seat {
         earliest([stage_due, partings_due, self.waiters.next_deadline()])
     }
 
+    /// Whether Redis has yet to take the release of a lock that nobody here holds.
     pub fn is_parting(&self) -> bool {
         !self.partings.is_empty()
+            || matches!(&self.stage, Stage::Holding(tenure) if tenure.passing.is_lingering())
     }
 
     /// After a poll: nothing is left to do or to remember.
     pub fn is_idle(&self) -> bool {
         matches!(self.stage, Stage::Idle) && self.partings.is_empty()
+    }
+
+    /// Whether it never had a long line, and so has allocated little.
+    pub fn is_small(&self) -> bool {
+        self.waiters.capacity() + self.partings.capacity() <= 16
     }
 
     fn advance(&mut self, context: &mut Context) {
@@ -170,14 +182,13 @@ impl Seat {
                     && let Some(grant) = asking.take_grant(context.now, first)
                     && let Some(first) = self.waiters.pop()
                 {
-                    let others = self.waiters.len();
-                    let tenure = Tenure::begin(context, asking.claim, grant, &first, others);
+                    let passing = Passing::new(context.now, self.waiters.len(), asking.round_trip);
+                    let tenure = Tenure::begin(context, asking.claim, grant, &first, passing);
                     self.stage = Stage::Holding(tenure);
                 }
             }
             Stage::Holding(tenure) => {
-                tenure.warn_if_due(context);
-                if tenure.is_over(context.now) {
+                if !tenure.advance(context, &mut self.waiters) {
                     self.retire(context);
                 }
             }
@@ -209,9 +220,14 @@ impl Seat {
                 self.partings.push(Parting::new(context.now, asking.claim, asking.ttl_max, 0));
             }
             Stage::Holding(tenure) => {
+                let (had_holder, was_brief) =
+                    (!tenure.passing.is_lingering(), tenure.passing.last_hold_was_brief);
                 self.partings.push(tenure.end(context));
                 if !self.waiters.is_empty() {
-                    self.stage = Stage::Asking(Asking::after_tenure(context));
+                    self.stage = Stage::Asking(match had_holder {
+                        true => Asking::after_tenure(context, was_brief),
+                        false => Asking::new(context),
+                    });
                 }
             }
         }

@@ -57,6 +57,10 @@ impl Waiters {
         self.line.len()
     }
 
+    pub fn capacity(&self) -> usize {
+        self.line.capacity()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.line.is_empty()
     }
@@ -64,6 +68,10 @@ impl Waiters {
     /// How many would go on waiting if told that the lock is busy.
     pub fn patient(&self) -> usize {
         self.line.len() - self.overdue.len()
+    }
+
+    pub fn have_deadlines(&self) -> bool {
+        !self.deadlines.is_empty()
     }
 
     pub fn next_deadline(&self) -> Option<Time> {

@@ -1,9 +1,9 @@
 -- Asks for locks. Asking again is harmless, and is how a waiter shows that it is alive.
 --
--- KEYS and the first ARGV: see opening.lua.
--- ARGV, for each lock: the owner; the ttl in ms; "count joins waited stamp", which are the number
---   of tokens wanted, 1 to join the queue if busy, how long the caller has waited, and the time
---   on the caller's clock, which a later hand-off quotes.
+-- KEYS and ARGV: see opening.lua.
+-- Each lock's argument is the ttl in ms. Its terms are "count joins waited stamp": the number of
+--   tokens wanted, 1 to join the queue if busy, how long the caller has waited, and the time on the
+--   caller's clock, which a later hand-off quotes.
 -- Reply, for each lock: the first token, or, if busy,
 --   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
 

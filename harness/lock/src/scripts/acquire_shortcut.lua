@@ -3,16 +3,19 @@
 
 local may_announce_all = redis.acl_check_cmd(publish, 'redisson_lock__channel:{}', '0')
 
-if may_announce_all and stride == 4 and floor < now then
+if may_announce_all and not has_counters and floor < now then
+  local are_all_free = call('EXISTS', unpack(keys, 1, 3 * locks)) == 0
+  -- Two claims of one client may ask for the same lock.
+  local granted = {}
   for index = 1, locks do
-    local key, at = index * 4 - 3, index * 3
-    local lock = keys[key]
-    if call('EXISTS', lock, keys[key + 1], keys[key + 2]) == 0 then
-      call('HSET', lock, arguments[at + 1], '1')
-      call('PEXPIRE', lock, arguments[at + 2])
-      replies[index], answered = now, answered + 1
+    local lock = keys[index]
+    if not granted[lock] and (are_all_free
+      or locks > 1 and call('EXISTS', lock, keys[locks + index], keys[2 * locks + index]) == 0) then
+      call('HSET', lock, arguments[2 * index + 2], '1')
+      call('PEXPIRE', lock, arguments[2 * index + 3])
+      granted[lock], replies[index], answered = true, now, answered + 1
     end
   end
-  if answered == locks then return replies end
+  if answered == locks then return now end
 end
 

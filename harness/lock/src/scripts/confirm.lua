@@ -1,8 +1,8 @@
 -- The second step of a grant: a write that replicas can acknowledge, and that tells each node of
 -- a quorum the token which was chosen, so that the next majority chooses a higher one.
 --
--- KEYS and the first ARGV: see opening.lua.
--- ARGV, for each lock: the owner; the ttl in ms; the last token that it may use.
+-- KEYS and ARGV: see opening.lua.
+-- Each lock's argument is the ttl in ms, and its terms are the last token that it may use.
 -- Reply, for each lock: 1 if the owner holds it, else 0.
 
 local function confirm(owner, ttl_ms, token)

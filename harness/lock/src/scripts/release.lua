@@ -1,7 +1,8 @@
 -- Ends claims: frees or hands off the locks that they hold, and takes them out of the queues.
 --
--- KEYS and the first ARGV: see opening.lua.
--- ARGV, for each lock: the owner; the last token that it used, or 0; any of these letters:
+-- KEYS and ARGV: see opening.lua.
+-- Each lock's terms are the last token that it used, or 0. Its argument has any of these letters:
+--   n  nobody entered under this claim
 --   w  an acquire of this claim may still be on its way, and must be turned down
 --   r  an earlier release may have run: look for proof of it
 --   p  it was passed on, so the floor has yet to learn of that token
@@ -47,7 +48,7 @@ local function has_receipt(owner)
     or string.find(table.concat(receipts) .. ':', receipt, 1, true)
 end
 
-local function release(owner, token, flags)
+local function release(owner, flags, token)
   token = tonumber(token)
   local is_announced = overheard[owner]
   local held = is_announced or on_hash(0, 'HDEL', lock, owner) == 1
@@ -75,5 +76,6 @@ local function release(owner, token, flags)
   return 1
 end
 
-for_each_lock(release)
-return save_receipts()
+local reply = for_each_lock(release)
+save_receipts()
+return reply

@@ -12,25 +12,29 @@ local function save_receipts()
   if text ~= '' and call('APPEND', receipts_key, text) == #text then
     call('PEXPIRE', receipts_key, RECEIPTS_LIFE_MS)
   end
-  return replies
 end
 
 -- Owners whose lock was set free here and turned out to have listeners. release.lua goes on from there.
 local overheard = {}
 
+local try, sub = redis.pcall, string.sub
+local has_no_queues = call('EXISTS', unpack(keys, 2 * locks + 1, 3 * locks)) == 0
+
 for index = 1, locks do
-  local key, at = (index - 1) * stride + 1, index * 3
-  local ledger, owner = keys[key + 1], arguments[at + 1]
-  if arguments[at + 3] == '' and arguments[at + 2] ~= '0'
-    and call('EXISTS', ledger, keys[key + 2]) == 0 and redis.pcall('HDEL', keys[key], owner) == 1 then
-    local channel = 'redisson_lock__channel:' .. string.sub(ledger, LEDGER_NAME_AT)
-    if redis.pcall(publish, channel, '0') == 0 then
+  local owner = arguments[2 * index + 2]
+  if arguments[2 * index + 3] == ''
+    and (has_no_queues or locks > 1 and call('EXISTS', keys[2 * locks + index]) == 0)
+    and try('HDEL', keys[index], owner) == 1 then
+    if try(publish, 'redisson_lock__channel:' .. sub(keys[locks + index], LEDGER_NAME_AT), '0') == 0 then
       answered = answered + 1
-      replies[index], receipts[answered] = 1, string.sub(owner, CLAIM_AT)
+      replies[index], receipts[answered] = 1, sub(owner, CLAIM_AT)
     else
       overheard[owner] = true
     end
   end
 end
-if answered == locks then return save_receipts() end
+if answered == locks then
+  save_receipts()
+  return 1
+end
 

@@ -13,22 +13,22 @@ end
 
 -- Answers the locks that a shortcut left, in order.
 local function for_each_lock(operation)
+  local next_terms = string.gmatch(arguments[#arguments], '([^,]*),')
   for index = 1, locks do
+    local terms = next_terms()
     if not replies[index] then
-      local key, at = (index - 1) * stride, index * 3
-      lock, ledger, queue, waiters = keys[key + 1], keys[key + 2], keys[key + 3], keys[key + 4]
-      counter = stride == 5 and keys[key + 5]
+      lock, ledger, queue = keys[index], keys[locks + index], keys[2 * locks + index]
+      waiters, counter = keys[3 * locks + index], has_counters and keys[4 * locks + index]
       -- One lock's error must not undo or hide what was done for the others.
-      local done, reply = pcall(operation, arguments[at + 1], arguments[at + 2], arguments[at + 3])
+      local done, reply = pcall(operation, arguments[2 * index + 2], arguments[2 * index + 3], terms)
       replies[index] = done and reply or (type(reply) == 'table' and reply.err or tostring(reply))
     end
   end
-  return replies
+  return locks == 1 and type(replies[1]) == 'number' and replies[1] or replies
 end
 
--- A grant at a reading of the clock may be passed on this many times, each with the next token.
+-- A grant at a reading of the clock may be passed on PASSES_MAX times, each with the next token.
 -- A floor that has a plus sign is no such reading, and already allows for that.
-local PASSES_MAX = 63
 local floor_saved, maybe_passed = now, floor < now and now + PASSES_MAX or 0
 
 -- The floor must last until the clock has passed it.

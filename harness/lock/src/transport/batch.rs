@@ -78,7 +78,8 @@ impl Batch {
         // What was learned at connect stands if this look at the replicas failed.
         let _ = self.extras.close(node, &mut values);
         let unacknowledged = shortfall(node.replicas(), acknowledgements.as_ref());
-        let mut outcome = Outcome::default();
+        let answers = Vec::with_capacity(self.envelopes.len());
+        let mut outcome = Outcome { answers, ..Outcome::default() };
         if acknowledgements.is_some() && unacknowledged.is_some() {
             node.lagging.store(true, Relaxed);
             outcome.has_trouble = true;
@@ -89,18 +90,17 @@ impl Batch {
         let mut envelopes = self.envelopes.into_iter();
         for (count, asking) in scripts {
             let script = envelopes.by_ref().take(count);
+            let mut answer = |(envelope, value): (Envelope, &Value)| {
+                outcome.note(value);
+                let reply =
+                    wire::decode(&envelope.request.operation, value, unacknowledged.as_ref());
+                outcome.answers.push((envelope, Answer::Reply(reply)));
+            };
             match values.nth(usize::from(asking)).unwrap_or(Value::Nil) {
                 Value::Array(replies) if replies.len() == count => {
-                    for (envelope, value) in script.zip(&replies) {
-                        outcome.note(value);
-                        let reply = wire::decode(
-                            &envelope.request.operation,
-                            value,
-                            unacknowledged.as_ref(),
-                        );
-                        outcome.answers.push((envelope, Answer::Reply(reply)));
-                    }
+                    script.zip(&replies).for_each(answer)
                 }
+                for_all @ Value::Int(_) => script.for_each(|envelope| answer((envelope, &for_all))),
                 Value::ServerError(error) if count > 1 && error.code() == "NOPERM" => {
                     outcome
                         .split
@@ -135,7 +135,7 @@ impl Extras {
     /// Adds the commands that come before the scripts.
     pub fn open(&self, pipeline: &mut Pipeline) {
         for script in script::SCRIPTS.iter().filter(|_| self.loads_scripts) {
-            pipeline.cmd("SCRIPT").arg("LOAD").arg(script.text);
+            pipeline.cmd("SCRIPT").arg("LOAD").arg(&script.text);
         }
         if self.counts_replicas {
             pipeline.cmd("INFO").arg("replication");

@@ -6,21 +6,18 @@ use crate::Error;
 
 pub(super) const SLOTS: usize = 16384;
 pub(super) const REDISSON_CHANNEL: &str = "redisson_lock__channel:";
+pub(super) const PRIVATE_KINDS: [&str; 3] =
+    ["lockstorm:ledger", "lockstorm:queue", "lockstorm:waiters"];
 
 /// The parts of a name made from a lock's, by Redisson's rule: braces are added unless it has one already.
 pub(super) fn derived<'a>(prefix: &'a str, name: &'a str) -> [&'a str; 4] {
     if name.contains('{') { [prefix, "", name, ""] } else { [prefix, "{", name, "}"] }
 }
 
-/// The ledger, the queue and the waiters. Redisson's rule would give `a` and `{a}` the same keys,
-/// so a name with a brace gets another separator.
-pub(super) fn private_keys(name: &str) -> [[&str; 4]; 3] {
-    let prefixes = if name.contains('{') {
-        ["lockstorm:ledger=", "lockstorm:queue=", "lockstorm:waiters="]
-    } else {
-        ["lockstorm:ledger:", "lockstorm:queue:", "lockstorm:waiters:"]
-    };
-    prefixes.map(|prefix| derived(prefix, name))
+/// The parts of a key of one of the [`PRIVATE_KINDS`]. Redisson's rule would give `a` and `{a}` the
+/// same keys, so a name with a brace gets another separator.
+pub(super) fn private<'a>(kind: &'a str, name: &'a str) -> [&'a str; 4] {
+    if name.contains('{') { [kind, "=", name, ""] } else { [kind, ":{", name, "}"] }
 }
 
 pub(super) fn shared_counter(name: &str) -> [&str; 4] {
@@ -89,13 +86,13 @@ mod tests {
 
         #[test]
         fn a_name_is_accepted_for_a_cluster_if_its_keys_share_its_slot(name in "[ab{}]{1,6}") {
-            let together = private_keys(&name).iter().all(|key| slot(&key.concat()) == slot(&name));
+            let together = PRIVATE_KINDS.iter().all(|kind| slot(&private(kind, &name).concat()) == slot(&name));
             prop_assert_eq!(check_cluster_name(&name).is_ok(), together);
         }
 
         #[test]
         fn different_names_have_different_keys(one in "[a{}]{1,3}", other in "[a{}]{1,3}") {
-            let [one_key, other_key] = [&one, &other].map(|name| private_keys(name)[0].concat());
+            let [one_key, other_key] = [&one, &other].map(|name| private(PRIVATE_KINDS[0], name).concat());
             prop_assert_eq!(one_key == other_key, one == other);
         }
     }

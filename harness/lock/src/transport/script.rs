@@ -6,37 +6,47 @@ use std::time::Duration;
 use redis::Cmd;
 
 use super::{Envelope, Mode, Settings, keys};
-use crate::protocol::{Operation, Request};
+use crate::protocol::{Operation, Request, TOKENS_MAX};
 
 pub(super) struct Script {
-    pub text: &'static str,
-    hash: LazyLock<String>,
+    pub text: String,
+    hash: String,
     /// It starts with opening.lua, and takes the keys and arguments which that describes.
     is_shared: bool,
 }
 
-// The `#!lua` line makes a replica, or a primary that cannot write, refuse the script whole, where
-// it would otherwise answer from stale data.
+impl Script {
+    fn new(flags: &str, is_shared: bool, body: &str) -> Self {
+        // The `#!lua` line makes a replica, or a primary that cannot write, refuse the script whole,
+        // where it would otherwise answer from stale data.
+        let text = format!("#!lua{flags}\nlocal PASSES_MAX = {}\n{body}", TOKENS_MAX - 1);
+        Self { hash: redis::Script::new(&text).get_hash().to_owned(), text, is_shared }
+    }
+}
+
 macro_rules! script {
-    ($flags:literal, $is_shared:literal, [$($file:ident)+]) => {{
-        const TEXT: &str = concat!("#!lua", $flags, "\n", $(include_str!(concat!("../scripts/", stringify!($file), ".lua"))),+);
-        let hash = LazyLock::new((|| redis::Script::new(TEXT).get_hash().to_owned()) as fn() -> String);
-        Script { text: TEXT, hash, is_shared: $is_shared }
-    }};
+    ($flags:literal, $is_shared:literal, [$($file:ident)+]) => {
+        LazyLock::new(|| {
+            Script::new($flags, $is_shared, concat!($(include_str!(concat!("../scripts/", stringify!($file), ".lua"))),+))
+        })
+    };
 }
 
 // A server at its memory limit grants nothing new, but its locks can still be kept and given back.
-static ACQUIRE: Script = script!("", true, [opening clock acquire_shortcut hash shared acquire]);
-static RELEASE: Script =
+static ACQUIRE: LazyLock<Script> =
+    script!("", true, [opening clock acquire_shortcut hash shared acquire]);
+static RELEASE: LazyLock<Script> =
     script!(" flags=allow-oom", true, [opening release_shortcut clock hash shared release]);
-static CONFIRM: Script = script!(" flags=allow-oom", true, [opening clock hash shared confirm]);
-static RENEW: Script = script!(" flags=allow-oom", false, [hash renew]);
-static INSPECT: Script = script!(" flags=allow-oom", false, [hash inspect]);
-pub(super) static SCRIPTS: [&Script; 5] = [&ACQUIRE, &RELEASE, &CONFIRM, &RENEW, &INSPECT];
+static CONFIRM: LazyLock<Script> =
+    script!(" flags=allow-oom", true, [opening clock hash shared confirm]);
+static RENEW: LazyLock<Script> = script!(" flags=allow-oom", false, [hash renew]);
+static INSPECT: LazyLock<Script> = script!(" flags=allow-oom", false, [hash inspect]);
+pub(super) static SCRIPTS: [&LazyLock<Script>; 5] =
+    [&ACQUIRE, &RELEASE, &CONFIRM, &RENEW, &INSPECT];
 
 /// An operation's place among those sent together, its name on the wire, and its script.
 /// Releases go before acquires, so that a lock taken again at once is found free.
-pub(super) fn kind(operation: &Operation) -> (u8, &'static str, &'static Script) {
+pub(super) fn kind(operation: &Operation) -> (u8, &'static str, &'static LazyLock<Script>) {
     match operation {
         Operation::Renew { .. } => (0, "renew", &RENEW),
         Operation::Confirm { .. } => (1, "confirm", &CONFIRM),
@@ -98,16 +108,15 @@ pub(super) fn encode(envelopes: &[Envelope], settings: &Settings, inbox: &str) -
     command.arg("EVALSHA").arg(script.hash.as_str()).arg(count * keys_each + keys_shared);
     let mut arguments = Arguments { command, next: Vec::with_capacity(128) };
 
-    for Envelope { name, .. } in envelopes {
-        arguments.command.arg(&**name);
-        if script.is_shared {
-            let counter = settings.shared_counter.then(|| keys::shared_counter(name));
-            for key in keys::private_keys(name).into_iter().chain(counter) {
-                arguments.text(key).end();
-            }
-        }
-    }
+    let names = || envelopes.iter().map(|envelope| &*envelope.name);
+    names().for_each(|name| _ = arguments.command.arg(name));
     if script.is_shared {
+        for kind in keys::PRIVATE_KINDS {
+            names().for_each(|name| _ = arguments.text(keys::private(kind, name)).end());
+        }
+        for name in names().filter(|_| settings.shared_counter) {
+            arguments.text(keys::shared_counter(name)).end();
+        }
         let (mode, tag) = match settings.mode {
             Mode::Single => ("single", ""),
             Mode::Cluster => ("cluster", keys::tag_of_slot(*slot)),
@@ -122,12 +131,16 @@ pub(super) fn encode(envelopes: &[Envelope], settings: &Settings, inbox: &str) -
     } else {
         arguments.command.arg(word);
     }
-    for envelope in envelopes {
-        push_request(&mut arguments, &envelope.request, &settings.client);
+    let requests = || envelopes.iter().map(|envelope| &envelope.request);
+    requests().for_each(|request| push_request(&mut arguments, request, &settings.client));
+    if script.is_shared {
+        requests().for_each(|request| push_terms(&mut arguments, request));
+        arguments.end();
     }
     arguments.command
 }
 
+/// The owner, and one more argument.
 fn push_request(arguments: &mut Arguments, request: &Request, client: &str) {
     match &request.operation {
         Operation::Inspect => return,
@@ -135,22 +148,31 @@ fn push_request(arguments: &mut Arguments, request: &Request, client: &str) {
         _ => arguments.text([client, ":"]).number(request.claim).end(),
     };
     let last = match &request.operation {
-        Operation::Acquire { ttl, tokens, joins, waited, .. } => {
-            arguments.milliseconds(ttl).end().number(u64::from(*tokens));
-            arguments.text([if *joins { " 1 " } else { " 0 " }]).number(waited.as_micros() as u64);
-            arguments.text([" "]).number(request.sent.as_micros() as u64)
+        Operation::Acquire { ttl, .. }
+        | Operation::Confirm { ttl, .. }
+        | Operation::Renew { ttl } => arguments.milliseconds(ttl),
+        &Operation::Release { last_token, passed, withdraws, resent, .. } => {
+            let flags = [(last_token == 0, "n"), (passed, "p"), (withdraws, "w"), (resent, "r")];
+            arguments
+                .text(flags.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter)))
         }
-        Operation::Confirm { ttl, last_token } => {
-            arguments.milliseconds(ttl).end().number(*last_token)
-        }
-        Operation::Renew { ttl } => arguments.milliseconds(ttl),
-        Operation::Release { last_token, passed, withdraws, resent, .. } => {
-            let flags = [(passed, "p"), (withdraws, "w"), (resent, "r")];
-            let set = flags.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter));
-            arguments.number(*last_token).end().text(set)
-        }
-        Operation::Force { .. } => arguments.number(0).end().text(["f"]),
+        Operation::Force { .. } => arguments.text(["f"]),
         Operation::Verify | Operation::Inspect => arguments.number(0),
     };
     last.end();
+}
+
+fn push_terms(arguments: &mut Arguments, request: &Request) {
+    let terms = match request.operation {
+        Operation::Acquire { tokens, joins, waited, .. } => {
+            arguments.number(tokens.into()).text([if joins { " 1 " } else { " 0 " }]);
+            arguments.number(waited.as_micros() as u64).text([" "]);
+            arguments.number(request.sent.as_micros() as u64)
+        }
+        Operation::Confirm { last_token, .. } | Operation::Release { last_token, .. } => {
+            arguments.number(last_token)
+        }
+        _ => arguments.number(0),
+    };
+    terms.text([","]);
 }

@@ -37,6 +37,17 @@ async fn a_resent_release_succeeds_though_others_have_held_the_lock_since() {
 }
 
 #[tokio::test]
+async fn a_receipt_outlives_the_resends_of_a_default_lease() {
+    let server = Server::start();
+    let began = std::time::Instant::now();
+    hold(&server.client().await, "job").await.release().await.unwrap();
+    let [receipts]: [String; 1] = server.call("KEYS lockstorm:receipts:*");
+    let left = ms(server.call(&format!("PTTL {receipts}")));
+    // Its key serves the releases of one whole second.
+    assert!(left + began.elapsed() > lockstorm_lock::Expiry::default().ttl() + ms(1000));
+}
+
+#[tokio::test]
 async fn a_resent_release_does_not_hide_that_the_lock_was_lost() {
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
@@ -222,7 +233,7 @@ async fn a_clock_that_goes_back_does_not_repeat_tokens_that_a_dead_holder_may_ha
     let locks = server.client().await;
     let reading = hold(&locks, "other").await.token() + 3_600_000_000;
     server.run(&format!("SET lockstorm:floor: {reading}"));
-    assert!(hold(&locks, "job").await.token() > reading + 63);
+    assert!(hold(&locks, "job").await.token() > reading + 255);
 }
 
 #[tokio::test]

@@ -95,9 +95,9 @@ async fn one_grant_serves_many_local_waiters_each_with_a_fresh_token_and_a_full_
         assert!(guard.remaining() > ms(20_000));
         guard.token()
     };
-    let tokens = join_all((0..200).map(turn)).await;
+    let tokens = join_all((0..800).map(turn)).await;
     assert!(tokens.is_sorted_by(|earlier, later| earlier < later));
-    assert!((4..100).contains(&proxy.count("acquire")), "{} acquires", proxy.count("acquire"));
+    assert!((4..400).contains(&proxy.count("acquire")), "{} acquires", proxy.count("acquire"));
 }
 
 #[tokio::test]
@@ -109,6 +109,38 @@ async fn a_holder_that_passed_the_lock_on_is_still_told_that_redis_forgot_it() {
     server.run("DEL job");
     assert_eq!(first.release().await, Err(Error::Lost));
     drop(second.await.unwrap());
+}
+
+#[tokio::test]
+async fn the_lock_is_free_once_the_last_of_many_brief_holders_has_released_it() {
+    let server = Server::start();
+    for round in 0..40 {
+        let locks = server.client().await;
+        let caller = async |_| {
+            for _ in 0..=round {
+                hold(&locks, "job").await.release().await.unwrap();
+            }
+        };
+        join_all((0..3).map(caller)).await;
+        assert!(!server.has("job"));
+    }
+}
+
+#[tokio::test]
+async fn two_claims_in_one_script_call_are_not_both_granted() {
+    let server = Server::start();
+    let locks = server.client().await;
+    // More than a connection takes at once, so that the two requests below wait together.
+    let others = (0..3000).map(|number| wait_for(&locks, &format!("other:{number}")));
+    let others: Vec<_> = others.collect();
+    let abandoned = wait_for(&locks, "job");
+    server.run("CLIENT PAUSE 200");
+    tokio::time::sleep(ms(20)).await;
+    abandoned.abort();
+    tokio::time::sleep(ms(20)).await;
+    let guard = hold(&locks, "job").await;
+    assert_eq!(server.call::<usize>("HLEN job"), 1);
+    drop((guard, others));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -1,5 +1,6 @@
 //! Seeded property tests of the state machine.
 
+mod brief_holds;
 mod server;
 mod world;
 

@@ -45,6 +45,7 @@ enum Packet {
     Request { client: usize, request: Request, is_awaited: bool },
     Reply { client: usize, request: Request, reply: Reply },
     Handed(Owner, Grant),
+    Recall { client: usize },
 }
 
 struct Client {
@@ -56,7 +57,8 @@ struct Client {
 struct Caller {
     client: usize,
     waiter: Waiter,
-    has_entered: bool,
+    /// The claim that it entered under.
+    entered: Option<Owner>,
     /// Until when it has been told that it holds the lock, unless it has had the loss signal.
     valid_until: Option<Time>,
 }
@@ -67,12 +69,17 @@ pub(super) struct World {
     clients: Vec<Client>,
     network: Vec<Packet>,
     callers: BTreeMap<CallerId, Caller>,
-    unsettled: BTreeSet<CallerId>,
-    parted: BTreeSet<Owner>,
+    /// Releases and extensions that have yet to return. A release has the claim that it held under.
+    unsettled: BTreeMap<CallerId, Option<Owner>>,
+    /// Claims under which a release has returned `Ok`, in the turn at hand.
+    returned: Vec<Owner>,
+    /// Claims whose release has been sent.
+    pub parted: BTreeSet<Owner>,
     last_id: CallerId,
     last_token: u64,
     pub entries: usize,
     pub losses: usize,
+    pub lingers: usize,
 }
 
 impl World {
@@ -90,12 +97,14 @@ impl World {
             clients: (0..CLIENTS).map(client).collect(),
             network: Vec::new(),
             callers: BTreeMap::new(),
-            unsettled: BTreeSet::new(),
+            unsettled: BTreeMap::new(),
+            returned: Vec::new(),
             parted: BTreeSet::new(),
             last_id: 0,
             last_token: 0,
             entries: 0,
             losses: 0,
+            lingers: 0,
         }
     }
 
@@ -114,7 +123,7 @@ impl World {
                     deadline: wait.map(|wait| self.now + wait),
                 };
                 self.callers
-                    .insert(id, Caller { client, waiter, has_entered: false, valid_until: None });
+                    .insert(id, Caller { client, waiter, entered: None, valid_until: None });
                 self.tell(client, |seat, _| seat.join(waiter));
             }
             Step::Leave { pick, awaited } => {
@@ -122,7 +131,7 @@ impl World {
             }
             Step::Extend { pick } => {
                 if let Some((caller, client)) = picked(pick) {
-                    self.unsettled.insert(id);
+                    self.unsettled.insert(id, None);
                     self.tell(client, |seat, context| {
                         seat.extend(context, caller, id, Duration::from_secs(2))
                     });
@@ -144,7 +153,7 @@ impl World {
         for _ in 0..10_000 {
             self.flush();
             let entered =
-                self.callers.iter().find(|(_, caller)| caller.has_entered).map(|(id, _)| *id);
+                self.callers.iter().find(|(_, caller)| caller.entered.is_some()).map(|(id, _)| *id);
             match entered {
                 Some(caller) => self.leave(caller, true),
                 None if self.clients.iter().all(|client| client.seat.is_idle()) => break,
@@ -161,7 +170,12 @@ impl World {
         assert_eq!(self.server.owner(self.now), None, "the lock is orphaned");
     }
 
-    fn flush(&mut self) {
+    /// The pick of the first caller that has entered.
+    pub fn holder(&self) -> Option<usize> {
+        self.callers.values().position(|caller| caller.entered.is_some())
+    }
+
+    pub fn flush(&mut self) {
         for _ in 0..10_000 {
             if self.network.is_empty() {
                 return;
@@ -173,8 +187,8 @@ impl World {
     }
 
     fn leave(&mut self, caller: CallerId, awaited: bool) {
-        let client = self.callers.remove(&caller).expect("it was picked").client;
-        self.unsettled.extend(awaited.then_some(caller));
+        let Caller { client, entered, .. } = self.callers.remove(&caller).expect("it was picked");
+        self.unsettled.extend(awaited.then_some((caller, entered)));
         self.tell(client, |seat, context| seat.leave(context, caller, awaited));
     }
 
@@ -191,6 +205,7 @@ impl World {
             Packet::Handed((client, claim), grant) => {
                 self.tell(client, |seat, context| seat.handed(context, claim, grant))
             }
+            Packet::Recall { client } => self.tell(client, |seat, _| seat.recalled()),
         }
     }
 
@@ -234,6 +249,12 @@ impl World {
         for effect in std::mem::take(&mut context.effects) {
             self.apply(client, effect);
         }
+        for claim in self.returned.drain(..).map(Some) {
+            let is_attended = self.callers.values().any(|caller| caller.entered == claim)
+                || self.unsettled.values().any(|held| *held == claim);
+            let is_kept = self.server.owner(self.now) == claim;
+            assert!(is_attended || !is_kept, "the last release returns before the lock is free");
+        }
     }
 
     fn apply(&mut self, client: usize, effect: Effect) {
@@ -254,7 +275,8 @@ impl World {
                 );
                 assert!(valid_until > self.now, "a caller enters on a lease that is over");
                 let caller = self.callers.get_mut(&caller).expect("only a waiter enters");
-                (caller.has_entered, caller.valid_until) = (true, Some(valid_until));
+                (caller.entered, caller.valid_until) =
+                    (self.server.owner(self.now), Some(valid_until));
                 self.entries += 1;
             }
             Effect::Refuse { caller, .. } => {
@@ -277,8 +299,13 @@ impl World {
                 self.callers.entry(caller).and_modify(|caller| caller.valid_until = None);
                 self.losses += 1;
             }
-            Effect::Settle { call, .. } => {
-                assert!(self.unsettled.remove(&call), "a call returns twice")
+            Effect::Settle { call, outcome } => {
+                let claim = self.unsettled.remove(&call).expect("a call returns twice");
+                self.returned.extend(claim.filter(|_| outcome.is_ok()));
+            }
+            Effect::Recall => {
+                self.network.push(Packet::Recall { client });
+                self.lingers += 1;
             }
             Effect::Watch => {}
         }
@@ -299,7 +326,8 @@ impl World {
                 "the warning is too short"
             );
         }
-        for Caller { waiter, .. } in self.callers.values().filter(|caller| !caller.has_entered) {
+        for Caller { waiter, .. } in self.callers.values().filter(|caller| caller.entered.is_none())
+        {
             let limit =
                 waiter.deadline.map(|deadline| deadline.max(waiter.since + ATTEMPT_TIMEOUT));
             assert!(limit.is_none_or(|limit| self.now < limit), "a wait outlasts its limit");
