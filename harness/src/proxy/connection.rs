@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 
 use tokio::io::ReadBuf;
 
+use super::alarm::ring_at;
 use super::conditions::Conditions;
 use super::effect::Flow;
 use super::link::Shared;
@@ -38,9 +39,10 @@ pub async fn serve(link: Arc<Shared>, client: Socket) {
         let alarm_ns = connection.alarm_ns;
         tokio::select! {
             biased;
+            // First, so that it sees each of its wake-ups.
+            () = ring_at(alarm_ns.unwrap_or_default()), if alarm_ns.is_some() => connection.alarm_ns = None,
             () = poll_fn(|context| connection.poll(context, alarm_ns)) => {}
             _ = changes.changed() => connection.relay.review(clock::now()),
-            () = clock::sleep_until(alarm_ns.unwrap_or_default()), if alarm_ns.is_some() => {}
         }
     }
     if connection.end != Some(End::Reset) {
@@ -130,6 +132,9 @@ impl Connection {
             return false;
         }
         let pipe = self.relay.pipe(flow);
+        if pipe.is_empty() {
+            return false;
+        }
         match pipe.next(conditions, clock::now()) {
             Next::Idle => return false,
             Next::NotBefore(due_ns) => {

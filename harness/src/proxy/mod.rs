@@ -4,6 +4,7 @@
 //! or clock: bytes are cut into `frame`s, the `conversation` applies command faults to them, and they wait
 //! in a `pipe` for as long as the link's `conditions` say.
 
+mod alarm;
 mod conditions;
 mod connection;
 mod conversation;

@@ -58,6 +58,10 @@ impl Pipe {
         self.end.is_none() && self.weight_bytes < PIPE_LIMIT_BYTES
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty() && self.end.is_none()
+    }
+
     /// Bytes with the timing of the last chunk join it, so that a pipeline stays one write.
     pub fn push(&mut self, timing: Timing, bytes: &[u8]) {
         if bytes.is_empty() || self.end.is_some() {
