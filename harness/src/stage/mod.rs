@@ -3,6 +3,7 @@
 //! Everything here lives on one thread. The conductor and the faults share it by reference, and
 //! never hold a borrow across an await.
 
+mod courtesy;
 mod crew;
 mod dealer;
 mod intake;

@@ -12,6 +12,7 @@ use lockstorm_model::result::VariantResult;
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
 
+use super::courtesy::Courtesy;
 use super::watcher::Watchers;
 
 /// A harness that did not run for this long was stalled, and so, most likely, was everything else.
@@ -35,6 +36,7 @@ pub struct Recorder {
     messages: Vec<String>,
     changes: u64,
     stalled: Nanos,
+    courtesy: Courtesy,
 }
 
 impl Recorder {
@@ -53,6 +55,7 @@ impl Recorder {
             messages: Vec::new(),
             changes: 0,
             stalled: 0,
+            courtesy: Courtesy::default(),
         })
     }
 
@@ -90,6 +93,9 @@ impl Recorder {
         event: Event,
         mut changed: impl FnMut(Nanos, Change, &Attempt),
     ) -> Result<(), String> {
+        if let Event::Step { .. } = event {
+            self.courtesy.event();
+        }
         let window = self.window;
         self.attempts.apply(&event, |at, change, attempt| {
             self.changes += 1;
@@ -134,6 +140,7 @@ impl Recorder {
     pub fn tick(&mut self, now: Nanos, lag: Nanos) -> Result<()> {
         self.awake(now);
         self.watchers.each(|watcher| watcher.tick(now, lag));
+        self.courtesy.tick();
         self.settle()
     }
 
@@ -202,6 +209,7 @@ impl Recorder {
 
     fn settle(&mut self) -> Result<()> {
         for event in self.merge.settled() {
+            self.courtesy.event();
             self.writer.write(&event).context("cannot write the history")?;
             self.judge.observe(&event, &mut self.watchers).map_err(|message| anyhow!(message))?;
         }

@@ -64,20 +64,23 @@ impl Lock for Native {
     async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self> {
         let (holders, reporter) = (Holders::default(), reporter.clone());
         let renewed = holders.clone();
-        let builder = Locks::builder(servers(name, &setup.redis)?)
+        let is_renewed = setup.lock.expiry == ExpiryName::Watchdog;
+        let mut builder = Locks::builder(servers(name, &setup.redis)?)
             .scope(&setup.prefix)
-            .address_map(&setup.redis.address_map)
-            .on_renewal(move |name, margin| {
+            .address_map(&setup.redis.address_map);
+        if is_renewed {
+            builder = builder.on_renewal(move |name, margin| {
                 if let Some(&client) = renewed.get().get(name) {
                     reporter.step(client, StepName::Renewed, Detail::Number(clock::nanos(margin)));
                 }
             });
+        }
         let (builder, options) = configure(builder, &setup.lock)?;
         Ok(Self {
             options,
             locks: builder.connect().await.map_err(blame)?,
             wait: setup.lock.wait_ns.map(Duration::from_nanos),
-            is_renewed: setup.lock.expiry == ExpiryName::Watchdog,
+            is_renewed,
             holders,
         })
     }

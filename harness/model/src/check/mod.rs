@@ -4,6 +4,7 @@ mod bounded_wait;
 mod by_key;
 mod cause;
 mod findings;
+mod floors;
 mod loss_reported;
 mod mutual_exclusion;
 mod no_leak;

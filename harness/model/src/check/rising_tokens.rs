@@ -5,9 +5,8 @@
 //! lease runs out, B is granted 6 and enters, then A enters. So a hold counts as earlier only if it
 //! was released cleanly before this one entered, or had ended before this one was asked for.
 
-use rustc_hash::FxHashMap;
-
 use super::by_key::ByKey;
+use super::floors::Floors;
 use super::{Check, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, NOT_YET, Outcome, Release};
 use crate::history::Key;
@@ -17,7 +16,7 @@ use crate::time::Nanos;
 #[derive(Default)]
 pub struct RisingTokens {
     /// Each key's highest token among the holds that were released cleanly.
-    floors: FxHashMap<Key, u64>,
+    floors: Floors,
     /// Tokens above the floor, each with the earliest end of a hold that had it.
     above: ByKey<Nanos>,
     saw_token: bool,
@@ -27,7 +26,7 @@ impl RisingTokens {
     /// Returns the earlier token that this one repeats or falls below.
     fn enter(&mut self, hold: &Attempt, token: u64) -> Option<u64> {
         self.saw_token = true;
-        if let Some(&floor) = self.floors.get(&hold.key).filter(|&&floor| token <= floor) {
+        if let Some(floor) = self.floors.not_exceeded_by(hold.key, token) {
             return Some(floor);
         }
         let earlier = (self.above.upwards(hold.key, token))
@@ -38,8 +37,7 @@ impl RisingTokens {
     }
 
     fn raise_floor(&mut self, key: Key, token: u64) {
-        let floor = self.floors.entry(key).or_default();
-        *floor = token.max(*floor);
+        self.floors.raise(key, token);
         while let Some(lowest) = self.above.lowest(key).filter(|&lowest| lowest <= token) {
             self.above.remove(key, lowest);
         }
