@@ -52,12 +52,12 @@ impl Arguments {
         let (mut scenarios, mut fleet) = (Vec::new(), Vec::new());
         for path in runs {
             let found = shards::find(path)?;
-            if !found.is_empty() {
-                fleet.extend(found);
-                for other in shards::others_within(path) {
+            if !found.shards.is_empty() {
+                fleet.extend(found.shards);
+                for other in found.others {
                     output::remark(&format!(
                         "{} is not a shard, and is left out. Name it to judge it.",
-                        other.display()
+                        other.path().display()
                     ));
                 }
             } else if path.is_dir() {

@@ -19,7 +19,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let fleet = shards::within(&self.folder)?;
+        let fleet = shards::within(&self.folder)?.shards;
         let scratch = (!fleet.is_empty()).then(tempfile::tempdir).transpose()?;
         let folder = match &scratch {
             Some(scratch) => shards::merge(&fleet, scratch.path())?,

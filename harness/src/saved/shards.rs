@@ -11,34 +11,44 @@ use lockstorm_model::history::{HistoryError, Reader};
 use super::{CLOCK, HISTORY, PLAN, Pacing, PlannedShard, RunFolder, unreadable};
 use crate::BadInput;
 
-/// The shard whose folder this is, or else the shards whose folders it holds.
-pub fn find(path: &Path) -> Result<Vec<RunFolder>> {
-    shard_at(path)?.map_or_else(|| within(path), |shard| Ok(vec![shard]))
+#[derive(Default)]
+pub struct Found {
+    pub shards: Vec<RunFolder>,
+    /// The runs beside them that are no shards.
+    pub others: Vec<RunFolder>,
 }
 
-/// The shards whose folders are directly inside this one, unless it is itself a run's.
-pub fn within(parent: &Path) -> Result<Vec<RunFolder>> {
+/// The shard whose folder this is, or else the runs whose folders it holds.
+pub fn find(path: &Path) -> Result<Found> {
+    match run_at(path)?.filter(is_shard) {
+        Some(shard) => Ok(Found { shards: vec![shard], others: Vec::new() }),
+        None => within(path),
+    }
+}
+
+/// The runs whose folders are directly inside this one, unless it is itself a run's.
+pub fn within(parent: &Path) -> Result<Found> {
     if !parent.is_dir() || parent.join(PLAN).exists() {
-        return Ok(Vec::new());
+        return Ok(Found::default());
     }
     let list = || fs::read_dir(parent)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>();
     let mut paths: Vec<PathBuf> =
         list().map_err(|error| unreadable(parent, HistoryError::Io(error)))?;
     paths.sort();
-    paths.iter().filter_map(|path| shard_at(path).transpose()).collect()
+    let runs: Vec<RunFolder> =
+        paths.iter().filter_map(|path| run_at(path).transpose()).collect::<Result<_>>()?;
+    let (shards, others) = runs.into_iter().partition(is_shard);
+    Ok(Found { shards, others })
 }
 
-/// The runs directly inside this folder that are no shards.
-pub fn others_within(parent: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.join(PLAN).exists() && matches!(shard_at(path), Ok(None))).collect()
+fn is_shard(folder: &RunFolder) -> bool {
+    folder.plan.shard.is_some()
 }
 
-fn shard_at(path: &Path) -> Result<Option<RunFolder>> {
+fn run_at(path: &Path) -> Result<Option<RunFolder>> {
     // A shard that is killed as it creates its plan leaves it empty, and is as good as missing.
     let has_plan = path.join(PLAN).metadata().is_ok_and(|file| file.len() > 0);
-    let folder = has_plan.then(|| RunFolder::open(path)).transpose()?;
-    Ok(folder.filter(|folder| folder.plan.shard.is_some()))
+    has_plan.then(|| RunFolder::open(path)).transpose()
 }
 
 /// Takes at least one shard's folder. `out` must be new or empty.
