@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::warden::{Charge, Warden, Watched};
@@ -29,6 +29,8 @@ impl Folder {
     }
 
     fn within(parent: &Path, warden: &Warden) -> Result<Self> {
+        // Redis quotes the path in INFO, and the warden is sent it as JSON.
+        ensure!(parent.to_str().is_some(), "{parent:?} is not UTF-8: set TMPDIR to another folder");
         let folder = TempDir::with_prefix_in("lockstorm-", parent)
             .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
         Ok(Self { _watched: warden.watch(Charge::Folder(folder.path().into()))?, folder })

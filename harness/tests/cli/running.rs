@@ -1,6 +1,9 @@
 //! `lockstorm run`: the load, the figures and the verdict.
 
-use crate::support::{Sandbox, passing};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::support::{Finished, Sandbox, passing};
 
 #[test]
 fn the_demo_shows_a_violation_beside_the_safe_variant() {
@@ -135,6 +138,16 @@ fn a_lock_that_is_never_released_is_a_leak() {
 fn a_hold_that_outlasts_the_drain_is_inconclusive() {
     let scenario = "duration = '200ms'\ndrain = '200ms'\nload.hold = '1m'";
     Sandbox::new().run(scenario, &[]).exits(3).says("Raise `drain`");
+}
+
+#[test]
+fn a_temporary_folder_whose_name_is_not_text_is_refused() {
+    let sandbox = Sandbox::new();
+    let folder = sandbox.path(OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    sandbox.write("scenario.toml", "duration = '200ms'");
+    let output = sandbox.command(&["run", "scenario.toml"]).env("TMPDIR", &folder).output();
+    Finished::from(output.unwrap()).exits(4).says("is not UTF-8: set TMPDIR");
 }
 
 #[test]
