@@ -10,9 +10,14 @@ use tokio::task::JoinSet;
 use crate::support::own_redis::OwnRedis;
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{self, judge, show};
-use crate::{Plan, block_on, loads, runs};
+use crate::{Plan, block_on, loads, proxy, runs};
 
 const LEASE: Duration = Duration::from_secs(30);
+/// The least that a lock must do to exclude and to wake Redisson's, with no token, queue or proof.
+const TAKE_A_HASH: &str = "if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
+    redis.call('HSET', KEYS[1], ARGV[1], '1') return redis.call('PEXPIRE', KEYS[1], '30000')";
+const FREE_A_HASH: &str =
+    "return redis.call('HDEL', KEYS[1], ARGV[1]) == 1 and redis.call('PUBLISH', 'freed', '0')";
 
 pub fn redis() -> (OwnRedis, String) {
     let server = OwnRedis::start("redis-server", "", &[]);
@@ -38,40 +43,58 @@ async fn mean_us(duration: Duration, mut step: impl AsyncFnMut()) -> f64 {
     began.elapsed().as_secs_f64() * 1e6 / steps
 }
 
-pub fn one_client(plan: Plan) {
-    let (_server, url) = redis();
-    let release = redis::Script::new(include_str!("../src/worker/setnx/release.lua"));
-    let duration = plan.time(1000);
-    let [pings, by_hand, native, attribute] = plan.medians(|| {
-        block_on(async {
-            let locks = Locks::connect(url.as_str()).await.unwrap();
-            let client = redis::Client::open(url.as_str()).unwrap();
-            let mut connection = client.get_multiplexed_async_connection().await.unwrap();
-            let (ping, mut set) = (redis::cmd("PING"), redis::cmd("SET"));
-            set.arg(&["by-hand", "owner", "NX", "PX", "30000"]);
-            [
-                mean_us(duration, async || {
-                    ping.exec_async(&mut connection).await.unwrap();
-                    ping.exec_async(&mut connection).await.unwrap();
-                })
-                .await,
-                mean_us(duration, async || {
-                    set.exec_async(&mut connection).await.unwrap();
-                    let mut call = release.key("by-hand");
-                    call.arg("owner").invoke_async::<()>(&mut connection).await.unwrap();
-                })
-                .await,
-                mean_us(duration, async || cycle(&locks, "order:1").await).await,
-                mean_us(duration, async || under_the_attribute(&locks, 1).await.unwrap()).await,
-            ]
+/// Two PINGs; SET NX and a script; Redisson's layout; the lock; the lock under its attribute.
+async fn cycles_us(address: &str, duration: Duration) -> [f64; 5] {
+    let url = format!("redis://{address}");
+    let locks = Locks::connect(url.as_str()).await.unwrap();
+    let client = redis::Client::open(url.as_str()).unwrap();
+    let mut connection = client.get_multiplexed_async_connection().await.unwrap();
+    let mut script = async |text: &str, key: &str| {
+        let hash: String =
+            redis::cmd("SCRIPT").arg("LOAD").arg(text).query_async(&mut connection).await.unwrap();
+        redis::cmd("EVALSHA").arg(&[&hash, "1", key, "owner"]).clone()
+    };
+    let set = redis::cmd("SET").arg(&["string", "owner", "NX", "PX", "30000"]).clone();
+    let pairs = [
+        [redis::cmd("PING"), redis::cmd("PING")],
+        [set, script(include_str!("../src/worker/setnx/release.lua"), "string").await],
+        [script(TAKE_A_HASH, "hash").await, script(FREE_A_HASH, "hash").await],
+    ];
+    let mut times = [0.0; 5];
+    for (time, [take, free]) in times.iter_mut().zip(&pairs) {
+        *time = mean_us(duration, async || {
+            take.exec_async(&mut connection).await.unwrap();
+            free.exec_async(&mut connection).await.unwrap();
         })
-    });
+        .await;
+    }
+    times[3] = mean_us(duration, async || cycle(&locks, "order:1").await).await;
+    times[4] = mean_us(duration, async || under_the_attribute(&locks, 1).await.unwrap()).await;
+    times
+}
+
+pub fn one_client(plan: Plan) {
+    let (server, _) = redis();
+    // Many short rounds, because the machine's speed drifts within a second.
+    let plan = Plan { rounds: plan.rounds * 5, ..plan };
+    // On a thread of its own, since a link is opened inside a runtime.
+    let measure = |address: &str| {
+        let cycles = || block_on(cycles_us(address, plan.time(200)));
+        std::thread::scope(|scope| scope.spawn(cycles).join().unwrap())
+    };
+    let on_loopback = plan.medians(|| measure(&server.address()));
+    let on_a_link =
+        plan.medians(|| proxy::through_a_link(&server.address(), loads::ONE_WAY_DELAY, measure));
     table::figures();
-    show("Two PINGs, µs", pings);
-    show("SET NX and a release script, µs", by_hand);
-    show("`lock` and `release`, µs", native);
-    show("A call under `#[locked]`, µs", attribute);
-    judge("`lock` and `release` over two PINGs", native / pings, AtMost(1.1));
+    for (link, times) in [("Loopback", on_loopback), ("1 ms to Redis and back", on_a_link)] {
+        let [pings, string, hash, native, attribute] = times;
+        show(&format!("{link}: two PINGs, µs"), pings);
+        show("SET NX and a release script, µs", string);
+        show("A hash with an expiry, and an announced release, µs", hash);
+        show("`lock` and `release`, µs", native);
+        show("A call under `#[locked]`, µs", attribute);
+        judge("`lock` and `release` over two PINGs", native / pings, AtMost(1.1));
+    }
 }
 
 /// Cycles a second, on one thread as in a worker.

@@ -57,23 +57,3 @@ pub fn scale(plan: Plan) {
     });
     judge("From the command to the start of its load, ms", start_ms, AtMost(200.0));
 }
-
-pub fn topologies(plan: Plan) {
-    table::head(&[
-        "Topology, one run each",
-        "Holds a second",
-        "Median wait, ms",
-        "Set-up and teardown, s",
-    ]);
-    let (warmup, duration) = (plan.time(300), plan.time(1000));
-    for topology in ["single", "replicated", "sentinel", "cluster", "quorum"] {
-        let driver = if topology == "quorum" { "redlock" } else { "native" };
-        let load = "load = { workers = 2, clients = 16, keys = 1000, hold = '0s' }";
-        let settings = format!("redis.topology = '{topology}'\nlock.driver = '{driver}'\n{load}");
-        let run = runs::run(warmup, duration, &settings);
-        let figures = run.variant().figures;
-        let (wait_ms, rest) =
-            (figures.wait_ms.unwrap().p50, run.seconds - (warmup + duration).as_secs_f64());
-        println!("| {topology} | {:.0} | {wait_ms:.2} | {rest:.2} |", figures.throughput);
-    }
-}

@@ -10,7 +10,7 @@ use crate::{Plan, median, proxy, runs};
 
 pub const MANY_KEYS: &str = "load = { workers = 1, clients = 256, keys = 1000000, hold = '0s' }";
 const LATENCY: &str = "fault = [{ kind = 'latency', delay = '500us' }]";
-const ONE_WAY_DELAY: Duration = Duration::from_micros(500);
+pub const ONE_WAY_DELAY: Duration = Duration::from_micros(500);
 const LONG_WARMUP_MS: u64 = 40_000;
 /// Its place in [`DRIVERS`].
 const REDISSON: usize = 1;

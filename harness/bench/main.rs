@@ -12,6 +12,7 @@ mod runs;
 #[path = "../tests/support/mod.rs"]
 mod support;
 mod table;
+mod topologies;
 
 use std::time::{Duration, Instant};
 
@@ -34,7 +35,7 @@ const SECTIONS: &[Section] = &[
     ("check", commands::check),
     ("long-run", harness::long_run),
     ("scale", harness::scale),
-    ("topologies", harness::topologies),
+    ("topologies", topologies::topologies),
     ("commands", commands::others),
 ];
 

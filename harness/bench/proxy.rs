@@ -37,7 +37,7 @@ fn round_trip_us(plan: Plan, address: &str) -> f64 {
 }
 
 /// Measures through an embedded link to `upstream` with `delay` each way. Zero is a link with no fault.
-fn through_a_link(upstream: &str, delay: Duration, measure: impl FnOnce(&str) -> f64) -> f64 {
+pub fn through_a_link<T>(upstream: &str, delay: Duration, measure: impl FnOnce(&str) -> T) -> T {
     block_on(async {
         let proxy = Proxy::embedded(1).unwrap();
         let links = [proxy.open(upstream, Traffic::Commands).await.unwrap()];
