@@ -37,7 +37,7 @@ pub(crate) fn tally(
         ayes + noes >= majority && !votes.iter().any(|vote| matches!(vote, Vote::Awaited));
 
     let settles_for_split = match operation {
-        Operation::Renew { .. } => false,
+        Operation::Renew { .. } | Operation::Verify => false,
         // The vote still to come may yet show that the lock was held.
         // So may a resend, to a node whose reply was lost.
         Operation::Release { last_token: 1.., .. } => {
@@ -75,12 +75,11 @@ pub(crate) fn tally(
         }
         // A node that does not answer may have restarted empty and voted for another holder.
         Operation::Renew { .. }
+        | Operation::Verify
         | Operation::Confirm { .. }
         | Operation::Release { last_token: 1.., .. } => Reply::Held(won),
         // A node that is down may come back with the key, so giving the lock up takes proof.
-        Operation::Verify | Operation::Release { .. } | Operation::Force { .. } => {
-            Reply::Held(!is_lost)
-        }
+        Operation::Release { .. } | Operation::Force { .. } => Reply::Held(!is_lost),
     })
 }
 

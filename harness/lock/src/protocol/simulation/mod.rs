@@ -134,7 +134,8 @@ proptest! {
     }
 
     #[test]
-    fn only_a_majority_renews_confirms_or_releases_cleanly(votes in votes(Reply::Held(true), Reply::Held(false))) {
+    fn only_a_majority_proves_a_hold(votes in votes(Reply::Held(true), Reply::Held(false))) {
+        check_tally(&Operation::Verify, &votes, &Reply::Held(true));
         check_tally(&Operation::Renew { ttl: Duration::ZERO }, &votes, &Reply::Held(true));
         check_tally(&Operation::Confirm { ttl: Duration::ZERO, last_token: 7 }, &votes, &Reply::Held(true));
         check_tally(&Operation::Release { last_token: 7, passed: false, began: Duration::ZERO, withdraws: false, resent: false }, &votes, &Reply::Held(true));
