@@ -87,9 +87,9 @@ impl Engine {
             self.context.now = self.epoch.elapsed();
             new_events.drain(..).for_each(|event| self.hear(event));
             new_commands.drain(..).for_each(|command| self.obey(command));
-            recalls
-                .into_iter()
-                .for_each(|place| self.tell_at(place, |entry, _| entry.seat.recalled()));
+            recalls.into_iter().for_each(|place| {
+                self.tell_at(place, |entry, context| entry.seat.recalled(context))
+            });
             self.settle();
             // Moving the alarm is dear, so it is only brought forward. Ringing early does no harm.
             if let Some(&(due, _)) = self.timers.first()

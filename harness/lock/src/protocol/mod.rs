@@ -45,8 +45,8 @@ pub(crate) struct Context {
     /// False on a quorum, whose nodes could not agree on a queue.
     queues: bool,
     claims: u64,
-    /// How many more chances to linger go by unused.
-    chances_to_skip: u8,
+    /// How often in a row brief holders asked again as soon as their releases returned.
+    returns: u8,
 }
 
 impl Context {
@@ -57,7 +57,7 @@ impl Context {
             attempt_timeout,
             queues,
             claims: 0,
-            chances_to_skip: 0,
+            returns: 0,
         }
     }
 

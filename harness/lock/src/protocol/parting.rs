@@ -18,6 +18,10 @@ pub(super) struct Parting {
     ttl: Duration,
     last_token: u64,
     pub passed: bool,
+    /// The holds were sound, whatever has become of the key since.
+    pub is_proven: bool,
+    /// The seat wants to know whether the callers come straight back.
+    pub counts_returns: bool,
     releasing: bool,
     resent: bool,
     done: bool,
@@ -39,6 +43,8 @@ impl Parting {
             ttl,
             last_token,
             passed: false,
+            is_proven: false,
+            counts_returns: false,
             releasing: false,
             resent: false,
             done: false,
@@ -119,6 +125,7 @@ impl Parting {
     }
 
     fn settle(&mut self, context: &mut Context, outcome: Result<(), Error>) {
+        let outcome = if self.is_proven && outcome == Err(Error::Lost) { Ok(()) } else { outcome };
         let calls = self.calls.drain(..);
         context.effects.extend(calls.map(|call| Effect::Settle { call, outcome: outcome.clone() }));
     }

@@ -2,7 +2,9 @@
 //!
 //! A grant serves those who were waiting for it. If their holds are so brief that a hand-off costs
 //! more than they do, it also serves whoever comes within its *slice*. Its passers come back only
-//! once they have their proof, so it may *linger* without a holder while Redis gives that.
+//! once they have their proof, so it may *linger* without a holder while Redis gives that. A passer
+//! that then blocks the thread keeps the lock from others, so this is only for callers that have
+//! been seen to come straight back.
 
 use std::time::Duration;
 
@@ -13,8 +15,8 @@ const SLICE: Duration = Duration::from_millis(2);
 /// After a brief hold the line will probably run out before Redis could answer, so the question
 /// waits this long for the others'.
 const QUESTION_PAUSE: Duration = Duration::from_millis(1);
-/// When nobody came back, the client lets this many chances to linger go by.
-const CHANCES_SKIPPED: u8 = 32;
+/// A client lingers once its callers have come straight back this many times in a row.
+const RETURNS_NEEDED: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Linger {
@@ -34,6 +36,8 @@ pub(super) struct Passing {
     round_trip: Duration,
     pub last_hold_was_brief: bool,
     linger: Linger,
+    /// It would have lingered, had more returns been seen.
+    pub missed_chance: bool,
     /// Releases that await proof that the claim outlasted their holds, and when each hold ended.
     unproven: Vec<(CallerId, Time)>,
     proven_until: Time,
@@ -47,6 +51,7 @@ impl Passing {
             round_trip,
             last_hold_was_brief: false,
             linger: Linger::No,
+            missed_chance: false,
             unproven: Vec::new(),
             proven_until: Time::ZERO,
         }
@@ -76,12 +81,12 @@ impl Passing {
     }
 
     /// Nobody waits, and the last holder awaits its release. Says whether to keep the lock.
-    pub fn linger(&mut self, context: &mut Context) -> bool {
+    pub fn linger(&mut self, context: &Context) -> bool {
         let has_chance = self.left.is_some()
             && self.unproven.len() > 1
             && self.has_slice_at(context.now + self.round_trip);
-        if has_chance && context.chances_to_skip > 0 {
-            context.chances_to_skip -= 1;
+        if context.returns < RETURNS_NEEDED {
+            self.missed_chance = has_chance;
         } else if has_chance {
             self.linger = Linger::ForProof;
         }
@@ -105,7 +110,7 @@ impl Passing {
     /// While it lingers and nobody waits: says whether to give the lock up.
     pub fn gives_up(&self, context: &mut Context) -> bool {
         if self.linger == Linger::InVain {
-            context.chances_to_skip = CHANCES_SKIPPED;
+            context.returns = 0;
         }
         self.linger == Linger::InVain || self.left.is_none() || context.now >= self.slice_ends
     }
@@ -124,11 +129,23 @@ impl Passing {
     pub fn proven(&mut self, context: &mut Context, sent: Time) {
         self.round_trip = context.now.saturating_sub(sent);
         self.proven_until = self.proven_until.max(sent);
-        self.settle(context);
-        if self.linger == Linger::ForProof {
+        if !self.is_lingering() {
+            self.settle(context);
+        } else if self.linger == Linger::ForProof && self.is_all_proven() {
             self.linger = Linger::ForCallers;
+            self.settle(context);
             context.effects.push(Effect::Recall);
         }
+    }
+
+    /// Whether Redis has shown every hold whose release is awaited to be sound.
+    fn is_all_proven(&self) -> bool {
+        self.unproven.last().is_some_and(|(_, left_at)| *left_at <= self.proven_until)
+    }
+
+    /// The last holder has its proof, and waits only for the lock to be given up.
+    pub fn is_last_hold_proven(&self) -> bool {
+        matches!(self.linger, Linger::ForCallers | Linger::InVain)
     }
 
     /// The releases that the claim's own must answer.

@@ -24,6 +24,8 @@ pub(crate) struct Seat {
     stage: Stage,
     /// Earlier claims. A new one does not wait for them, so it costs no extra round trip.
     partings: Vec<Parting>,
+    /// It stays for a turn, to see whether the callers that it has just answered come back.
+    awaits_returns: bool,
 }
 
 impl Seat {
@@ -81,7 +83,11 @@ impl Seat {
     }
 
     /// The answer to an [`Effect::Recall`].
-    pub fn recalled(&mut self) {
+    pub fn recalled(&mut self, context: &mut Context) {
+        if std::mem::take(&mut self.awaits_returns) {
+            let has_callers = !self.waiters.is_empty() || !matches!(self.stage, Stage::Idle);
+            context.returns = if has_callers { context.returns.saturating_add(1) } else { 0 };
+        }
         if let Stage::Holding(tenure) = &mut self.stage {
             tenure.passing.recalled();
         }
@@ -128,6 +134,10 @@ impl Seat {
             _ if matches!(request.operation, Operation::Release { .. }) => {
                 if let Some(parting) = self.parting_mut(request.claim) {
                     parting.answered(context, reply);
+                    if parting.counts_returns && parting.is_done() {
+                        self.awaits_returns = true;
+                        context.effects.push(Effect::Recall);
+                    }
                 }
             }
             _ => {}
@@ -165,7 +175,7 @@ impl Seat {
 
     /// After a poll: nothing is left to do or to remember.
     pub fn is_idle(&self) -> bool {
-        matches!(self.stage, Stage::Idle) && self.partings.is_empty()
+        matches!(self.stage, Stage::Idle) && self.partings.is_empty() && !self.awaits_returns
     }
 
     /// Whether it never had a long line, and so has allocated little.

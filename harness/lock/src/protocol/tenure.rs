@@ -195,6 +195,8 @@ impl Tenure {
         self.fail_extensions(context);
         let mut parting = Parting::new(context.now, self.claim, self.grant.ttl, self.holder.token);
         parting.passed = self.holder.token > self.grant.token;
+        parting.is_proven = self.passing.is_last_hold_proven();
+        parting.counts_returns = self.passing.missed_chance;
         parting.outlast(self.holder.expires + self.grant.ttl);
         let settle_by = if self.gone { context.now } else { self.holder.ends() };
         parting.report_to(self.passing.end(), settle_by, self.holder.warned);

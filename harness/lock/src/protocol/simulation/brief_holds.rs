@@ -47,25 +47,49 @@ fn newcomers_are_served_only_after_brief_holds_and_only_for_a_slice() {
     assert_eq!(holds_of_one_grant(Duration::ZERO), TOKENS_MAX);
 }
 
-/// Serves three callers, the last two under one grant. Says whether that one lingered.
-fn serve_three(world: &mut World) -> bool {
-    let lingers = world.lingers;
+/// Serves three callers, the last two under one grant, until the second has its answer.
+fn hold_three_times(world: &mut World) {
     (0..3).for_each(|_| world.step(join(0)));
     world.flush();
     finish(world, INSTANT);
     world.flush();
     finish(world, INSTANT);
     finish(world, INSTANT);
+    world.flush_until_recall();
+}
+
+/// Says whether the lock lingered.
+fn serve_three(world: &mut World, is_one_back_at_once: bool) -> bool {
+    let lingers = world.lingers;
+    hold_three_times(world);
+    let has_lingered = world.lingers > lingers;
+    if is_one_back_at_once {
+        world.step(join(0));
+    }
+    world.step(Step::Deliver { pick: 0 });
+    world.flush();
+    world.step(Step::Pass(Duration::from_millis(1)));
     world.serve_everyone();
-    world.lingers > lingers
+    has_lingered
 }
 
 #[test]
-fn a_client_whose_callers_do_not_come_back_seldom_lingers() {
+fn a_client_lingers_only_while_its_callers_keep_coming_back() {
     let mut world = World::new(false);
-    let lingers: Vec<bool> = (0..100).map(|_| serve_three(&mut world)).collect();
-    assert!(lingers[0]);
-    assert_eq!(lingers.iter().filter(|&&lingered| lingered).count(), 4);
+    let returns = [0, 0, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1, 0, 1, 0];
+    let lingers = returns.map(|is_back| u8::from(serve_three(&mut world, is_back == 1)));
+    assert_eq!(lingers, [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0]);
+}
+
+#[test]
+fn a_proven_hold_stays_sound_though_a_passer_blocks_until_the_key_has_expired() {
+    let mut world = World::new(false);
+    world.trust(0);
+    hold_three_times(&mut world);
+    assert_eq!((world.lingers, world.last_outcome.take()), (1, Some(Ok(()))));
+    world.freeze(Duration::from_secs(6));
+    world.serve_everyone();
+    assert_eq!(world.last_outcome, Some(Ok(())));
 }
 
 #[test]
@@ -86,6 +110,7 @@ fn seats_that_linger_keep_their_promises_whatever_the_network_does() {
     let schedules = (any::<bool>(), prop::collection::vec(moves, 1..200));
     let outcome = TestRunner::new(seeded(1000)).run(&schedules, |(has_replicas, moves)| {
         let mut world = World::new(has_replicas);
+        world.trust(0);
         for next in moves {
             match next {
                 Move::Other(step) => world.step(step),

@@ -80,6 +80,7 @@ pub(super) struct World {
     pub entries: usize,
     pub losses: usize,
     pub lingers: usize,
+    pub last_outcome: Option<Result<(), Error>>,
 }
 
 impl World {
@@ -105,6 +106,7 @@ impl World {
             entries: 0,
             losses: 0,
             lingers: 0,
+            last_outcome: None,
         }
     }
 
@@ -170,9 +172,26 @@ impl World {
         assert_eq!(self.server.owner(self.now), None, "the lock is orphaned");
     }
 
+    /// As if the client's callers had always come straight back.
+    pub fn trust(&mut self, client: usize) {
+        self.clients[client].context.returns = u8::MAX;
+    }
+
+    /// Time goes by, and nobody is polled.
+    pub fn freeze(&mut self, time: Duration) {
+        self.now += time;
+    }
+
     /// The pick of the first caller that has entered.
     pub fn holder(&self) -> Option<usize> {
         self.callers.values().position(|caller| caller.entered.is_some())
+    }
+
+    /// Delivers everything up to the next recall, which is the callers' turn.
+    pub fn flush_until_recall(&mut self) {
+        while !matches!(self.network.first(), None | Some(Packet::Recall { .. })) {
+            self.deliver(0);
+        }
     }
 
     pub fn flush(&mut self) {
@@ -205,7 +224,7 @@ impl World {
             Packet::Handed((client, claim), grant) => {
                 self.tell(client, |seat, context| seat.handed(context, claim, grant))
             }
-            Packet::Recall { client } => self.tell(client, |seat, _| seat.recalled()),
+            Packet::Recall { client } => self.tell(client, |seat, context| seat.recalled(context)),
         }
     }
 
@@ -220,6 +239,7 @@ impl World {
                 (client, request, lingers)
             }
             Packet::Reply { client, request, .. } => (client, request, true),
+            recall @ Packet::Recall { .. } => return self.network.push(recall),
             _ => return,
         };
         self.tell(client, |seat, context| {
@@ -302,10 +322,11 @@ impl World {
             Effect::Settle { call, outcome } => {
                 let claim = self.unsettled.remove(&call).expect("a call returns twice");
                 self.returned.extend(claim.filter(|_| outcome.is_ok()));
+                self.last_outcome = Some(outcome);
             }
             Effect::Recall => {
                 self.network.push(Packet::Recall { client });
-                self.lingers += 1;
+                self.lingers += usize::from(self.clients[client].seat.is_parting());
             }
             Effect::Watch => {}
         }
