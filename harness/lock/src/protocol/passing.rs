@@ -17,6 +17,8 @@ const SLICE: Duration = Duration::from_millis(2);
 const QUESTION_PAUSE: Duration = Duration::from_millis(1);
 /// A client lingers once its callers have come straight back this many times in a row.
 const RETURNS_NEEDED: u8 = 4;
+/// A caller that takes longer than this has had the thread to itself, or was not the one answered.
+pub(super) const PROMPT_RETURN: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Linger {
@@ -108,11 +110,8 @@ impl Passing {
     }
 
     /// While it lingers and nobody waits: says whether to give the lock up.
-    pub fn gives_up(&self, context: &mut Context) -> bool {
-        if self.linger == Linger::InVain {
-            context.returns = 0;
-        }
-        self.linger == Linger::InVain || self.left.is_none() || context.now >= self.slice_ends
+    pub fn gives_up(&self, now: Time) -> bool {
+        self.linger == Linger::InVain || self.left.is_none() || now >= self.slice_ends
     }
 
     /// When to ask Redis whether the claim still holds the lock.
@@ -134,7 +133,6 @@ impl Passing {
         } else if self.linger == Linger::ForProof && self.is_all_proven() {
             self.linger = Linger::ForCallers;
             self.settle(context);
-            context.effects.push(Effect::Recall);
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::asking::{Asking, HEARTBEAT};
 use super::parting::Parting;
-use super::passing::Passing;
+use super::passing::{PROMPT_RETURN, Passing};
 use super::tenure::Tenure;
 use super::waiters::{Waiter, Waiters};
 use super::{CallerId, Claim, Context, Effect, Grant, Operation, Reply, Request, Time, earliest};
@@ -24,8 +24,8 @@ pub(crate) struct Seat {
     stage: Stage,
     /// Earlier claims. A new one does not wait for them, so it costs no extra round trip.
     partings: Vec<Parting>,
-    /// It stays for a turn, to see whether the callers that it has just answered come back.
-    awaits_returns: bool,
+    /// When it answered brief holders. It stays for a turn, to see whether they come back.
+    recalling_since: Option<Time>,
 }
 
 impl Seat {
@@ -84,13 +84,23 @@ impl Seat {
 
     /// The answer to an [`Effect::Recall`].
     pub fn recalled(&mut self, context: &mut Context) {
-        if std::mem::take(&mut self.awaits_returns) {
-            let has_callers = !self.waiters.is_empty() || !matches!(self.stage, Stage::Idle);
-            context.returns = if has_callers { context.returns.saturating_add(1) } else { 0 };
-        }
-        if let Stage::Holding(tenure) = &mut self.stage {
-            tenure.passing.recalled();
-        }
+        let is_served = match &mut self.stage {
+            Stage::Idle => false,
+            Stage::Asking(_) => true,
+            Stage::Holding(tenure) => {
+                tenure.passing.recalled();
+                !tenure.passing.is_lingering()
+            }
+        };
+        let Some(since) = self.recalling_since.take() else { return };
+        let is_back =
+            (is_served || !self.waiters.is_empty()) && context.now < since + PROMPT_RETURN;
+        context.returns = if is_back { context.returns.saturating_add(1) } else { 0 };
+    }
+
+    fn recall(&mut self, context: &mut Context) {
+        self.recalling_since = Some(context.now);
+        context.effects.push(Effect::Recall);
     }
 
     /// A connection broke, so notifications may have been missed and Redis may have restarted.
@@ -130,13 +140,15 @@ impl Seat {
             }
             Stage::Holding(tenure) if tenure.claim.id == request.claim => {
                 tenure.answered(context, request, reply);
+                if tenure.passing.is_last_hold_proven() {
+                    self.recall(context);
+                }
             }
             _ if matches!(request.operation, Operation::Release { .. }) => {
                 if let Some(parting) = self.parting_mut(request.claim) {
                     parting.answered(context, reply);
                     if parting.counts_returns && parting.is_done() {
-                        self.awaits_returns = true;
-                        context.effects.push(Effect::Recall);
+                        self.recall(context);
                     }
                 }
             }
@@ -175,7 +187,9 @@ impl Seat {
 
     /// After a poll: nothing is left to do or to remember.
     pub fn is_idle(&self) -> bool {
-        matches!(self.stage, Stage::Idle) && self.partings.is_empty() && !self.awaits_returns
+        matches!(self.stage, Stage::Idle)
+            && self.partings.is_empty()
+            && self.recalling_since.is_none()
     }
 
     /// Whether it never had a long line, and so has allocated little.

@@ -84,7 +84,7 @@ impl Tenure {
         if !self.passing.is_lingering() {
             !self.gone && context.now < self.holder.ends()
         } else if waiters.is_empty() {
-            self.can_pass(context.now) && !self.passing.gives_up(context)
+            self.can_pass(context.now) && !self.passing.gives_up(context.now)
         } else {
             self.pass(context, waiters)
         }

@@ -59,11 +59,12 @@ fn hold_three_times(world: &mut World) {
 }
 
 /// Says whether the lock lingered.
-fn serve_three(world: &mut World, is_one_back_at_once: bool) -> bool {
+fn serve_three(world: &mut World, one_is_back_after: Option<Duration>) -> bool {
     let lingers = world.lingers;
     hold_three_times(world);
     let has_lingered = world.lingers > lingers;
-    if is_one_back_at_once {
+    if let Some(time) = one_is_back_after {
+        world.freeze(time);
         world.step(join(0));
     }
     world.step(Step::Deliver { pick: 0 });
@@ -76,9 +77,15 @@ fn serve_three(world: &mut World, is_one_back_at_once: bool) -> bool {
 #[test]
 fn a_client_lingers_only_while_its_callers_keep_coming_back() {
     let mut world = World::new(false);
-    let returns = [0, 0, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1, 0, 1, 0];
-    let lingers = returns.map(|is_back| u8::from(serve_three(&mut world, is_back == 1)));
-    assert_eq!(lingers, [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0]);
+    let (prompt, blocked) = (Some(INSTANT), Some(Duration::from_millis(1)));
+    for lapse in [None, blocked] {
+        for three_in_a_row in [prompt, prompt, prompt, lapse] {
+            assert!(!serve_three(&mut world, three_in_a_row));
+        }
+        let returns = [prompt, prompt, prompt, prompt, prompt, lapse, lapse];
+        let lingers = returns.map(|after| serve_three(&mut world, after));
+        assert_eq!(lingers, [false, false, false, false, true, true, false]);
+    }
 }
 
 #[test]
