@@ -19,7 +19,7 @@ test-peers: redis
 
 .PHONY: bench
 
-# About 17 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.
+# About 20 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.
 bench: redis
 	$(INSTALL) bench
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo bench --locked --bench speed -- $(ONLY)

@@ -27,16 +27,25 @@ struct Cost {
 
 pub fn watchdog(plan: Plan) {
     let count = plan.count(LOCKS);
-    let (native, redisson) = (block_on(native(plan, count)), redisson(plan, count));
+    let (mut native_lost, mut redisson_lost) = (0.0, 0.0);
+    let [client, server, redisson_client, redisson_server] = plan.medians(|| {
+        let (native, redisson) = (block_on(native(plan, count)), redisson(plan, count));
+        native_lost += native.lost;
+        redisson_lost += redisson.lost;
+        [native, redisson]
+            .map(|cost| [cost.client_percent, cost.server_percent])
+            .as_flattened()
+            .try_into()
+            .unwrap()
+    });
     table::figures();
-    for (name, cost) in [("native", &native), ("Redisson", &redisson)] {
-        show(&format!("{name}: the client's CPU, % of a core"), cost.client_percent);
-        show(&format!("{name}: Redis's CPU, % of a core"), cost.server_percent);
-    }
-    show("Redisson: locks lost", redisson.lost);
-    judge("native: locks lost", native.lost, AtMost(0.0));
-    let share = native.client_percent / redisson.client_percent;
-    judge("The client's CPU over Redisson's", share, AtMost(0.5));
+    show("native: the client's CPU, % of a core", client);
+    show("native: Redis's CPU, % of a core", server);
+    show("Redisson: the client's CPU, % of a core", redisson_client);
+    show("Redisson: Redis's CPU, % of a core", redisson_server);
+    show("Redisson: locks lost", redisson_lost);
+    judge("native: locks lost", native_lost, AtMost(0.0));
+    judge("The client's CPU over Redisson's", client / redisson_client, AtMost(0.5));
 }
 
 async fn native(plan: Plan, count: u64) -> Cost {
