@@ -1,10 +1,13 @@
 //! Replicas, Sentinel, Cluster and a quorum, on servers that lockstorm starts.
 
 use std::net::TcpStream;
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::catalogue::passes_with_causes;
+use crate::support::processes::signal;
 use crate::support::{LOCKSTORM, Sandbox, VARIANT_FOLDER, eventually};
 
 /// The variants spend their time waiting for elections, so they can do that together.
@@ -17,6 +20,20 @@ fn struck_nodes(result: &Value, fault: usize) -> &Value {
 #[test]
 fn every_topology_serves_from_the_first_attempt_and_is_left_clean() {
     crate::support::topologies::serve_from_the_first_attempt("redis-server");
+}
+
+#[test]
+fn a_cluster_forms_although_a_node_stalls_as_they_meet() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.start("duration = '300ms'\nredis.topology = 'cluster'", &[]);
+    let log = |name| std::fs::read_to_string(sandbox.path(VARIANT_FOLDER).join(name)).ok();
+    eventually("the second node's epoch", || log("node-1.log")?.find("configEpoch set"));
+    let first = log("node-0.log").unwrap().split_once(':').unwrap().0.parse().unwrap();
+    signal(first, Signal::STOP);
+    // The others give up on a handshake after 1.5 s.
+    std::thread::sleep(Duration::from_secs(2));
+    signal(first, Signal::CONT);
+    run.finish().exits(0);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! A Redis Cluster: primaries with equal shares of the slots, then each one's replicas in turn.
 
+use std::net::SocketAddr;
+
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use redis::{Cmd, InfoDict, Value};
 
 use super::replication::acknowledged;
 use super::{Builder, End, Folder, Port, Server, config, eventually, start};
-use crate::lab::members::members;
+use crate::lab::members::{Member, members};
 use crate::lab::roles::SLOTS;
 
 const NODE_TIMEOUT: &str = "cluster-node-timeout";
@@ -21,9 +23,15 @@ pub struct ClusterParts {
     state: Folder,
 }
 
+/// The addresses that a node announces.
+struct Announced {
+    clients: SocketAddr,
+    bus: SocketAddr,
+}
+
 impl Builder<'_> {
     pub(super) async fn cluster(&mut self, primaries: usize, replicas: usize) -> Result<()> {
-        let (callers, mut meetings) = (self.nodes(), Vec::new());
+        let (callers, mut everyone) = (self.nodes(), Vec::new());
         let mut parts =
             ClusterParts { bus_ports: Vec::new(), state: Folder::in_memory(self.warden)? };
         for number in 0..callers.len() {
@@ -45,9 +53,7 @@ impl Builder<'_> {
             ]);
             self.add_node(port, Some(announced), config)?;
             parts.bus_ports.push(bus_port);
-            let mut meeting = cluster("MEET");
-            meeting.arg(announced.ip().to_string()).arg(announced.port()).arg(bus.port());
-            meetings.push(meeting);
+            everyone.push(Announced { clients: announced, bus });
         }
         self.built.cluster_parts = Some(parts);
         let nodes = &self.built.nodes;
@@ -63,10 +69,10 @@ impl Builder<'_> {
                     [number, number + 1].map(|n| n * usize::from(SLOTS) / primaries);
                 joining.add_command(cluster("ADDSLOTSRANGE")).arg(first).arg(next - 1);
             }
-            // Gossip would introduce them too, but slowly.
-            meetings[..number].iter().for_each(|meeting| _ = joining.add_command(meeting.clone()));
             joining.exec_async(&mut node.connect().await?).await?;
         }
+        try_join_all(nodes.iter().zip(&everyone).map(|(node, own)| meet(node, own, &everyone)))
+            .await?;
         let shards = nodes[..primaries].iter().enumerate().map(|(number, primary)| {
             attach(primary, &nodes[primaries + number * replicas..][..replicas])
         });
@@ -90,11 +96,35 @@ fn cluster(subcommand: &str) -> Cmd {
     redis::cmd("CLUSTER").arg(subcommand).clone()
 }
 
+/// Waits until it knows every other node. A node gives up on one that is slow to answer, and then
+/// ignores its gossip, so each is introduced for as long as it is missing.
+async fn meet(node: &Server, own: &Announced, everyone: &[Announced]) -> Result<()> {
+    let node = node.contact();
+    eventually(async || {
+        let view = members(&node).await?;
+        for Announced { clients, bus } in everyone {
+            let address = clients.to_string();
+            if *clients != own.clients && !view.iter().any(|member| member.address == address) {
+                let mut meeting = cluster("MEET");
+                meeting.arg(clients.ip().to_string()).arg(clients.port()).arg(bus.port());
+                node.query::<()>(&meeting).await?;
+            }
+        }
+        ensure_whole(&view, everyone.len())
+    })
+    .await
+}
+
+fn ensure_whole(view: &[Member], nodes: usize) -> Result<()> {
+    let is_whole = view.len() == nodes && view.iter().all(Member::is_sound);
+    ensure!(is_whole, "the cluster's nodes have not all met");
+    Ok(())
+}
+
 async fn attach(primary: &Server, replicas: &[Server]) -> Result<()> {
     let id: String = primary.contact().query(&cluster("MYID")).await?;
     for replica in replicas.iter().map(Server::contact) {
-        // This fails until the two have met.
-        eventually(async || Ok(replica.query::<()>(cluster("REPLICATE").arg(&id)).await?)).await?;
+        replica.query::<()>(cluster("REPLICATE").arg(&id)).await?;
     }
     acknowledged(primary, replicas.len()).await
 }
@@ -105,9 +135,7 @@ async fn ready(node: &Server, nodes: usize) -> Result<()> {
     eventually(async || {
         let info: InfoDict = node.query(&cluster("INFO")).await?;
         ensure!(info.get("cluster_state") == Some("ok".to_owned()), "the cluster is down");
-        let view = members(&node).await?;
-        let is_whole = view.len() == nodes && view.iter().all(|member| member.is_sound());
-        ensure!(is_whole, "the cluster's nodes have not all met");
+        ensure_whole(&members(&node).await?, nodes)?;
         // Each row is a range's two ends, then its nodes.
         let ranges: Vec<Vec<Value>> = node.query(&cluster("SLOTS")).await?;
         let listed: usize = ranges.iter().map(|range| range.len().saturating_sub(2)).sum();
