@@ -29,6 +29,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use lockstorm_model::scenario::{Topology, Variant};
 use lockstorm_model::shard::Shard;
+use rustix::process::Signal;
 
 use equipment::Servers;
 pub use equipment::{Choices, Equipment, URL_VARIABLE, admit};
@@ -165,6 +166,8 @@ impl Lab {
 
     /// Call it once the workers are gone.
     pub async fn close(mut self) -> Result<()> {
+        // Another lab may take each port that this one frees, so no server may be left to dial it.
+        self.nodes.iter().chain(&self.sentinels).for_each(|server| _ = server.signal(Signal::STOP));
         let closed = self.proxy.close().await;
         self.sweep.as_mut().map_or(Ok(()), Sweep::finish).and(closed)
     }

@@ -37,6 +37,17 @@ fn a_cluster_forms_although_a_node_stalls_as_they_meet() {
 }
 
 #[test]
+fn no_server_outlives_its_links_to_dial_their_ports() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration = '100ms'\nredis = { topology = 'replicated', proxy = true }";
+    sandbox.run(scenario, &[]).exits(0);
+    for replica in ["node-1.log", "node-2.log"] {
+        let log = std::fs::read_to_string(sandbox.path(VARIANT_FOLDER).join(replica)).unwrap();
+        assert!(log.contains("Finished with success") && !log.contains(" lost"), "{log}");
+    }
+}
+
+#[test]
 fn stalled_replication() {
     passes_with_causes("topologies/stalled-replication", &[], &[]);
 }
