@@ -33,6 +33,11 @@ pub fn now() -> u64 {
     time.tv_sec as u64 * NANOS_PER_SECOND + time.tv_nsec as u64
 }
 
+/// Gives this thread's runtime its timer now, so that no later sleep needs a free file descriptor.
+pub fn prepare() -> std::io::Result<()> {
+    Timer::current().map(drop)
+}
+
 /// Sleeps for `duration`, counted from the first poll.
 pub async fn sleep(duration: Duration) {
     sleep_until(now().saturating_add(nanos(duration))).await;
@@ -41,7 +46,7 @@ pub async fn sleep(duration: Duration) {
 /// Sleeps until [`now`] reads `deadline_ns`. If it already does, this does not yield. Cancel-safe.
 ///
 /// # Panics
-/// Outside a tokio runtime with I/O enabled, or when the runtime's first sleep finds no free file descriptor.
+/// Outside a tokio runtime with I/O enabled, or when it has no timer yet and no file descriptor is free.
 pub async fn sleep_until(deadline_ns: u64) {
     let mut sleeper: Option<Sleeper> = None;
     poll_fn(|context| {
@@ -65,7 +70,7 @@ struct Sleeper {
 
 impl Sleeper {
     fn new(deadline_ns: u64) -> Self {
-        let timer = Timer::current();
+        let timer = Timer::current().expect("cannot create a timer: raise `ulimit -n`");
         let mut queue = timer.queue();
         queue.serial += 1;
         let place = (deadline_ns, queue.serial);
@@ -105,17 +110,17 @@ thread_local! {
 }
 
 impl Timer {
-    fn current() -> Arc<Self> {
+    fn current() -> std::io::Result<Arc<Self>> {
         let runtime = Handle::current().id();
         TIMER.with_borrow_mut(|slot| {
             let known = slot.as_ref().filter(|(owner, _)| *owner == runtime);
-            known.and_then(|(_, timer)| timer.upgrade()).unwrap_or_else(|| {
-                let timer =
-                    Arc::new(Self::new().expect("cannot create a timer: raise `ulimit -n`"));
-                *slot = Some((runtime, Arc::downgrade(&timer)));
-                tokio::spawn(Arc::clone(&timer).run());
-                timer
-            })
+            if let Some(timer) = known.and_then(|(_, timer)| timer.upgrade()) {
+                return Ok(timer);
+            }
+            let timer = Arc::new(Self::new()?);
+            *slot = Some((runtime, Arc::downgrade(&timer)));
+            tokio::spawn(Arc::clone(&timer).run());
+            Ok(timer)
         })
     }
 

@@ -11,7 +11,7 @@
 //! - `lab` owns the servers and worker processes, and [`proxy`] the links between them.
 //! - [`peers`] builds the drivers of other libraries, and `worker` runs those written here, at the
 //!   other end of the driver `protocol`.
-//! - [`clock`], [`secret`], `tool` and `bad_input` serve them all.
+//! - [`clock`], [`secret`], `descriptors`, `tool` and `bad_input` serve them all.
 //!
 //! Judging is in `lockstorm-model`, and the lock in `lockstorm-lock`.
 
@@ -20,6 +20,7 @@ mod catalogue;
 pub mod cli;
 pub mod clock;
 mod conformance;
+mod descriptors;
 mod doctor;
 mod explore;
 mod export;

@@ -8,9 +8,9 @@ use lockstorm_model::scenario::{Scenario, Variant};
 
 use super::external::{External, Invitation, Meeting, Url};
 use super::warden::{Charge, Warden, Watched};
-use super::{drivers, find_faketime, find_program, process};
-use crate::BadInput;
+use super::{drivers, find_faketime, find_program};
 use crate::proxy::Proxy;
+use crate::{BadInput, descriptors};
 
 /// The environment variable that stands in for `--redis`.
 pub const URL_VARIABLE: &str = "LOCKSTORM_REDIS_URL";
@@ -77,7 +77,7 @@ impl Choices {
         })?;
         proxy.close().await?;
 
-        process::raise_file_limit();
+        descriptors::raise_limit();
         let servers = match url {
             Some(url) => {
                 let external = External::discover(url).await?;

@@ -1,5 +1,6 @@
 //! The lab of one variant: its servers, its workers, and the links between them if it needs any.
 
+mod crowding;
 pub mod drivers;
 mod equipment;
 mod external;

@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::log::Log;
 use super::warden::{Charge, Warden, Watched};
@@ -89,10 +89,4 @@ impl Drop for Process {
         let _ = self.child.wait();
         self.log.settle();
     }
-}
-
-/// Each connection takes two descriptors in the proxy, and the usual soft limit is only 1024.
-pub fn raise_file_limit() {
-    let limit = process::getrlimit(Resource::Nofile);
-    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }

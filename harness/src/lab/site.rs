@@ -9,6 +9,7 @@ use redis::{
 };
 
 use super::wiring::End;
+use crate::descriptors;
 use crate::proxy::{Link, Proxy, Traffic};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -64,7 +65,8 @@ impl Contact {
             .set_connection_timeout(Some(PATIENCE))
             .set_response_timeout(Some(PATIENCE));
         let client = redis::Client::open(self.0.clone())?;
-        client.get_multiplexed_async_connection_with_config(&config).await
+        let connected = client.get_multiplexed_async_connection_with_config(&config).await;
+        connected.inspect_err(|error| descriptors::note(error))
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::link::{ACCEPT_REST, BACKLOG};
 use super::socket::{Socket, reserve_port};
 use super::{Link, Proxy};
-use crate::clock;
+use crate::{clock, descriptors};
 
 impl Proxy {
     /// Opens a loopback port that hands each connection to its caller's link, or else to `strangers`.
@@ -26,7 +26,10 @@ impl Proxy {
                     Ok((client, caller)) => {
                         links.get(&caller.ip()).unwrap_or(&strangers).adopt(Socket::new(client));
                     }
-                    Err(_) => clock::sleep(ACCEPT_REST).await,
+                    Err(error) => {
+                        descriptors::note(&error);
+                        clock::sleep(ACCEPT_REST).await;
+                    }
                 }
             }
         });

@@ -21,7 +21,7 @@ use super::effect::Effect;
 use super::socket::{Socket, reserve_port};
 use super::upstream::Upstream;
 use super::{Traffic, connection, locked};
-use crate::clock;
+use crate::{clock, descriptors};
 
 pub const BACKLOG: i32 = 4096;
 /// How long accepting rests after an error, which is nearly always a lack of file descriptors.
@@ -151,6 +151,7 @@ impl Port {
                 Some(accepted) = accept => match accepted {
                     Ok((client, _)) => self.serve(Socket::new(client)),
                     Err(error) => {
+                        descriptors::note(&error);
                         let failure = format!("cannot accept a connection: {error}");
                         self.link.conditions().failure = Some(failure);
                         clock::sleep(ACCEPT_REST).await;

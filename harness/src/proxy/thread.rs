@@ -6,6 +6,8 @@ use std::thread::JoinHandle;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
+use crate::{clock, descriptors};
+
 /// Dropping it ends every task on it, and waits for that.
 pub struct Thread {
     pub runtime: Handle,
@@ -19,7 +21,10 @@ impl Thread {
         let handle = runtime.handle().clone();
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("proxy".into()).spawn(move || {
-            let _ = runtime.block_on(stopped);
+            runtime.block_on(async {
+                let _ = clock::prepare().inspect_err(|error| descriptors::note(error));
+                let _ = stopped.await;
+            });
             // A plain drop would wait for a name lookup that hangs.
             runtime.shutdown_background();
         })?;

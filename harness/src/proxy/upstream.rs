@@ -10,7 +10,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::socket::Socket;
-use crate::clock;
+use crate::{clock, descriptors};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
 
@@ -32,7 +32,8 @@ impl Upstream {
 
     pub async fn dial(&self) -> Result<Socket> {
         let connect = async {
-            let stream = TcpStream::connect(&self.address).await?;
+            let stream = TcpStream::connect(&self.address).await;
+            let stream = stream.inspect_err(|error| descriptors::note(error))?;
             let Some((connector, name)) = &self.tls else { return Ok(Socket::new(stream)) };
             stream.set_nodelay(true)?;
             let handshake = connector.connect(name.clone(), stream).await;

@@ -16,8 +16,8 @@ use super::Interrupt;
 use crate::faults::Scheduled;
 use crate::lab::{Breakdown, Deserted, Equipment, Lab, Leftovers, Recruit};
 use crate::protocol::Capability;
-use crate::saved;
 use crate::stage::{Stage, Watchers};
+use crate::{clock, descriptors, saved};
 
 /// How long a lock key may stay after the last release.
 const LEAK_GRACE: Duration = Duration::from_secs(1);
@@ -37,13 +37,15 @@ pub async fn conduct(
     watchers: Watchers,
     interrupt: &Interrupt,
 ) -> Result<Option<VariantResult>> {
+    let mut shortage = descriptors::Watch::start();
     let set_up = async {
+        clock::prepare()?;
         let lab = Lab::start(variant, equipment, folder).await?;
         let recruits = lab.recruit_all().await?;
         anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits, lab))
     };
     let (header, recruits, lab) = tokio::select! {
-        set_up = set_up => set_up?,
+        set_up = shortage.over(set_up) => set_up?,
         () = interrupt.raised() => return Ok(None),
     };
 
@@ -53,11 +55,15 @@ pub async fn conduct(
         meeting.record_clock(&folder.join(saved::CLOCK))?;
     }
     let course = Course { stage: &stage, interrupt, doubts: RefCell::default() };
-    tokio::select! {
-        broken = stage.listen(inbox) => course.doubt(broken?),
-        performed = course.perform() => performed?,
-        () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => {}
-    }
+    let whole = async {
+        let ended = tokio::select! {
+            broken = stage.listen(inbox) => broken.map(|text| course.doubt(text)),
+            performed = course.perform() => performed,
+            () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
+        };
+        lab.blame_crowding(ended).await
+    };
+    shortage.over(whole).await?;
     if interrupt.is_raised() {
         course.doubt("The run was interrupted, so it is judged only as far as it got.".into());
     }

@@ -22,5 +22,6 @@ mod repeating;
 mod reporting;
 mod running;
 mod sharding;
+mod shortages;
 mod starting;
 mod topologies;

@@ -1,0 +1,62 @@
+//! The process's file descriptors. Without one the proxy resets or ignores a connection, which is a
+//! fault that no scenario asked for, so a run must stop before it is blamed on the lock.
+
+use std::error::Error;
+use std::sync::{Arc, LazyLock};
+use std::{io, iter};
+
+use anyhow::{Result, bail};
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::watch;
+
+/// One for the process, since variants that run at once share its descriptors.
+static SHORTAGES: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+
+/// Each connection takes two descriptors in the proxy, and the usual soft limit is only 1024.
+pub fn raise_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// To be shown any error in opening a descriptor that would otherwise be retried or put up with.
+pub fn note(error: &(dyn Error + 'static)) {
+    if iter::successors(Some(error), |&error| error.source()).any(is_shortage) {
+        SHORTAGES.send_replace(());
+    }
+}
+
+fn is_shortage(error: &(dyn Error + 'static)) -> bool {
+    // The `redis` crate gives the `Arc` around a cause as the cause.
+    let shared = error.downcast_ref::<Arc<dyn Error + Send + Sync>>();
+    let cause = shared.map_or_else(|| error.downcast_ref::<io::Error>(), |own| own.downcast_ref());
+    matches!(cause.and_then(Errno::from_io_error), Some(Errno::MFILE | Errno::NFILE))
+}
+
+/// Watches for a shortage from the moment when it is made.
+pub struct Watch(watch::Receiver<()>);
+
+impl Watch {
+    pub fn start() -> Self {
+        Self(SHORTAGES.subscribe())
+    }
+
+    /// What `work` gives, unless descriptors run out first.
+    pub async fn over<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            _ = self.0.changed() => {}
+            outcome = work => {
+                let outcome = outcome.inspect_err(|error| note(error.as_ref()));
+                if !self.0.has_changed()? {
+                    return outcome;
+                }
+            }
+        }
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        bail!(
+            "lockstorm ran out of open files, of which it may have {limit}. Raise `ulimit -Hn`, or \
+             use fewer clients, nodes or `--jobs`"
+        )
+    }
+}

@@ -1,0 +1,90 @@
+//! When the machine has no room for a connection, a run says so, and does not judge the lock.
+
+use std::io::Read;
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use crate::support::processes::Started;
+use crate::support::{LOCKSTORM, Sandbox, VARIANT_FOLDER, eventually};
+
+const OPEN_FILES: usize = 150;
+const OUT_OF_FILES: &str = "ran out of open files, of which it may have 150. Raise `ulimit -Hn`";
+const FULL: &str = "a server reached its `maxclients`";
+
+fn start_with_few_files(sandbox: &Sandbox, scenario: &str) -> Started {
+    sandbox.write("scenario.toml", scenario);
+    let script = format!("ulimit -n {OPEN_FILES} && exec \"$0\" run scenario.toml --out out");
+    let mut command = Command::new("sh");
+    command.args(["-c", &script, LOCKSTORM]).current_dir(sandbox.path(""));
+    command.env("TMPDIR", sandbox.path("tmp")).env_remove("GITHUB_STEP_SUMMARY");
+    Started::new(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))
+}
+
+fn await_load(sandbox: &Sandbox) {
+    let history = sandbox.path(VARIANT_FOLDER).join("history.jsonl.zst");
+    eventually("the load", || history.exists().then_some(()));
+}
+
+fn crowd(address: &str) -> Vec<TcpStream> {
+    (0..OPEN_FILES).map_while(|_| TcpStream::connect(address).ok()).collect()
+}
+
+/// Runs for a while, and returns once its server has turned a connection away.
+fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, Vec<TcpStream>) {
+    let run = start_with_few_files(sandbox, &format!("duration = '3s'\n{setting}"));
+    await_load(sandbox);
+    let mut crowd = crowd(&format!("127.0.0.1:{}", sandbox.server_port()));
+    let mut refusal = String::new();
+    crowd.last_mut().unwrap().read_to_string(&mut refusal).unwrap();
+    assert!(refusal.contains("max number of clients"), "{refusal}");
+    (run, crowd)
+}
+
+#[test]
+fn a_proxy_with_no_file_for_a_connection_stops_the_run() {
+    let sandbox = Sandbox::new();
+    let scenario = format!(
+        r#"
+        duration = "30s"
+        redis.proxy = true
+        lock.driver.command = ["sh", "-c", "tee orders | '{LOCKSTORM}' worker native"]
+        load = {{ workers = 1, clients = 1 }}
+        "#
+    );
+    let run = start_with_few_files(&sandbox, &scenario);
+    await_load(&sandbox);
+    let orders = std::fs::read_to_string(sandbox.path("orders")).unwrap();
+    let setup: serde_json::Value = serde_json::from_str(orders.lines().next().unwrap()).unwrap();
+    let _crowd = crowd(setup["redis"]["addresses"][0].as_str().unwrap());
+    run.finish().exits(4).says(OUT_OF_FILES);
+    sandbox.lockstorm(&["check", "out"]).exits(3);
+}
+
+#[test]
+fn servers_that_need_more_files_than_there_are_name_the_limit() {
+    for primaries in 4..=6 {
+        let scenario = format!(
+            "redis = {{ topology = 'cluster', primaries = {primaries}, replicas = 0, proxy = true }}"
+        );
+        start_with_few_files(&Sandbox::new(), &scenario).finish().exits(4).says(OUT_OF_FILES);
+    }
+}
+
+#[test]
+fn a_server_that_is_full_or_was_gives_no_verdict() {
+    for (setting, stays_full) in
+        [("", true), ("", false), ("redis.config.maxclients = 20000", false)]
+    {
+        let sandbox = Sandbox::new();
+        let (run, crowd) = start_crowded(&sandbox, setting);
+        let _crowd = stays_full.then_some(crowd);
+        run.finish().exits(4).says(FULL);
+    }
+}
+
+#[test]
+fn a_scenario_may_lower_maxclients_to_see_what_a_full_server_does() {
+    let sandbox = Sandbox::new();
+    let (run, _) = start_crowded(&sandbox, "redis.config.maxclients = 50");
+    run.finish().exits(0);
+}
