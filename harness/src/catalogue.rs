@@ -62,7 +62,7 @@ pub fn find(target: &Path) -> Result<Vec<Source>> {
 
 pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
     let mut scenario = Scenario::parse(source, overrides).map_err(BadInput::error)?;
-    // The proxy costs time, so variants that are to be compared all have it, or none does.
+    // The proxy costs time, so variants differ in having it only where the scenario says so.
     if scenario.variants.iter().any(Variant::needs_proxy) {
         scenario.proxy_all();
     }

@@ -132,9 +132,7 @@ impl Handshake<'_> {
         seen.sort_by_key(|command| command.at_ns);
 
         let name = format!("{}{key}", lab.prefix);
-        if variant.needs_proxy()
-            && seen.is_empty()
-            && !variant.lock.driver_of(self.number).is_none()
+        if variant.has_proxy() && seen.is_empty() && !variant.lock.driver_of(self.number).is_none()
         {
             return Err(misbehaved(
                 "took a lock with no command passing its proxy, where no fault could reach it. \

@@ -106,7 +106,7 @@ impl Lab {
                     Deployment { sites: external.sites.clone(), ..Deployment::default() }
                 }
             };
-        if variant.needs_proxy() {
+        if variant.has_proxy() {
             wiring.connect_workers(shard.part_of(variant.load.workers), &sites, &proxy).await?;
         }
         Ok(Self {
@@ -155,7 +155,7 @@ impl Lab {
 
     /// The commands that workers have sent since the last call, if they pass the proxy.
     pub fn take_commands(&self) -> Option<u64> {
-        let total = self.variant.needs_proxy().then(|| self.proxy.commands())?;
+        let total = self.variant.has_proxy().then(|| self.proxy.commands())?;
         Some(total - self.reported_commands.replace(total))
     }
 

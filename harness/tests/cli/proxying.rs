@@ -31,12 +31,20 @@ fn with_no_fault_on_a_link_workers_dial_the_server_and_commands_are_not_counted(
 }
 
 #[test]
+fn a_matrix_over_the_proxy_compares_a_run_with_it_and_one_without() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration = '300ms'\nmatrix = { 'redis.proxy' = [false, true] }";
+    let variants = sandbox.run(scenario, &[]).exits(0).variants();
+    let are_counted = variants.iter().map(|variant| variant["commands"].is_number());
+    assert_eq!(are_counted.collect::<Vec<_>>(), [false, true]);
+    sandbox.lockstorm(&["check", "out"]).exits(0).says("commands/acquire");
+}
+
+#[test]
 fn one_variant_that_needs_the_proxy_gives_it_to_the_others() {
-    for setting in [
-        "fault = [{ kind = 'reset' }]",
-        "gate.thresholds = ['commands_per_acquire < 3']",
-        "redis.proxy = true",
-    ] {
+    for setting in
+        ["fault = [{ kind = 'reset' }]", "gate.thresholds = ['commands_per_acquire < 3']"]
+    {
         let (result, is_direct) = plain_beside(setting);
         assert!(!is_direct, "{setting}");
         // A SET and a script, and perhaps a last pair for a grant that came after the end.

@@ -66,12 +66,16 @@ impl Scenario {
 }
 
 impl Variant {
+    /// Whether its traffic goes through the proxy.
+    pub fn has_proxy(&self) -> bool {
+        self.redis.proxy || self.needs_proxy()
+    }
+
     /// Only the proxy can apply a fault to a link, or count the commands on it: a server's own count
     /// includes those inside scripts.
     pub fn needs_proxy(&self) -> bool {
         let counts = |threshold: &Threshold| threshold.figure == Figure::CommandsPerAcquire;
-        self.redis.proxy
-            || self.faults.iter().any(|fault| fault.kind.acts_on_links())
+        self.faults.iter().any(|fault| fault.kind.acts_on_links())
             || self.gate.thresholds.iter().any(counts)
     }
 }

@@ -10,7 +10,7 @@ impl Lab {
     /// Why the run's faults and counts cannot be trusted, if they cannot. A lone server names no
     /// address to anybody, so there the scratch cycle has shown all that there is to show.
     pub async fn bypass(&self) -> Option<String> {
-        if self.variant.redis.topology == Topology::Single || !self.variant.needs_proxy() {
+        if self.variant.redis.topology == Topology::Single || !self.variant.has_proxy() {
             return None;
         }
         let servers = self.nodes.iter().chain(&self.sentinels).filter(|server| server.is_awake());

@@ -84,13 +84,13 @@ impl Builder<'_> {
     /// The directive by which a junction can tell this caller from the others. With no proxy there is
     /// none, since protected mode would turn the caller away.
     fn source(&self, caller: End) -> Option<(String, String)> {
-        self.variant.needs_proxy().then(|| ("bind-source-addr".into(), caller.source().to_string()))
+        self.variant.has_proxy().then(|| ("bind-source-addr".into(), caller.source().to_string()))
     }
 
     /// Reserves a port, and gives each caller a link to it. Also returns the address to announce.
     async fn port_for(&mut self, callee: End, callers: &[End]) -> Result<(Port, SocketAddr)> {
         let port = Port::reserve()?;
-        if !self.variant.needs_proxy() {
+        if !self.variant.has_proxy() {
             let own = port.address();
             return Ok((port, own));
         }
