@@ -226,7 +226,7 @@ mod tests {
             () = sleep(Duration::MAX) => panic!("woke early"),
             () = sleep(Duration::from_millis(20)) => {}
         }
-        assert!(Timer::current().queue().sleepers.is_empty());
+        assert!(Timer::current().unwrap().queue().sleepers.is_empty());
     }
 
     #[tokio::test]

@@ -2,8 +2,9 @@
 //! fault that no scenario asked for, so a run must stop before it is blamed on the lock.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
-use std::{io, iter};
+use std::{fs, io, iter};
 
 use anyhow::{Result, bail};
 use rustix::io::Errno;
@@ -17,6 +18,32 @@ static SHORTAGES: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::def
 pub fn raise_limit() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Servers and workers inherit it.
+pub fn limit() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+pub fn advice(who: &str) -> String {
+    format!(
+        "{who} ran out of open files, of which it may have {}. Raise `ulimit -Hn`, or use fewer \
+         clients, nodes or `--jobs`",
+        limit()
+    )
+}
+
+/// Whether a child has its last descriptor open, which the kernel gives out only when all others
+/// are taken. A library may hide the error that follows. Go keeps its own limit one lower.
+pub fn are_used_up_by(process: impl Display) -> bool {
+    fs::symlink_metadata(format!("/proc/{process}/fd/{}", limit() - 2)).is_ok()
+}
+
+/// Whether another process's error says that it ran out, in C's words, Go's or Node's.
+pub fn are_blamed_in(error: &str) -> bool {
+    ["Too many open files", "too many open files", "EMFILE"]
+        .iter()
+        .any(|words| error.contains(words))
 }
 
 /// To be shown any error in opening a descriptor that would otherwise be retried or put up with.
@@ -41,22 +68,18 @@ impl Watch {
         Self(SHORTAGES.subscribe())
     }
 
+    /// What to tell the user, if there has been one.
+    pub fn shortage(&self) -> Option<String> {
+        self.0.has_changed().is_ok_and(|has_changed| has_changed).then(|| advice("lockstorm"))
+    }
+
     /// What `work` gives, unless descriptors run out first.
-    pub async fn over<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! {
-            biased;
-            _ = self.0.changed() => {}
-            outcome = work => {
-                let outcome = outcome.inspect_err(|error| note(error.as_ref()));
-                if !self.0.has_changed()? {
-                    return outcome;
-                }
-            }
-        }
-        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        bail!(
-            "lockstorm ran out of open files, of which it may have {limit}. Raise `ulimit -Hn`, or \
-             use fewer clients, nodes or `--jobs`"
-        )
+    pub async fn over<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut shortages = self.0.clone();
+        let outcome = tokio::select! {
+            _ = shortages.changed() => bail!(advice("lockstorm")),
+            outcome = work => outcome.inspect_err(|error| note(error.as_ref())),
+        };
+        self.shortage().map_or(outcome, |text| bail!(text))
     }
 }

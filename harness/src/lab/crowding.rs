@@ -3,48 +3,69 @@
 use std::io;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Lab, Server};
+use crate::descriptors;
 
 const PATIENCE: Duration = Duration::from_secs(2);
+const AWAKE_POLL: Duration = Duration::from_millis(2);
 const DEFAULT_MAXCLIENTS: u64 = 10_000;
-const FULL: &str = "a server reached its `maxclients` and turned connections away. Use fewer clients, \
+/// Redis lowers `maxclients` to leave itself this many open files.
+const RESERVED_FILES: u64 = 32;
+const FULL: &str = "A server reached its `maxclients` and turned connections away. Use fewer clients, \
                     or raise `redis.config.maxclients` and `ulimit -Hn`, which caps it";
 
 impl Lab {
-    /// How a run ended, given whether its servers had room for every client.
-    pub async fn blame_crowding(&self, ended: Result<()>) -> Result<()> {
-        let servers = self.nodes.iter().chain(&self.sentinels).filter(|server| server.is_awake());
-        let answers = join_all(servers.map(|server| timeout(PATIENCE, was_full(server)))).await;
-        let was_full = answers.into_iter().flatten().flatten().any(|was_full| was_full);
-        match ended {
-            Err(error) if was_full => Err(error.context(FULL)),
-            Ok(()) if was_full && !self.limits_clients() => bail!(FULL),
-            other => other,
-        }
+    /// What to tell the user, if any server has been full.
+    pub async fn crowding(&self) -> Option<&'static str> {
+        let servers = self.nodes.iter().chain(&self.sentinels);
+        join_all(servers.map(|server| server.was_full(PATIENCE)))
+            .await
+            .contains(&true)
+            .then_some(FULL)
     }
 
-    /// Whether the scenario means to find out what a full server does.
-    fn limits_clients(&self) -> bool {
+    /// Whether the scenario means to find out what a full server does, and got the limit that it set.
+    pub fn limits_clients(&self) -> bool {
+        let highest =
+            descriptors::limit().saturating_sub(RESERVED_FILES).min(DEFAULT_MAXCLIENTS - 1);
         let limit = self.variant.redis.config.get("maxclients");
-        limit.is_some_and(|limit| limit.parse().is_ok_and(|limit: u64| limit < DEFAULT_MAXCLIENTS))
+        limit.is_some_and(|limit| limit.parse().is_ok_and(|limit: u64| limit <= highest))
     }
 }
 
-/// A full server says so before it is asked anything, which the `redis` crate reports as a broken pipe.
-async fn was_full(server: &Server) -> io::Result<bool> {
-    let mut stream = TcpStream::connect(server.address()).await?;
-    stream.write_all(b"INFO stats\r\nQUIT\r\n").await?;
-    let mut reply = Vec::new();
-    // A reset may follow the refusal.
-    let _ = stream.read_to_end(&mut reply).await;
-    Ok(String::from_utf8_lossy(&reply).lines().any(|line| {
-        line.starts_with("-ERR max number of clients")
-            || line.strip_prefix("rejected_connections:").is_some_and(|count| count != "0")
-    }))
+impl Server {
+    /// Whether it has turned a connection away. Redis forgets that when it dies, so this remembers.
+    pub(super) async fn was_full(&self, patience: Duration) -> bool {
+        // Another fault may pause it while it is being asked.
+        let dozes_off = async {
+            while self.is_awake() {
+                sleep(AWAKE_POLL).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = timeout(patience, dozes_off) => {}
+            refused = self.has_refused() => self.was_seen_full.update(|was| was || refused.unwrap_or(false)),
+        }
+        self.was_seen_full.get()
+    }
+
+    /// A full server says so before it is asked anything, which the `redis` crate reports as a broken pipe.
+    async fn has_refused(&self) -> io::Result<bool> {
+        let connected = TcpStream::connect(self.address()).await;
+        let mut stream = connected.inspect_err(|error| descriptors::note(error))?;
+        stream.write_all(b"INFO stats\r\nQUIT\r\n").await?;
+        let mut reply = Vec::new();
+        // A reset may follow the refusal.
+        let _ = stream.read_to_end(&mut reply).await;
+        Ok(String::from_utf8_lossy(&reply).lines().any(|line| {
+            line.starts_with("-ERR max number of clients")
+                || line.strip_prefix("rejected_connections:").is_some_and(|count| count != "0")
+        }))
+    }
 }

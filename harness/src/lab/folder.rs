@@ -10,7 +10,7 @@ use super::warden::{Charge, Warden, Watched};
 pub struct Folder {
     // The folder goes before the warden forgets it.
     folder: TempDir,
-    _watched: Watched,
+    watched: Option<Watched>,
 }
 
 impl Folder {
@@ -33,6 +33,15 @@ impl Folder {
         ensure!(parent.to_str().is_some(), "{parent:?} is not UTF-8: set TMPDIR to another folder");
         let folder = TempDir::with_prefix_in("lockstorm-", parent)
             .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
-        Ok(Self { _watched: warden.watch(Charge::Folder(folder.path().into()))?, folder })
+        Ok(Self { watched: Some(warden.watch(Charge::Folder(folder.path().into()))?), folder })
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Removing it takes a file descriptor. With none free, it stays the warden's to remove.
+        if std::fs::remove_dir_all(self.path()).is_err() {
+            std::mem::forget(self.watched.take());
+        }
     }
 }

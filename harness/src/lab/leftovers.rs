@@ -67,6 +67,7 @@ impl Lab {
                 Ok(survey) => surveys.push(survey),
                 // The cluster is in the middle of a failover.
                 Err(error) if error.is_cluster_error() => return Ok(None),
+                Err(_) if self.crowding().await.is_some() => return Ok(None),
                 Err(error) => return Err(error).context("cannot look for leftover keys"),
             }
         }

@@ -25,6 +25,8 @@ use crate::tool::Tool;
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
+/// How long a kill may be put off for a last question.
+const KILL_PATIENCE: Duration = Duration::from_millis(250);
 
 pub const SERVER: Tool = Tool::new("redis-server").at_least("7.0").saying(" v=");
 pub const INSTALL_SERVER: &str =
@@ -57,6 +59,7 @@ pub struct Server {
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,
     is_paused: Cell<bool>,
+    pub(super) was_seen_full: Cell<bool>,
     pub(super) is_sentinel: bool,
     pub clock: OnceCell<FakeClock>,
 }
@@ -86,6 +89,7 @@ impl Server {
             warden: warden.clone(),
             reported_cpu_ns: Cell::new(0),
             is_paused: Cell::new(false),
+            was_seen_full: Cell::new(false),
             is_sentinel: false,
             clock: OnceCell::new(),
         })
@@ -144,6 +148,7 @@ impl Server {
 
     /// Returns whether there was a process to kill.
     pub async fn kill(&self) -> bool {
+        self.was_full(KILL_PATIENCE).await;
         let Some(process) = self.process.take() else { return false };
         process.signal(Signal::KILL);
         process.ended(START_PATIENCE).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use lockstorm_model::attempt::Stage as Step;
-use lockstorm_model::history::{DriverInfo, FORMAT, Header};
+use lockstorm_model::history::{DriverInfo, FORMAT, Header, Note};
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::{Acquire, Scenario, Variant};
 use lockstorm_model::time::{Nanos, nanos, show};
@@ -37,15 +37,21 @@ pub async fn conduct(
     watchers: Watchers,
     interrupt: &Interrupt,
 ) -> Result<Option<VariantResult>> {
-    let mut shortage = descriptors::Watch::start();
+    let files = descriptors::Watch::start();
     let set_up = async {
         clock::prepare()?;
         let lab = Lab::start(variant, equipment, folder).await?;
-        let recruits = lab.recruit_all().await?;
-        anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits, lab))
+        let cast = async {
+            let recruits = lab.recruit_all().await?;
+            anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits))
+        };
+        match cast.await {
+            Ok((header, recruits)) => Ok((header, recruits, lab)),
+            Err(error) => Err(lab.crowding().await.into_iter().fold(error, anyhow::Error::context)),
+        }
     };
     let (header, recruits, lab) = tokio::select! {
-        set_up = shortage.over(set_up) => set_up?,
+        set_up = files.over(set_up) => set_up?,
         () = interrupt.raised() => return Ok(None),
     };
 
@@ -55,20 +61,24 @@ pub async fn conduct(
         meeting.record_clock(&folder.join(saved::CLOCK))?;
     }
     let course = Course { stage: &stage, interrupt, doubts: RefCell::default() };
-    let whole = async {
-        let ended = tokio::select! {
-            broken = stage.listen(inbox) => broken.map(|text| course.doubt(text)),
-            performed = course.perform() => performed,
-            () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
-        };
-        lab.blame_crowding(ended).await
+    let is_short = || (files.shortage().is_some() || stage.is_starved.get()).then_some(());
+    let ended = tokio::select! {
+        broken = stage.listen(inbox) => broken.map(|text| course.doubt(text)),
+        performed = course.perform() => performed,
+        () = stage.until(is_short) => Ok(()),
+        () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
     };
-    shortage.over(whole).await?;
     if interrupt.is_raised() {
         course.doubt("The run was interrupted, so it is judged only as far as it got.".into());
     }
-    let doubts = course.doubts.into_inner();
-    let result = stage.finish(doubts)?;
+    let flaws = match course.shortage(&files, &ended).await {
+        Some(text) => vec![Note::Void { text: format!("{text}.") }],
+        None => {
+            ended?;
+            course.doubts.take().into_iter().map(|text| Note::Doubt { text }).collect()
+        }
+    };
+    let result = stage.finish(flaws)?;
     if let Some(meeting) = &lab.meeting {
         meeting.end_recording().await;
     }
@@ -288,6 +298,18 @@ impl Course<'_> {
             }
             tokio::time::sleep(LEAK_POLL).await;
         }
+    }
+
+    /// What the machine lacked, if connections may have failed for want of it.
+    async fn shortage(&self, files: &descriptors::Watch, ended: &Result<()>) -> Option<String> {
+        let lab = self.stage.lab;
+        let _ = ended.as_ref().inspect_err(|error| descriptors::note(error.as_ref()));
+        let crowding = lab.crowding().await.filter(|_| ended.is_err() || !lab.limits_clients());
+        // The doubt about a worker that died has its last words.
+        let is_starved = self.stage.is_starved.get()
+            || self.doubts.borrow().iter().any(|text| descriptors::are_blamed_in(text));
+        let of_worker = is_starved.then(|| descriptors::advice("A worker"));
+        files.shortage().or(of_worker).or(crowding.map(Into::into))
     }
 
     fn doubt(&self, text: String) {

@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 
 use super::Stage;
 use super::dealer::Dealer;
-use crate::clock;
 use crate::lab::{Breakdown, Reports};
 use crate::protocol::{Detail, Report, StepName, StepRow};
+use crate::{clock, descriptors};
 
 const TICK: Duration = Duration::from_millis(5);
 const FLUSH_PERIOD: Duration = Duration::from_millis(250);
@@ -83,6 +83,11 @@ impl Stage<'_> {
         self.note_dropped();
         if self.now() > self.recorder.borrow().window().from.saturating_add(nanos(FLUSH_PERIOD)) {
             self.note_usage();
+        }
+        let crew = self.crew.borrow();
+        let mut workers = crew.iter().filter_map(|member| member.worker.as_ref());
+        if workers.any(|worker| descriptors::are_used_up_by(worker.process.id())) {
+            self.is_starved.set(true);
         }
         let mut nodes = self.lab.nodes.iter().enumerate();
         let death =
@@ -162,6 +167,7 @@ impl Stage<'_> {
                 }
             })?;
             if let Detail::Text(text) = detail {
+                self.is_starved.update(|was| was || descriptors::are_blamed_in(&text));
                 recorder.message(self.now(), &text);
             }
         }

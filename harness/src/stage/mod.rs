@@ -57,6 +57,8 @@ pub struct Stage<'a> {
     stopped: Cell<bool>,
     /// When the last request that a fault has delayed reaches its server.
     pub delayed_until: Cell<Nanos>,
+    /// A worker has run out of open files.
+    pub is_starved: Cell<bool>,
     changed: Notify,
 }
 
@@ -92,6 +94,7 @@ impl<'a> Stage<'a> {
             post,
             stopped: Cell::new(false),
             delayed_until: Cell::new(0),
+            is_starved: Cell::new(false),
             changed: Notify::new(),
             origin_ns,
         };
@@ -240,13 +243,13 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Ends the workers and the history. `doubts` are the reasons that the run is not whole.
-    pub fn finish(self, doubts: Vec<String>) -> Result<VariantResult> {
+    /// Ends the workers and the history. `flaws` say why the run is not whole.
+    pub fn finish(self, flaws: Vec<Note>) -> Result<VariantResult> {
         self.note_deletes(self.now());
         let mut recorder = self.recorder.into_inner();
         recorder.tick(clock::now() - self.origin_ns, 0)?;
         drop(self.crew);
-        recorder.finish(doubts)
+        recorder.finish(flaws)
     }
 
     /// Comes before anything else is noted at `now`, so that each delete keeps the proxy's stamp.

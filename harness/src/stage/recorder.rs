@@ -160,12 +160,12 @@ impl Recorder {
 
     /// Ends the history at the last stamp that every worker has reported up to. What others sent
     /// beyond it is dropped: a hold whose end was never heard of would seem to overlap theirs.
-    pub fn finish(mut self, doubts: Vec<String>) -> Result<VariantResult> {
+    pub fn finish(mut self, flaws: Vec<Note>) -> Result<VariantResult> {
         self.settle()?;
         let end =
             (0..=self.own_stream).map(|stream| self.merge.promised(stream)).min().unwrap_or(0);
         self.merge = Merge::new(self.own_stream + 1);
-        for note in doubts.into_iter().map(|text| Note::Doubt { text }) {
+        for note in flaws {
             self.add_note(end, note);
         }
         // Later than any step, for the watchers, which have also seen those that were dropped.

@@ -4,12 +4,14 @@ use std::io::Read;
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
+use serde_json::json;
+
 use crate::support::processes::Started;
 use crate::support::{LOCKSTORM, Sandbox, VARIANT_FOLDER, eventually};
 
 const OPEN_FILES: usize = 150;
 const OUT_OF_FILES: &str = "ran out of open files, of which it may have 150. Raise `ulimit -Hn`";
-const FULL: &str = "a server reached its `maxclients`";
+const FULL: &str = "A server reached its `maxclients`";
 
 fn start_with_few_files(sandbox: &Sandbox, scenario: &str) -> Started {
     sandbox.write("scenario.toml", scenario);
@@ -40,6 +42,13 @@ fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, Vec<TcpStream>) 
     (run, crowd)
 }
 
+#[track_caller]
+fn assert_void(sandbox: &Sandbox, run: Started, reason: &str) {
+    run.finish().exits(3).says(reason);
+    assert!(sandbox.saved_result()["scenarios"][0]["variants"][0]["violations"] == json!({}));
+    sandbox.lockstorm(&["check", "out"]).exits(3).says(reason);
+}
+
 #[test]
 fn a_proxy_with_no_file_for_a_connection_stops_the_run() {
     let sandbox = Sandbox::new();
@@ -56,8 +65,7 @@ fn a_proxy_with_no_file_for_a_connection_stops_the_run() {
     let orders = std::fs::read_to_string(sandbox.path("orders")).unwrap();
     let setup: serde_json::Value = serde_json::from_str(orders.lines().next().unwrap()).unwrap();
     let _crowd = crowd(setup["redis"]["addresses"][0].as_str().unwrap());
-    run.finish().exits(4).says(OUT_OF_FILES);
-    sandbox.lockstorm(&["check", "out"]).exits(3);
+    assert_void(&sandbox, run, OUT_OF_FILES);
 }
 
 #[test]
@@ -66,25 +74,74 @@ fn servers_that_need_more_files_than_there_are_name_the_limit() {
         let scenario = format!(
             "redis = {{ topology = 'cluster', primaries = {primaries}, replicas = 0, proxy = true }}"
         );
-        start_with_few_files(&Sandbox::new(), &scenario).finish().exits(4).says(OUT_OF_FILES);
+        let sandbox = Sandbox::new();
+        start_with_few_files(&sandbox, &scenario).finish().exits(4).says(OUT_OF_FILES);
+        assert_eq!(std::fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
     }
 }
 
 #[test]
-fn a_server_that_is_full_or_was_gives_no_verdict() {
-    for (setting, stays_full) in
-        [("", true), ("", false), ("redis.config.maxclients = 20000", false)]
-    {
+fn a_worker_whose_client_ran_out_of_files_stops_the_run() {
+    let sandbox = Sandbox::new();
+    let scenario = format!(
+        r#"
+        duration = "30s"
+        load = {{ workers = 1, clients = 2 }}
+        [lock]
+        acquire = "try_lock"
+        driver.command = ["sh", "-c", """'{LOCKSTORM}' worker native | \
+            sed -u 's/"refused"/"error","Too many open files"/'"""]
+        "#
+    );
+    let run = start_with_few_files(&sandbox, &scenario);
+    assert_void(&sandbox, run, &format!("A worker {OUT_OF_FILES}"));
+}
+
+#[test]
+fn so_does_one_that_has_used_up_its_files_and_says_nothing() {
+    let sandbox = Sandbox::new();
+    let scenario = format!(
+        r#"
+        duration = "30s"
+        lock.driver.command = ["bash", "-c", """for n in $(seq 20 {}); do eval "exec $n</dev/null"; done
+            exec '{LOCKSTORM}' worker native"""]
+        "#,
+        OPEN_FILES - 1
+    );
+    let run = start_with_few_files(&sandbox, &scenario);
+    assert_void(&sandbox, run, &format!("A worker {OUT_OF_FILES}"));
+}
+
+#[test]
+fn a_server_that_is_full_or_was_voids_the_run() {
+    for (setting, stays_full) in [
+        ("", true),
+        ("", false),
+        ("redis.config.maxclients = 5000", false),
+        ("fault = [{ kind = 'crash', target = 'primary', at = '2500ms', for = '10ms' }]", false),
+    ] {
         let sandbox = Sandbox::new();
         let (run, crowd) = start_crowded(&sandbox, setting);
         let _crowd = stays_full.then_some(crowd);
-        run.finish().exits(4).says(FULL);
+        assert_void(&sandbox, run, FULL);
     }
 }
 
 #[test]
 fn a_scenario_may_lower_maxclients_to_see_what_a_full_server_does() {
-    let sandbox = Sandbox::new();
-    let (run, _) = start_crowded(&sandbox, "redis.config.maxclients = 50");
-    run.finish().exits(0);
+    for (stays_full, no_leak) in [(false, json!(0)), (true, json!(null))] {
+        let sandbox = Sandbox::new();
+        let (run, crowd) = start_crowded(&sandbox, "redis.config.maxclients = 50");
+        let _crowd = stays_full.then_some(crowd);
+        run.finish().exits(0);
+        assert_eq!(
+            sandbox.saved_result()["scenarios"][0]["variants"][0]["violations"]["no_leak"],
+            no_leak
+        );
+    }
+}
+
+#[test]
+fn a_server_with_no_room_for_the_workers_is_named() {
+    Sandbox::new().run("redis.config.maxclients = 2\nload.workers = 4", &[]).exits(4).says(FULL);
 }

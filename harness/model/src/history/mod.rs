@@ -148,6 +148,8 @@ pub enum Note {
     Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: Option<u64> },
     /// Something that makes the run's evidence incomplete.
     Doubt { text: String },
+    /// The machine failed the lock's clients, so nothing in the run can be laid to the lock.
+    Void { text: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -45,6 +45,8 @@ pub struct Judge {
     /// The first hold that had no token, of a driver that declares them.
     tokenless: Option<Attempt>,
     doubts: Vec<String>,
+    /// Why the run shows nothing.
+    void: Option<String>,
     messages: Vec<String>,
     longest_stall: Nanos,
     latest: Nanos,
@@ -79,6 +81,7 @@ impl Judge {
             stranded: Stranded::default(),
             tokenless: None,
             doubts: Vec::new(),
+            void: None,
             messages: Vec::new(),
             longest_stall: 0,
             latest: 0,
@@ -156,6 +159,7 @@ impl Judge {
         self.stranded.note(at, note);
         match &**note {
             Note::Doubt { text } => self.doubts.push(text.clone()),
+            Note::Void { text } => self.void = Some(text.clone()),
             Note::Message { text } => self.messages.push(text.clone()),
             Note::Stalled { until } => {
                 self.longest_stall = self.longest_stall.max(until.saturating_sub(at))
@@ -168,6 +172,11 @@ impl Judge {
 
     /// The result, once `Note::Ended` has been observed.
     pub fn result(&self) -> VariantResult {
+        let name = self.variant.name.clone();
+        if let Some(reason) = self.void.clone() {
+            let messages = self.messages.clone();
+            return VariantResult { messages, ..VariantResult::unjudged(name, reason) };
+        }
         let faults = self.stats.faults();
         let mut figures = self.stats.figures();
         if self.variant.resource.kind == ResourceKind::Once {
@@ -179,7 +188,6 @@ impl Judge {
                 drivers.push(driver.clone());
             }
         }
-        let name = self.variant.name.clone();
         let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults));
         if let Some(fleet) = &self.header.fleet {
             doubts.extend(sharded::uncertain(fleet, &self.variant, &self.checker, &figures));

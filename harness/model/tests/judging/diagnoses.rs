@@ -42,6 +42,13 @@ fn left(history: History, expires: bool) -> History {
 }
 
 #[test]
+fn a_void_trial_has_no_diagnosis() {
+    let history = || overtaken(History::new(WATCHDOG), Step::Released);
+    assert_ne!(diagnoses(&history()), []);
+    assert_eq!(diagnoses(&history().note(1600, Note::Void { text: "No room.".into() })), []);
+}
+
+#[test]
 fn a_paused_holder_overlaps_blamelessly_but_must_be_told() {
     let paused = || with_fault(WATCHDOG, "kind = 'pause'", 50, 1400);
     assert_eq!(diagnoses(&overtaken(paused(), Step::NotOwner)), [LeaseRanOut]);

@@ -144,6 +144,14 @@ fn an_unexpected_violation_fails_even_a_doubtful_run() {
 }
 
 #[test]
+fn a_void_run_shows_no_violation() {
+    let void = Note::Void { text: "No room.".into() };
+    let result = plain().hold(0, 1, 5, 1).hold(1, 2, 3, 2).note(9, void).judge();
+    assert_eq!((result.verdict, result.reasons), (Verdict::Inconclusive, vec!["No room.".into()]));
+    assert!(result.violations.is_empty() && result.evidence.is_empty());
+}
+
+#[test]
 fn a_fault_must_fire_and_touch_something() {
     let history = || History::new("fault = [{ kind = 'partition', at = '1s' }]").hold(0, 1, 5, 1);
     let fired = |touched| {
