@@ -68,6 +68,7 @@ pub async fn conduct(
         () = stage.until(is_short) => Ok(()),
         () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
     };
+    let end = stage.now();
     if interrupt.is_raised() {
         course.doubt("The run was interrupted, so it is judged only as far as it got.".into());
     }
@@ -78,7 +79,7 @@ pub async fn conduct(
             course.doubts.take().into_iter().map(|text| Note::Doubt { text }).collect()
         }
     };
-    let result = stage.finish(flaws)?;
+    let result = stage.finish(end, flaws)?;
     if let Some(meeting) = &lab.meeting {
         meeting.end_recording().await;
     }

@@ -243,11 +243,11 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Ends the workers and the history. `flaws` say why the run is not whole.
-    pub fn finish(self, flaws: Vec<Note>) -> Result<VariantResult> {
-        self.note_deletes(self.now());
+    /// Ends the workers, and the history at `end`, when listening stopped. `flaws` say why the run is not whole.
+    pub fn finish(self, end: Nanos, flaws: Vec<Note>) -> Result<VariantResult> {
+        self.note_deletes(end);
         let mut recorder = self.recorder.into_inner();
-        recorder.tick(clock::now() - self.origin_ns, 0)?;
+        recorder.tick(end, 0)?;
         drop(self.crew);
         recorder.finish(flaws)
     }

@@ -31,15 +31,19 @@ fn crowd(address: &str) -> Vec<TcpStream> {
     (0..OPEN_FILES).map_while(|_| TcpStream::connect(address).ok()).collect()
 }
 
-/// Runs for a while, and returns once its server has turned a connection away.
-fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, Vec<TcpStream>) {
-    let run = start_with_few_files(sandbox, &format!("duration = '3s'\n{setting}"));
-    await_load(sandbox);
-    let mut crowd = crowd(&format!("127.0.0.1:{}", sandbox.server_port()));
+/// Returns once the server has turned a connection away.
+fn overfill(port: u16) -> Vec<TcpStream> {
+    let mut crowd = crowd(&format!("127.0.0.1:{port}"));
     let mut refusal = String::new();
     crowd.last_mut().unwrap().read_to_string(&mut refusal).unwrap();
     assert!(refusal.contains("max number of clients"), "{refusal}");
-    (run, crowd)
+    crowd
+}
+
+fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, Vec<TcpStream>) {
+    let run = start_with_few_files(sandbox, &format!("duration = '3s'\n{setting}"));
+    await_load(sandbox);
+    (run, overfill(sandbox.server_port()))
 }
 
 #[track_caller]
@@ -139,6 +143,15 @@ fn a_scenario_may_lower_maxclients_to_see_what_a_full_server_does() {
             no_leak
         );
     }
+}
+
+#[test]
+fn a_sentinel_that_was_full_voids_the_run() {
+    let sandbox = Sandbox::new();
+    let run = start_with_few_files(&sandbox, "duration = '3s'\nredis.topology = 'sentinel'");
+    await_load(&sandbox);
+    drop(overfill(sandbox.port_of("sentinel-0")));
+    assert_void(&sandbox, run, FULL);
 }
 
 #[test]

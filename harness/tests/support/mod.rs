@@ -62,8 +62,13 @@ impl Sandbox {
 
     /// Waits for the first server of a scenario without variants to log its port.
     pub fn server_port(&self) -> u16 {
+        self.port_of("node-0")
+    }
+
+    pub fn port_of(&self, server: &str) -> u16 {
+        let log = self.path(VARIANT_FOLDER).join(format!("{server}.log"));
         eventually("the server's port in its log", || {
-            let log = std::fs::read_to_string(self.path(VARIANT_FOLDER).join("node-0.log")).ok()?;
+            let log = std::fs::read_to_string(&log).ok()?;
             log.split_once("port=")?.1.split_once('.')?.0.parse().ok()
         })
     }
