@@ -22,11 +22,8 @@ const FULL: &str = "A server reached its `maxclients` and turned connections awa
 impl Lab {
     /// What to tell the user, if any server has been full.
     pub async fn crowding(&self) -> Option<&'static str> {
-        let servers = self.nodes.iter().chain(&self.sentinels);
-        join_all(servers.map(|server| server.was_full(PATIENCE)))
-            .await
-            .contains(&true)
-            .then_some(FULL)
+        let answers = join_all(self.servers().map(|server| server.was_full(PATIENCE))).await;
+        answers.contains(&true).then_some(FULL)
     }
 
     /// Whether the scenario means to find out what a full server does, and got the limit that it set.

@@ -168,9 +168,14 @@ impl Lab {
     /// Call it once the workers are gone.
     pub async fn close(mut self) -> Result<()> {
         // Another lab may take each port that this one frees, so no server may be left to dial it.
-        self.nodes.iter().chain(&self.sentinels).for_each(|server| _ = server.signal(Signal::STOP));
+        self.servers().for_each(|server| _ = server.signal(Signal::STOP));
         let closed = self.proxy.close().await;
         self.sweep.as_mut().map_or(Ok(()), Sweep::finish).and(closed)
+    }
+
+    /// The private servers, Sentinels included.
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.nodes.iter().chain(&self.sentinels)
     }
 
     fn redis_setup(&self, worker: usize) -> RedisSetup {

@@ -8,10 +8,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result};
 
-use super::link::{ACCEPT_REST, BACKLOG};
+use super::link::{BACKLOG, rest_after};
 use super::socket::{Socket, reserve_port};
 use super::{Link, Proxy};
-use crate::{clock, descriptors};
 
 impl Proxy {
     /// Opens a loopback port that hands each connection to its caller's link, or else to `strangers`.
@@ -26,10 +25,7 @@ impl Proxy {
                     Ok((client, caller)) => {
                         links.get(&caller.ip()).unwrap_or(&strangers).adopt(Socket::new(client));
                     }
-                    Err(error) => {
-                        descriptors::note(&error);
-                        clock::sleep(ACCEPT_REST).await;
-                    }
+                    Err(error) => rest_after(&error).await,
                 }
             }
         });

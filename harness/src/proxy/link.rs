@@ -24,8 +24,13 @@ use super::{Traffic, connection, locked};
 use crate::{clock, descriptors};
 
 pub const BACKLOG: i32 = 4096;
-/// How long accepting rests after an error, which is nearly always a lack of file descriptors.
-pub const ACCEPT_REST: Duration = Duration::from_millis(10);
+const ACCEPT_REST: Duration = Duration::from_millis(10);
+
+/// Follows an error in accepting, which is nearly always a lack of file descriptors.
+pub async fn rest_after(error: &io::Error) {
+    descriptors::note(error);
+    clock::sleep(ACCEPT_REST).await;
+}
 
 /// A way to one server. It stays open as long as its proxy.
 #[derive(Clone)]
@@ -151,10 +156,9 @@ impl Port {
                 Some(accepted) = accept => match accepted {
                     Ok((client, _)) => self.serve(Socket::new(client)),
                     Err(error) => {
-                        descriptors::note(&error);
                         let failure = format!("cannot accept a connection: {error}");
                         self.link.conditions().failure = Some(failure);
-                        clock::sleep(ACCEPT_REST).await;
+                        rest_after(&error).await;
                     }
                 },
                 // While the link refuses, dropping a guest resets it.

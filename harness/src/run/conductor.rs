@@ -38,20 +38,8 @@ pub async fn conduct(
     interrupt: &Interrupt,
 ) -> Result<Option<VariantResult>> {
     let files = descriptors::Watch::start();
-    let set_up = async {
-        clock::prepare()?;
-        let lab = Lab::start(variant, equipment, folder).await?;
-        let cast = async {
-            let recruits = lab.recruit_all().await?;
-            anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits))
-        };
-        match cast.await {
-            Ok((header, recruits)) => Ok((header, recruits, lab)),
-            Err(error) => Err(lab.crowding().await.into_iter().fold(error, anyhow::Error::context)),
-        }
-    };
     let (header, recruits, lab) = tokio::select! {
-        set_up = files.over(set_up) => set_up?,
+        ready = files.over(set_up(scenario, variant, equipment, folder)) => ready?,
         () = interrupt.raised() => return Ok(None),
     };
 
@@ -60,19 +48,18 @@ pub async fn conduct(
     if let Some(meeting) = &lab.meeting {
         meeting.record_clock(&folder.join(saved::CLOCK))?;
     }
-    let course = Course { stage: &stage, interrupt, doubts: RefCell::default() };
-    let is_short = || (files.shortage().is_some() || stage.is_starved.get()).then_some(());
+    let course = Course { stage: &stage, interrupt, files, doubts: RefCell::default() };
     let ended = tokio::select! {
         broken = stage.listen(inbox) => broken.map(|text| course.doubt(text)),
         performed = course.perform() => performed,
-        () = stage.until(is_short) => Ok(()),
+        _ = stage.until(|| course.lack_of_files()) => Ok(()),
         () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
     };
     let end = stage.now();
     if interrupt.is_raised() {
         course.doubt("The run was interrupted, so it is judged only as far as it got.".into());
     }
-    let flaws = match course.shortage(&files, &ended).await {
+    let flaws = match course.shortage(&ended).await {
         Some(text) => vec![Note::Void { text: format!("{text}.") }],
         None => {
             ended?;
@@ -93,6 +80,27 @@ pub async fn conduct(
 #[derive(Debug, thiserror::Error)]
 #[error("it was judged, but its clean-up failed")]
 pub struct Judged(pub VariantResult);
+
+async fn set_up(
+    scenario: &Scenario,
+    variant: &Variant,
+    equipment: &Equipment,
+    folder: &Path,
+) -> Result<(Header, Vec<Recruit>, Lab)> {
+    clock::prepare()?;
+    let lab = Lab::start(variant, equipment, folder).await?;
+    let cast = async {
+        let recruits = lab.recruit_all().await?;
+        anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits))
+    };
+    match cast.await {
+        Ok((header, recruits)) => Ok((header, recruits, lab)),
+        Err(error) => Err(match lab.crowding().await {
+            Some(cause) => error.context(cause),
+            None => error,
+        }),
+    }
+}
 
 async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<Header> {
     let driver = |Recruit { hello, .. }: &Recruit| DriverInfo {
@@ -118,6 +126,7 @@ async fn header(scenario: &Scenario, lab: &Lab, recruits: &[Recruit]) -> Result<
 struct Course<'a> {
     stage: &'a Stage<'a>,
     interrupt: &'a Interrupt,
+    files: descriptors::Watch,
     doubts: RefCell<Vec<String>>,
 }
 
@@ -302,15 +311,18 @@ impl Course<'_> {
     }
 
     /// What the machine lacked, if connections may have failed for want of it.
-    async fn shortage(&self, files: &descriptors::Watch, ended: &Result<()>) -> Option<String> {
+    async fn shortage(&self, ended: &Result<()>) -> Option<String> {
         let lab = self.stage.lab;
         let _ = ended.as_ref().inspect_err(|error| descriptors::note(error.as_ref()));
         let crowding = lab.crowding().await.filter(|_| ended.is_err() || !lab.limits_clients());
         // The doubt about a worker that died has its last words.
-        let is_starved = self.stage.is_starved.get()
-            || self.doubts.borrow().iter().any(|text| descriptors::are_blamed_in(text));
-        let of_worker = is_starved.then(|| descriptors::advice("A worker"));
-        files.shortage().or(of_worker).or(crowding.map(Into::into))
+        self.doubts.borrow().iter().for_each(|text| self.stage.hear_error(text));
+        self.lack_of_files().or(crowding.map(Into::into))
+    }
+
+    fn lack_of_files(&self) -> Option<String> {
+        let of_worker = || self.stage.is_starved.get().then(|| descriptors::advice("A worker"));
+        self.files.shortage().or_else(of_worker)
     }
 
     fn doubt(&self, text: String) {

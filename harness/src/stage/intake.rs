@@ -79,6 +79,11 @@ impl Stage<'_> {
         });
     }
 
+    /// Notes whether a worker's error says that it ran out of open files.
+    pub fn hear_error(&self, text: &str) {
+        self.is_starved.update(|was| was || descriptors::are_blamed_in(text));
+    }
+
     fn look_over(&self) -> Result<Option<String>> {
         self.note_dropped();
         if self.now() > self.recorder.borrow().window().from.saturating_add(nanos(FLUSH_PERIOD)) {
@@ -167,7 +172,7 @@ impl Stage<'_> {
                 }
             })?;
             if let Detail::Text(text) = detail {
-                self.is_starved.update(|was| was || descriptors::are_blamed_in(&text));
+                self.hear_error(&text);
                 recorder.message(self.now(), &text);
             }
         }

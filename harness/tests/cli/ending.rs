@@ -1,7 +1,5 @@
 //! However a run ends, it leaves no process or folder behind, and never reads as a pass.
 
-use std::fs;
-
 use rustix::process::Signal;
 
 use crate::support::processes::{Process, Started, children, process, signal};
@@ -46,10 +44,6 @@ impl Running {
     }
 }
 
-fn has_no_temporary_folder(sandbox: &Sandbox) -> bool {
-    fs::read_dir(sandbox.path("tmp")).unwrap().next().is_none()
-}
-
 #[test]
 fn an_interrupted_run_keeps_what_it_measured_and_is_inconclusive() {
     for sent in [Signal::INT, Signal::TERM] {
@@ -62,7 +56,7 @@ fn an_interrupted_run_keeps_what_it_measured_and_is_inconclusive() {
         assert_eq!(variants[0]["violations"]["mutual_exclusion"], 0);
         assert_eq!(variants[1]["verdict"], "inconclusive");
         assert_eq!(sandbox.lockstorm(&["check", "out", "--json"]).exits(3).json(), finished.json());
-        assert!(has_no_temporary_folder(&sandbox));
+        assert!(sandbox.has_no_temporary_folder());
     }
 }
 
@@ -77,7 +71,7 @@ fn nothing_outlives_a_killed_harness_and_its_run_cannot_pass() {
     assert!(running.family.len() >= 8);
     running.harness.signal(Signal::KILL);
     let (_, sandbox) = running.end();
-    assert!(has_no_temporary_folder(&sandbox));
+    assert!(sandbox.has_no_temporary_folder());
     let checked = sandbox.lockstorm(&["check", "out", "--json"]).exits(3).says("cut short");
     assert!(checked.variants()[0]["acquired"].as_u64() > Some(0));
 }

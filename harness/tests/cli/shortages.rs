@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::net::TcpStream;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::json;
 
@@ -16,9 +16,7 @@ const FULL: &str = "A server reached its `maxclients`";
 fn start_with_few_files(sandbox: &Sandbox, scenario: &str) -> Started {
     sandbox.write("scenario.toml", scenario);
     let script = format!("ulimit -n {OPEN_FILES} && exec \"$0\" run scenario.toml --out out");
-    let mut command = Command::new("sh");
-    command.args(["-c", &script, LOCKSTORM]).current_dir(sandbox.path(""));
-    command.env("TMPDIR", sandbox.path("tmp")).env_remove("GITHUB_STEP_SUMMARY");
+    let mut command = sandbox.program("sh", &["-c", &script, LOCKSTORM]);
     Started::new(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))
 }
 
@@ -80,7 +78,7 @@ fn servers_that_need_more_files_than_there_are_name_the_limit() {
         );
         let sandbox = Sandbox::new();
         start_with_few_files(&sandbox, &scenario).finish().exits(4).says(OUT_OF_FILES);
-        assert_eq!(std::fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
+        assert!(sandbox.has_no_temporary_folder());
     }
 }
 

@@ -73,9 +73,18 @@ impl Sandbox {
         })
     }
 
-    /// `lockstorm` with these arguments, its working and temporary folders in the sandbox.
+    pub fn has_no_temporary_folder(&self) -> bool {
+        std::fs::read_dir(self.path("tmp")).unwrap().next().is_none()
+    }
+
+    /// `lockstorm` with these arguments.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(LOCKSTORM);
+        self.program(LOCKSTORM, arguments)
+    }
+
+    /// A command with its working and temporary folders in the sandbox.
+    pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.0.path()).env("TMPDIR", self.path("tmp"));
         command.env_remove("GITHUB_STEP_SUMMARY");
         command

@@ -50,7 +50,6 @@ pub struct Examiner {
     /// By entry.
     failed: BTreeSet<u64>,
     doubts: Vec<String>,
-    is_void: bool,
 }
 
 impl Observer for Examiner {
@@ -74,7 +73,6 @@ impl Observer for Examiner {
         match note {
             Note::Started => self.started = at,
             Note::Doubt { text } => self.doubts.push(text.clone()),
-            Note::Void { .. } => self.is_void = true,
             _ => {}
         }
     }
@@ -95,13 +93,13 @@ impl Examiner {
             past: Vec::new(),
             failed: BTreeSet::new(),
             doubts: Vec::new(),
-            is_void: false,
         }
     }
 
     /// `result` is the judge's, of the same history.
     pub fn conclude(self, result: &VariantResult) -> Observation {
-        if self.is_void {
+        // The run was void.
+        if result.setting.is_none() {
             return Observation { doubts: result.reasons.clone(), ..Observation::default() };
         }
         let mut symptoms = BTreeMap::new();

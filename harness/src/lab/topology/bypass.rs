@@ -13,7 +13,7 @@ impl Lab {
         if self.variant.redis.topology == Topology::Single || !self.variant.has_proxy() {
             return None;
         }
-        let servers = self.nodes.iter().chain(&self.sentinels).filter(|server| server.is_awake());
+        let servers = self.servers().filter(|server| server.is_awake());
         let direct: u64 = join_all(servers.map(direct_clients)).await.into_iter().sum();
         let count = direct + self.wiring.strangers(&self.proxy);
         (count > 0).then(|| {
