@@ -2,14 +2,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::mpsc;
 
 use crate::locks::WAIT_MAX;
 use crate::observer::Observers;
 use crate::protocol::Context;
-use crate::transport::{Dialer, Mode, Settings, Transport};
+use crate::transport::{Dialer, Mode, Settings};
 use crate::{Error, Event, Locks, Observer, Servers, engine};
 
 /// Sets up a [`Locks`]. Made by [`Locks::builder`].
@@ -41,8 +41,9 @@ impl Builder {
 
     /// How many replicas must acknowledge each grant and renewal.
     ///
-    /// The default is one under Sentinel and on any primary that has been seen with a replica, and
-    /// none elsewhere. With zero, a failover can give a held lock to a second client.
+    /// By default all that keep up must, and one that has left is done without after a few seconds,
+    /// even the last. A count that is given here never changes. If it is lower than the number of
+    /// replicas, a failover to one that did not acknowledge can give a held lock to a second client.
     pub fn replicas(mut self, count: u32) -> Self {
         self.replicas = Some(count);
         self
@@ -94,6 +95,27 @@ impl Builder {
         self
     }
 
+    /// The name that `rediss://` servers' certificates must be for, in place of the host that is
+    /// dialed. For nodes that announce IP addresses under a certificate for a name, and for tunnels.
+    #[cfg(feature = "tls")]
+    pub fn tls_name(mut self, name: impl Into<String>) -> Self {
+        self.dialer.tls_name = Some(name.into());
+        self
+    }
+
+    /// Takes the user and password for the data nodes from `provider`, for tokens that expire.
+    ///
+    /// Each connection subscribes to it. The stream must give the current credentials first, and
+    /// each later item is sent on the open connection. It is polled on the client's own thread, so
+    /// it must not block.
+    pub fn credentials(
+        mut self,
+        provider: impl redis::StreamingCredentialsProvider + 'static,
+    ) -> Self {
+        self.dialer.credentials = Some(Arc::new(provider));
+        self
+    }
+
     /// Adds an observer.
     pub fn observer(mut self, observer: impl Observer) -> Self {
         self.observers.0.push(Box::new(observer));
@@ -110,8 +132,9 @@ impl Builder {
         })
     }
 
-    /// Connects, and starts the client's tasks on the current tokio runtime. It tries once, so that
-    /// a wrong address or password shows at start-up; from then on the client reconnects by itself.
+    /// Starts the client's thread and connects. It tries once, so that a wrong address or password
+    /// shows at start-up; from then on the client reconnects by itself. Whatever the server will never
+    /// allow is [`Error::Rejected`] here, with the command and any setting that gets round it.
     pub async fn connect(mut self) -> Result<Locks, Error> {
         for (announced, dialed) in &self.address_map {
             self.dialer.address_map.insert(announced.parse()?, dialed.parse()?);
@@ -119,6 +142,7 @@ impl Builder {
         let mode = match self.servers {
             Servers::Single(_) | Servers::Sentinel { .. } => Mode::Single,
             Servers::Cluster(_) => Mode::Cluster,
+            Servers::Sharded(_) => Mode::Sharded,
             Servers::Quorum(_) => Mode::Quorum,
         };
         if self.shared_counter && mode == Mode::Quorum {
@@ -127,17 +151,25 @@ impl Builder {
             ));
         }
         let (events, event_receiver) = mpsc::unbounded_channel();
-        let Self { replicas, shared_counter, scope, dialer, .. } = self;
-        let settings =
-            Settings { client: client_id(), scope, mode, replicas, shared_counter, dialer, events };
-        let transport = Transport::connect(self.servers, Arc::new(settings)).await?;
-        let context = Context::new(self.attempt_timeout, mode != Mode::Quorum);
-        Ok(Locks::new(engine::start(transport, event_receiver, context, self.observers), mode))
+        let settings = Settings {
+            client: client_id(),
+            scope: self.scope,
+            mode,
+            replicas: self.replicas,
+            shared_counter: self.shared_counter,
+            dialer: self.dialer,
+            epoch: Instant::now(),
+            observers: Arc::new(self.observers),
+            events,
+        };
+        let context = Context::new(self.attempt_timeout, mode == Mode::Quorum);
+        let handle = engine::start(self.servers, settings, event_receiver, context).await?;
+        Ok(Locks::new(handle, mode))
     }
 }
 
 /// 128 bits under the keys that the standard library draws from the operating system.
 fn client_id() -> String {
     let half = || RandomState::new().hash_one((std::process::id(), SystemTime::now()));
-    format!("lockstorm-{:016x}{:016x}", half(), half())
+    format!("lockstorm.{:016x}{:016x}", half(), half())
 }

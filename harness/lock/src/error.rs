@@ -13,7 +13,7 @@ pub enum Error {
     /// The lock was held and no longer is, so somebody else may have entered.
     #[error("the lock was lost before it was released")]
     Lost,
-    /// Redis turned the client down, for its password or its rights, say. Trying again will not help.
+    /// Redis turned the client down, for its password, its rights or a command that it lacks. Trying again will not help.
     #[error("Redis rejected the request: {0}")]
     Rejected(String),
     /// A name, an option or an address cannot be used.
@@ -23,7 +23,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn stopped() -> Self {
-        Self::Unavailable("the tokio runtime on which `Locks` was connected has shut down".into())
+        Self::Unavailable("the client's thread has ended".into())
     }
 
     pub(crate) fn silent() -> Self {

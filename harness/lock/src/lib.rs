@@ -1,4 +1,4 @@
-//! A fair, fenced Redis lock for tokio that tells its holder when it is lost.
+//! A fair, fenced Redis lock that tells its holder when it is lost.
 //!
 //! ```no_run
 //! use lockstorm_lock::{Locks, Options};
@@ -12,7 +12,7 @@
 //! ```
 //!
 //! - [`Locks`] is the client. [`Locks::builder`] takes any of the [`Servers`]: one server, Sentinel,
-//!   Cluster, or a Redlock quorum. It needs Redis 7.0 or later, or Valkey.
+//!   Cluster, shards behind one endpoint, or a Redlock quorum. It needs Redis 7.0 or later, or Valkey.
 //! - [`Options`] choose between a fixed lease and a watchdog that renews it.
 //! - A [`Guard`] has the fencing token and the loss signal, and releases when it is dropped.
 //! - [`Error`] tells a busy lock from an unavailable Redis and from a lock that was lost.
@@ -21,7 +21,9 @@
 //! Cargo features: `macros` (on by default) has the `#[locked]` attribute, `tls` allows `rediss://`
 //! servers, and `prometheus` has the `Metrics` observer.
 //!
-//! A lock is a hash at its bare name, as Redisson's `RLock` is, so the two exclude and wake each other.
+//! A lock is a hash at its bare name, as Redisson's `RLock` is. The two were tested to exclude and wake
+//! each other with Redisson 4.8. Redisson's other kinds of lock are not woken by this one, and under
+//! a `nameMapper` there is no exclusion unless this lock is given the mapped name.
 //!
 //! # What no lease lock can promise
 //!
@@ -29,14 +31,25 @@
 //! with the next holder before anything can tell it. Where that must do no harm, send
 //! [`Guard::token`] with each write and have the resource refuse lower ones.
 //!
+//! # Before production
+//!
+//! - Set `maxmemory-policy noeviction`. Every other policy can evict a held lock, and most hosted
+//!   services default to one of them.
+//! - Call [`Locks::drain`] before the process exits, or dropped guards may leave their locks taken.
+//! - A primary that has lost all its replicas grants again after a few seconds, and a failover can
+//!   then lose its locks. Alert on [`Event::Unreplicated`], or forbid it with [`Builder::replicas`].
+//! - Each client has a thread, which does not survive a `fork`. Connect after it.
+//!
 //! # Inside
 //!
 //! `protocol` is a state machine with no clock or socket, `scripts` is its other half in Redis,
-//! `transport` carries requests between them, and `engine` is the task that joins the three.
+//! `transport` carries requests between them, and `engine` is the thread that joins the three.
 
 #![warn(missing_docs)]
 
+mod blocking;
 mod builder;
+mod call;
 mod engine;
 mod error;
 #[cfg(feature = "macros")]
@@ -49,6 +62,7 @@ mod metrics;
 mod observer;
 mod options;
 mod protocol;
+mod reentry;
 mod servers;
 mod transport;
 

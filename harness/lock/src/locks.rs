@@ -7,11 +7,11 @@ use std::time::Duration;
 use redis::IntoConnectionInfo;
 use tracing::Instrument;
 
+use crate::call::Call;
 use crate::engine::{Command, Handle};
-use crate::guard::{Stage, Ticket};
-use crate::protocol::{Operation, Reply, Waiter};
+use crate::protocol::{Operation, Reply};
 use crate::transport::{Mode, check_cluster_name};
-use crate::{Builder, Error, Event, Guard, Options, Servers};
+use crate::{Builder, Error, Guard, Options, Servers, reentry};
 
 /// Longer waits count as having no limit, which keeps deadlines within any clock's range.
 pub(crate) const WAIT_MAX: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -21,7 +21,9 @@ const QUESTION_TIMEOUT: Duration = Duration::from_secs(3);
 const QUESTION_PAUSE: Duration = Duration::from_millis(50);
 
 /// A client for any number of locks. Make one for each process and clone it: the clones share their
-/// connections, their watchdog and their place in each queue.
+/// connections, their place in each queue, and the thread on which the client runs.
+///
+/// Its futures need no particular runtime. Code that is not async has the `blocking_` calls.
 #[derive(Clone)]
 pub struct Locks {
     handle: Arc<Handle>,
@@ -48,6 +50,9 @@ impl Locks {
 
     /// Waits for the lock, first come first served, through any outage. Dropping the future gives
     /// up the wait and leaves nothing behind.
+    ///
+    /// Inside [`with_lock`](Self::with_lock), [`Guard::run`] or `#[locked]` on the same name, every
+    /// way of asking re-enters that hold at once, and its own `options` are not used.
     pub async fn lock(
         &self,
         name: impl AsRef<str>,
@@ -85,24 +90,25 @@ impl Locks {
     }
 
     /// Takes the lock from whoever holds it, and says whether anybody did. For operators: the holder
-    /// learns of it only at its next renewal or its release, and works on until then.
+    /// learns of it only at its next renewal or its release, and works on until then. A key that
+    /// is not a lock of this library or of Redisson is left alone, with [`Error::Invalid`].
     pub async fn force_release(&self, name: impl AsRef<str>) -> Result<bool, Error> {
         let name = name.as_ref();
         // Naming the owner keeps a resend from taking the lock from the next one too.
         match self.holder(name).await? {
             None => Ok(false),
             Some(owner) if owner.is_empty() => Err(Error::Invalid(format!(
-                "the key {name:?} is not a hash, so not this library's to delete"
+                "the key {name:?} is not a lock of this library or of Redisson, so it is left alone"
             ))),
             Some(owner) => self.ask(name, Operation::Force { owner }).await.map(|_| true),
         }
     }
 
-    /// Waits until Redis has taken the releases of all dropped guards and cancelled waits. Call it
-    /// before the process exits, or those locks stay taken until they expire. Live guards are not
+    /// Waits until Redis has taken the releases of all dropped guards and cancelled waits. **Call it
+    /// before the process exits**, or those locks stay taken until they expire. Live guards are not
     /// touched. After `limit` it gives [`Error::Unavailable`].
     pub async fn drain(&self, limit: Duration) -> Result<(), Error> {
-        let drained = tokio::time::timeout(limit, self.handle.call(Command::Drain)).await;
+        let drained = self.handle.timeout(limit, self.handle.call(Command::Drain)).await;
         drained.unwrap_or_else(|_| {
             Err(Error::Unavailable(format!("releases were still pending after {limit:?}")))
         })
@@ -115,40 +121,15 @@ impl Locks {
         options: Options,
     ) -> Result<Guard, Error> {
         let (name, options) = (self.checked(name)?, options.checked()?);
-        let (handle, span) = (
-            &self.handle,
-            tracing::debug_span!("acquire", lock = &*name, token = tracing::field::Empty),
-        );
-        let (caller, since) = (handle.new_id(), handle.now());
-        let deadline = wait.filter(|wait| *wait < WAIT_MAX).map(|wait| since + wait);
-        let waiter = Waiter { caller, options, since, deadline };
-
-        let entry = handle.call(|entry| Command::Join { name: name.clone(), waiter, entry });
-        let mut ticket = Ticket {
-            handle: handle.clone(),
-            name: name.clone(),
-            caller,
-            stage: Stage::Waiting { since },
-        };
-        handle.observers.tell(&name, Event::Waiting);
-        let entry = entry.instrument(span.clone()).await;
-
-        let now = handle.event_time();
-        let waited = now.saturating_sub(since);
-        match entry {
-            Ok(hold) => {
-                ticket.stage = Stage::Holding { since: now };
-                span.record("token", hold.token);
-                handle.observers.tell(&name, Event::Acquired { waited });
-                Ok(Guard::new(ticket, hold))
-            }
-            Err(error) => {
-                ticket.stage = Stage::Gone;
-                tracing::debug!(parent: &span, %error, "not acquired");
-                handle.observers.tell(&name, Event::Failed { waited, error: &error });
-                Err(error)
-            }
+        if let Some(outer) = reentry::enclosing(&self.handle, &name) {
+            return outer.reenter();
         }
+        let span = tracing::debug_span!("acquire", lock = &*name, token = tracing::field::Empty);
+        let wait = wait.filter(|wait| *wait < WAIT_MAX);
+        let call = Call::acquire(self.handle.clone(), name, wait, options);
+        let (call, hold) = call.instrument(span.clone()).await?;
+        span.record("token", hold.token);
+        Ok(Guard::new(call, hold))
     }
 
     async fn holder(&self, name: &str) -> Result<Option<String>, Error> {
@@ -160,7 +141,7 @@ impl Locks {
 
     async fn ask(&self, name: &str, operation: Operation) -> Result<Reply, Error> {
         let name = self.checked(name)?;
-        let mut trouble = Error::silent();
+        let mut error = Error::silent();
         let tries = async {
             loop {
                 let (name, call, operation) =
@@ -171,13 +152,13 @@ impl Locks {
                     .await?
                 {
                     Reply::Failed(failure) if failure.is_final() => return Err(failure.error),
-                    Reply::Failed(failure) => trouble = failure.error,
+                    Reply::Failed(failure) => error = failure.error,
                     reply => return Ok(reply),
                 }
-                tokio::time::sleep(QUESTION_PAUSE).await;
+                let _ = self.handle.timeout(QUESTION_PAUSE, std::future::pending::<()>()).await;
             }
         };
-        tokio::time::timeout(QUESTION_TIMEOUT, tries).await.unwrap_or(Err(trouble))
+        self.handle.timeout(QUESTION_TIMEOUT, tries).await.unwrap_or(Err(error))
     }
 
     fn checked(&self, name: &str) -> Result<Arc<str>, Error> {
@@ -186,7 +167,7 @@ impl Locks {
                 "the lock's name is empty: name what it protects, such as \"order:17\"".into(),
             ));
         }
-        if self.mode == Mode::Cluster {
+        if self.mode.has_slots() {
             check_cluster_name(name)?;
         }
         Ok(name.into())

@@ -31,6 +31,7 @@ pub struct Metrics {
     renewals: IntCounter,
     renewal_margin: Histogram,
     losses: IntCounter,
+    unreplicated: IntGauge,
 }
 
 impl Metrics {
@@ -74,6 +75,10 @@ impl Metrics {
                 "What was left of a lease when its renewal was confirmed",
             )?,
             losses: counter("lockstorm_losses_total", "Holds whose lock was lost")?,
+            unreplicated: gauge(
+                "lockstorm_unreplicated_primaries",
+                "Primaries that have lost their replicas and grant without one",
+            )?,
         })
     }
 
@@ -100,6 +105,8 @@ impl Observer for Metrics {
                 self.renewal_margin.observe(margin.as_secs_f64());
             }
             Event::Lost => self.losses.inc(),
+            Event::Unreplicated => self.unreplicated.inc(),
+            Event::UnreplicatedEnded => self.unreplicated.dec(),
             Event::Released { held } => {
                 self.holders.dec();
                 self.hold.observe(held.as_secs_f64());

@@ -40,11 +40,16 @@ pub enum Event<'a> {
         /// The time since the lock was acquired.
         held: Duration,
     },
+    /// A primary has no replica left and grants without one, so a failover can lose its locks.
+    /// This comes with the server's address in place of a lock's name.
+    Unreplicated,
+    /// That primary has a replica again, or is no longer used. It follows each `Unreplicated`.
+    UnreplicatedEnded,
 }
 
 /// Hears of every [`Event`], with the lock's name. Closures of the same shape are observers.
 ///
-/// It is called from the task that renews the locks, so it must be quick and must not block.
+/// It is called from the callers' threads and from the one that renews the locks, so it must be quick and must not block.
 pub trait Observer: Send + Sync + 'static {
     /// Takes note of `event`.
     fn observe(&self, name: &str, event: Event<'_>);

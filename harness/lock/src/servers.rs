@@ -20,6 +20,9 @@ pub enum Servers {
     /// A Redis Cluster, found through any of these nodes. The first one's credentials and TLS
     /// settings serve for all.
     Cluster(Vec<ConnectionInfo>),
+    /// One endpoint with shards behind it, which routes commands itself but needs a script's keys to
+    /// share a hash slot, as Redis Enterprise does.
+    Sharded(ConnectionInfo),
     /// Redlock: independent primaries, usually three or five, of which a majority must agree.
     Quorum(Vec<ConnectionInfo>),
 }

@@ -1,14 +1,18 @@
 //! The callers' side of the engine.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::runtime;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Timeout;
 
+use super::Hold;
+use crate::Error;
 use crate::observer::Observers;
 use crate::protocol::{CallerId, Operation, Reply, Time, Waiter};
-use crate::{Error, Event};
+use crate::transport::Settings;
 
 pub(crate) type Outcome<T> = oneshot::Sender<Result<T, Error>>;
 
@@ -16,7 +20,8 @@ pub(crate) enum Command {
     Join {
         name: Arc<str>,
         waiter: Waiter,
-        entry: Outcome<Arc<Hold>>,
+        /// Gets no hold if the caller is to join again.
+        entry: Outcome<Option<Arc<Hold>>>,
     },
     Leave {
         name: Arc<str>,
@@ -42,20 +47,36 @@ pub(crate) enum Command {
 
 /// Held by every `Locks` and `Guard`. When the last one goes, the engine finishes its releases and ends.
 pub(crate) struct Handle {
-    pub(super) commands: mpsc::UnboundedSender<Command>,
-    pub(super) epoch: Instant,
-    pub(super) last_id: AtomicU64,
+    commands: mpsc::UnboundedSender<Command>,
+    runtime: runtime::Handle,
+    epoch: Instant,
+    last_id: AtomicU64,
     pub observers: Arc<Observers>,
 }
 
 impl Handle {
+    pub(super) fn new(
+        commands: mpsc::UnboundedSender<Command>,
+        runtime: runtime::Handle,
+        settings: &Settings,
+    ) -> Self {
+        let (epoch, observers) = (settings.epoch, settings.observers.clone());
+        Self { commands, runtime, epoch, last_id: 0.into(), observers }
+    }
+
     pub fn now(&self) -> Time {
         self.epoch.elapsed()
     }
 
-    /// The time for an [`Event`], which is not worth reading if nobody will hear of it.
+    /// The time for an [`Event`](crate::Event), which is not worth reading if nobody will hear of it.
     pub fn event_time(&self) -> Time {
         if self.observers.is_empty() { Time::ZERO } else { self.now() }
+    }
+
+    /// A timeout on the engine's timers, so that the caller needs none of its own.
+    pub fn timeout<F: Future>(&self, limit: Duration, work: F) -> Timeout<F> {
+        let _entered = self.runtime.enter();
+        tokio::time::timeout(limit, work)
     }
 
     pub fn new_id(&self) -> CallerId {
@@ -75,52 +96,5 @@ impl Handle {
         let (outcome, receiver) = oneshot::channel();
         self.send(command(outcome));
         async { receiver.await.unwrap_or_else(|_| Err(Error::stopped())) }
-    }
-}
-
-/// What the engine tells a holder.
-#[derive(Debug)]
-pub(crate) struct Hold {
-    pub token: u64,
-    valid_until_micros: AtomicU64,
-    lost: AtomicBool,
-    signal: Notify,
-}
-
-impl Hold {
-    pub(super) fn new(token: u64, valid_until: Time) -> Self {
-        let valid_until_micros = AtomicU64::new(valid_until.as_micros() as u64);
-        Self { token, valid_until_micros, lost: AtomicBool::new(false), signal: Notify::new() }
-    }
-
-    pub(super) fn renew(&self, valid_until: Time) {
-        self.valid_until_micros.store(valid_until.as_micros() as u64, Ordering::Release);
-    }
-
-    pub fn lose(&self, name: &str, observers: &Observers) {
-        if self.signal_loss() {
-            tracing::warn!(lock = name, token = self.token, "the lock is lost");
-            observers.tell(name, Event::Lost);
-        }
-    }
-
-    /// Fires the loss signal, and says whether this was the first time.
-    pub(super) fn signal_loss(&self) -> bool {
-        let was_lost = self.lost.swap(true, Ordering::SeqCst);
-        self.signal.notify_waiters();
-        !was_lost
-    }
-
-    /// Read from the clock, so it is right even if the engine has not run since a pause.
-    pub fn remaining(&self, now: Time) -> Duration {
-        if self.lost.load(Ordering::SeqCst) {
-            return Duration::ZERO;
-        }
-        Duration::from_micros(self.valid_until_micros.load(Ordering::Acquire)).saturating_sub(now)
-    }
-
-    /// Completes once [`Self::lose`] is called, provided that it was made before.
-    pub fn signal(&self) -> impl Future<Output = ()> {
-        self.signal.notified()
     }
 }

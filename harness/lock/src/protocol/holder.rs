@@ -6,10 +6,14 @@ use super::waiters::Waiter;
 use super::{CallerId, Context, Effect, Time, warning};
 use crate::Expiry;
 
+/// A caller that nothing polls keeps the lock from the others for this long.
+const ENTRY_WAIT: Duration = Duration::from_secs(1);
+
 #[derive(Debug)]
 pub(super) struct Holder {
     pub caller: CallerId,
-    pub entered: Time,
+    /// When to see that the caller has entered, unless that was done.
+    pub entry_due: Option<Time>,
     pub token: u64,
     pub expiry: Expiry,
     /// The earliest moment at which its lease can end.
@@ -25,7 +29,7 @@ impl Holder {
         let cap = waiter.options.max_hold.unwrap_or(Duration::MAX);
         let holder = Self {
             caller: waiter.caller,
-            entered: context.now,
+            entry_due: Some(context.now + ENTRY_WAIT),
             token,
             expiry: waiter.options.expiry,
             expires: lease_ends.min(context.now + waiter.ttl()),

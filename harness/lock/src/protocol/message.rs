@@ -1,4 +1,4 @@
-//! What a seat says to Redis and to its callers, and what it hears back.
+//! What a lock state says to Redis and to its callers, and what it hears back.
 
 use std::time::Duration;
 
@@ -18,13 +18,12 @@ pub(crate) enum Operation {
     Acquire {
         ttl: Duration,
         tokens: u32,
-        /// Join the queue if the lock is busy.
-        joins: bool,
-        waited: Duration,
+        /// How to wait if the lock is busy. Without these, the claim does not join the queue.
+        queue: Option<QueueTerms>,
         /// Send this before the release that goes with it, so that the hand-off sees this claim.
         ahead: bool,
     },
-    /// Has a grant acknowledged by replicas, or its token stored by a quorum.
+    /// Has a quorum store a grant's tokens.
     Confirm {
         ttl: Duration,
         last_token: u64,
@@ -35,13 +34,13 @@ pub(crate) enum Operation {
     /// Asks whether the claim still holds the lock.
     Verify,
     Release {
-        /// Zero if nobody entered under this claim.
-        last_token: u64,
-        /// More than one caller entered under it.
-        passed: bool,
+        /// A caller entered under this claim.
+        entered: bool,
         /// The same in each resend.
         began: Time,
+        /// An acquire of this claim may still arrive, and must be turned down.
         withdraws: bool,
+        /// An earlier release of this claim may have run.
         resent: bool,
     },
     /// Asks who holds the lock.
@@ -52,11 +51,22 @@ pub(crate) enum Operation {
     },
 }
 
+/// All but `waited` are counted from when Redis gets the request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct QueueTerms {
+    pub waited: Duration,
+    /// For this long a hand-off grants the lock outright. After that it makes an offer.
+    pub ready_for: Duration,
+    /// After this long a hand-off skips the claim.
+    pub silent_after: Duration,
+    /// It will not ask again soon, so the next hand-off must wake it.
+    pub is_idle: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Reply {
     Granted {
         token: u64,
-        confirmed: bool,
     },
     Busy {
         free_in: Option<Duration>,
@@ -65,26 +75,43 @@ pub(crate) enum Reply {
     },
     /// Whether the claim held the lock when the request ran.
     Held(bool),
+    /// A release ran, but a failover may undo it, since too few replicas have acknowledged it.
+    Unreplicated {
+        held: bool,
+    },
     Holder(Option<String>),
     Failed(Failure),
 }
 
 impl Reply {
-    pub fn failed(error: Error, may_have_run: bool) -> Self {
-        Self::Failed(Failure { error, may_have_run })
+    pub fn failed(error: Error, execution: Execution) -> Self {
+        Self::Failed(Failure { error, execution })
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
     pub error: Error,
-    /// The request may have run, or may still.
-    pub may_have_run: bool,
+    pub execution: Execution,
+}
+
+/// What became of a request that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Execution {
+    Never,
+    /// It may have run, or may still.
+    Unknown,
+    /// It ran, at least in part, and will not again.
+    Done,
 }
 
 impl Failure {
     pub fn is_final(&self) -> bool {
         !matches!(self.error, Error::Unavailable(_))
+    }
+
+    pub fn may_have_run(&self) -> bool {
+        self.execution != Execution::Never
     }
 }
 
@@ -95,8 +122,6 @@ pub(crate) struct Grant {
     pub ttl: Duration,
     pub token: u64,
     pub tokens: u32,
-    /// False while a replica or a quorum has yet to vouch for it.
-    pub confirmed: bool,
 }
 
 impl Grant {
@@ -113,14 +138,20 @@ impl Grant {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Effect {
     Send(Request),
-    /// Listen on Redisson's channel for as long as the seat lasts.
-    Watch,
-    /// Let the callers that were just answered run, and then call [`super::Seat::recalled`].
-    Recall,
+    /// Listen on Redisson's channel for as long as the lock state lasts.
+    Listen,
     Enter {
         caller: CallerId,
         token: u64,
         valid_until: Time,
+    },
+    /// If the caller has not entered by now, call [`super::LockState::revoke`].
+    EntryDue {
+        caller: CallerId,
+    },
+    /// The caller is out of the line, and gets its place back by joining again.
+    Rejoin {
+        caller: CallerId,
     },
     Refuse {
         caller: CallerId,

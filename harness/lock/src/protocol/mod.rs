@@ -1,28 +1,33 @@
-//! The lock's protocol as a state machine, with no clock, socket or task.
+//! The lock's protocol as state machines, with no clock, socket or task.
 //!
-//! A client has one [`Seat`] for each name that it uses. The seat lines up the local callers and
+//! A client has one [`LockState`] for each name that it uses. It lines up the local callers and
 //! makes one *claim* at a time on their behalf. A claim is a number that is never used again; with
-//! the client's id it forms the owner that Redis sees. It goes through three stages:
-//! [`asking`] for the lock, a [`tenure`] of one or more holders, and a [`parting`] that removes
-//! whatever Redis may still have of it.
+//! the client's id it forms the owner that Redis sees. It goes through three stages: [`acquiring`]
+//! the lock, [`holding`] it for one or more callers, and [`releasing`] whatever Redis may still have
+//! of it. For each primary, [`Replicas`] says how many replicas must acknowledge a write.
 
-mod asking;
+mod acquiring;
 mod backoff;
 mod holder;
+mod holding;
 mod message;
-mod parting;
 mod passing;
-mod seat;
+mod releasing;
+mod replicas;
 #[cfg(test)]
 pub(crate) mod simulation;
+mod state;
 mod tally;
-mod tenure;
 mod waiters;
 
 use std::time::Duration;
 
-pub(crate) use message::{Effect, Failure, Grant, Operation, Reply, Request};
-pub(crate) use seat::Seat;
+pub(crate) use message::{
+    Effect, Execution, Failure, Grant, Operation, QueueTerms, Reply, Request,
+};
+pub(crate) use releasing::{RECEIPT_LIFE, WITHDRAWAL_LIFE};
+pub(crate) use replicas::{Endorsement, ReplicaReport, Replicas};
+pub(crate) use state::LockState;
 pub(crate) use tally::{Vote, tally};
 pub(crate) use waiters::Waiter;
 
@@ -32,32 +37,29 @@ pub(crate) type Time = Duration;
 /// One call of `lock` or `try_lock`, from its wait to the end of its hold. Ids rise.
 pub(crate) type CallerId = u64;
 
-/// The most holders that one grant serves.
-pub(crate) const TOKENS_MAX: u32 = 256;
-
-/// What the seats of one client share, and where they put what they want done.
+/// What the lock states of one client share, and where they put what they want done.
 #[derive(Debug)]
 pub(crate) struct Context {
     pub now: Time,
     pub effects: Vec<Effect>,
     /// How long a caller whose wait is shorter than this still waits for a first answer.
     attempt_timeout: Duration,
-    /// False on a quorum, whose nodes could not agree on a queue.
-    queues: bool,
+    /// A quorum's nodes could not agree on a queue, and each grant takes a second request.
+    is_quorum: bool,
     claims: u64,
-    /// How often in a row brief holders asked again as soon as their releases returned.
-    returns: u8,
+    /// How long the last two acquires took.
+    round_trips: [Duration; 2],
 }
 
 impl Context {
-    pub fn new(attempt_timeout: Duration, queues: bool) -> Self {
+    pub fn new(attempt_timeout: Duration, is_quorum: bool) -> Self {
         Self {
             now: Time::ZERO,
             effects: Vec::new(),
             attempt_timeout,
-            queues,
+            is_quorum,
             claims: 0,
-            returns: 0,
+            round_trips: [Duration::ZERO; 2],
         }
     }
 
@@ -68,6 +70,11 @@ impl Context {
     fn new_claim(&mut self) -> Claim {
         self.claims += 1;
         Claim { id: self.claims, ..Claim::default() }
+    }
+
+    /// How long Redis usually takes to answer. One slow answer does not move it.
+    fn round_trip(&self) -> Duration {
+        self.round_trips[0].min(self.round_trips[1])
     }
 }
 
@@ -86,10 +93,12 @@ struct Claim {
 impl Claim {
     fn note_acquire(&mut self, joins: bool, reply: &Reply) {
         self.asked_at = None;
-        self.in_doubt |= matches!(reply, Reply::Failed(failure) if failure.may_have_run);
         self.left_trace |= match reply {
             Reply::Busy { .. } => joins,
-            Reply::Failed(_) => self.in_doubt,
+            Reply::Failed(failure) => {
+                self.in_doubt |= failure.execution == Execution::Unknown;
+                failure.may_have_run()
+            }
             _ => true,
         };
     }
@@ -99,6 +108,11 @@ impl Claim {
 /// allowance for clocks that drift and timers that are coarse.
 fn warning(ttl: Duration) -> Duration {
     ttl / 10 + ttl / 100 + Duration::from_millis(2)
+}
+
+/// How much of a lease may pass, beyond the time on the link, before its caller enters.
+pub(crate) fn entry_delay_max(ttl: Duration) -> Duration {
+    (ttl / 10).min(Duration::from_millis(250))
 }
 
 fn earliest(times: impl IntoIterator<Item = Option<Time>>) -> Option<Time> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Operation, Reply};
+use super::{Execution, Operation, Reply};
 use crate::Error;
 
 #[derive(Clone, Debug)]
@@ -40,9 +40,9 @@ pub(crate) fn tally(
         Operation::Renew { .. } | Operation::Verify => false,
         // The vote still to come may yet show that the lock was held.
         // So may a resend, to a node whose reply was lost.
-        Operation::Release { last_token: 1.., .. } => {
+        Operation::Release { entered: true, .. } => {
             let unheard =
-                count(|reply| matches!(reply, Reply::Failed(failure) if failure.may_have_run));
+                count(|reply| matches!(reply, Reply::Failed(failure) if failure.may_have_run()));
             cast().count() == votes.len() && ayes + unheard < majority
         }
         _ => true,
@@ -56,9 +56,9 @@ pub(crate) fn tally(
         // Any two majorities share a node, so the highest token beats every one that was confirmed.
         Operation::Acquire { .. } if won => {
             let tokens = cast().filter_map(|reply| {
-                if let Reply::Granted { token, .. } = reply { Some(*token) } else { None }
+                if let Reply::Granted { token } = reply { Some(*token) } else { None }
             });
-            Reply::Granted { token: tokens.max()?, confirmed: false }
+            Reply::Granted { token: tokens.max()? }
         }
         Operation::Acquire { .. } => {
             let waits = cast().filter_map(|reply| {
@@ -77,7 +77,7 @@ pub(crate) fn tally(
         Operation::Renew { .. }
         | Operation::Verify
         | Operation::Confirm { .. }
-        | Operation::Release { last_token: 1.., .. } => Reply::Held(won),
+        | Operation::Release { entered: true, .. } => Reply::Held(won),
         // A node that is down may come back with the key, so giving the lock up takes proof.
         Operation::Release { .. } | Operation::Force { .. } => Reply::Held(!is_lost),
     })
@@ -89,7 +89,7 @@ fn failure(votes: &[Vote], answered: usize) -> Reply {
             if let Vote::Cast(Reply::Failed(failure)) = vote { Some(failure) } else { None }
         })
     };
-    let may_have_run = failures().filter(|failure| !failure.may_have_run).count() < votes.len();
+    let never_ran = failures().filter(|failure| !failure.may_have_run()).count() == votes.len();
     let is_final = failures().filter(|failure| failure.is_final()).count() * 2 >= votes.len();
     let error = match failures()
         .find(|failure| failure.is_final() == is_final)
@@ -102,5 +102,5 @@ fn failure(votes: &[Vote], answered: usize) -> Reply {
         Some(error) => error.clone(),
         None => Error::Unavailable("no majority of the nodes holds the lock".into()),
     };
-    Reply::failed(error, may_have_run)
+    Reply::failed(error, if never_ran { Execution::Never } else { Execution::Unknown })
 }

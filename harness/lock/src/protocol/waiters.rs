@@ -20,33 +20,55 @@ impl Waiter {
     }
 }
 
+#[derive(Debug)]
+struct Waiting {
+    waiter: Waiter,
+    /// When the time for its first answer is over, until the last part of that time has begun.
+    attempt_ends: Option<Time>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Waiters {
-    line: VecDeque<Waiter>,
+    line: VecDeque<Waiting>,
     deadlines: BTreeSet<(Time, CallerId)>,
     /// Callers whose wait is over, and who stay only for Redis's first answer.
     overdue: BTreeSet<CallerId>,
 }
 
 impl Waiters {
-    pub fn push(&mut self, waiter: Waiter) {
-        self.deadlines.extend(waiter.deadline.map(|deadline| (deadline, waiter.caller)));
-        let place = self.line.partition_point(|other| other.caller < waiter.caller);
-        self.line.insert(place, waiter);
+    pub fn join(&mut self, context: &Context, waiter: Waiter) {
+        self.insert(Waiting { waiter, attempt_ends: Some(context.now + context.attempt_timeout) });
+    }
+
+    fn insert(&mut self, waiting: Waiting) {
+        let Waiter { caller, deadline, .. } = waiting.waiter;
+        self.deadlines.extend(deadline.map(|deadline| (deadline, caller)));
+        let place = self.line.partition_point(|other| other.waiter.caller < caller);
+        self.line.insert(place, waiting);
     }
 
     pub fn remove(&mut self, caller: CallerId) -> Option<Waiter> {
-        let place = self.line.binary_search_by_key(&caller, |waiter| waiter.caller).ok()?;
-        let waiter = self.line.remove(place)?;
-        if let Some(deadline) = waiter.deadline {
+        self.take(caller).map(|waiting| waiting.waiter)
+    }
+
+    fn take(&mut self, caller: CallerId) -> Option<Waiting> {
+        let place = self.line.binary_search_by_key(&caller, |one| one.waiter.caller).ok()?;
+        let waiting = self.line.remove(place)?;
+        if let Some(deadline) = waiting.waiter.deadline {
             self.deadlines.remove(&(deadline, caller));
             self.overdue.remove(&caller);
         }
-        Some(waiter)
+        Some(waiting)
     }
 
     pub fn first(&self) -> Option<&Waiter> {
-        self.line.front()
+        self.line.front().map(|waiting| &waiting.waiter)
+    }
+
+    /// How many at the front, up to `limit`, want the same ttl.
+    pub fn alike(&self, limit: usize) -> usize {
+        let ttl = self.first().map(Waiter::ttl);
+        self.line.iter().take(limit).take_while(|one| Some(one.waiter.ttl()) == ttl).count()
     }
 
     pub fn pop(&mut self) -> Option<Waiter> {
@@ -78,21 +100,29 @@ impl Waiters {
         self.deadlines.first().map(|(deadline, _)| *deadline)
     }
 
-    /// Turns away those whose time is up, with `reason`. Unless that is [`Error::Busy`], each is
-    /// first given the time for one attempt.
+    /// Turns away those whose time is up, with `reason`, once each has had the time for one attempt.
     pub fn expire(&mut self, context: &mut Context, reason: impl Fn() -> Error) {
         while let Some(&(deadline, caller)) = self.deadlines.first()
             && deadline <= context.now
-            && let Some(mut waiter) = self.remove(caller)
+            && let Some(mut waiting) = self.take(caller)
         {
-            let last_moment = waiter.since.saturating_add(context.attempt_timeout);
-            if last_moment > context.now {
-                waiter.deadline = Some(last_moment);
-                self.push(waiter);
-                self.overdue.insert(caller);
-            } else {
-                context.effects.push(Effect::Refuse { caller, error: reason() });
-            }
+            let last_part = context.attempt_timeout / 8;
+            let deadline = match waiting.attempt_ends.filter(|ends| *ends > deadline) {
+                None => {
+                    context.effects.push(Effect::Refuse { caller, error: reason() });
+                    continue;
+                }
+                Some(ends) if ends - last_part > context.now => ends - last_part,
+                // The last part counts from when it is noticed, so that a process which was
+                // stalled gets to read the answer that came meanwhile.
+                Some(_) => {
+                    waiting.attempt_ends = None;
+                    context.now + last_part
+                }
+            };
+            waiting.waiter.deadline = Some(deadline);
+            self.insert(waiting);
+            self.overdue.insert(caller);
         }
     }
 

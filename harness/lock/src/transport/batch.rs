@@ -1,55 +1,47 @@
 //! Many requests as one pipeline, with the WAIT that vouches for them, and its reply taken apart.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-
 use redis::{Pipeline, Value};
 
 use super::link::Node;
-use super::{Answer, Envelope, script, wire};
+use super::wire::{self, Answer};
+use super::{Envelope, script};
 use crate::Error;
-use crate::protocol::Operation;
+use crate::protocol::{Operation, Time};
 
 /// Few enough that one script does not hold Redis up, and that Redis and the client can work at once.
 pub(super) const SCRIPT_LOCKS_MAX: usize = 64;
 
-/// What goes into a pipeline besides the scripts.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Extras {
-    pub loads_scripts: bool,
-    pub counts_replicas: bool,
-    pub replica_timeout: Option<Duration>,
-}
-
 pub(super) struct Batch {
     pub envelopes: Vec<Envelope>,
-    pub extras: Extras,
+    pub sent: Time,
+    /// How many replicas must acknowledge its writes.
+    pub required: u32,
+    /// It ends in a WAIT. While replicas are known to be short it does not, and is not vouched for.
+    pub waits: bool,
 }
 
-/// What a reply showed, beyond the answers.
+/// What a reply showed.
 #[derive(Debug, Default)]
 pub(super) struct Outcome {
     pub answers: Vec<(Envelope, Answer)>,
-    /// To be sent again one by one.
-    pub split: Vec<Envelope>,
-    pub lacks_scripts: bool,
+    /// Redis ran none of these, but will run them in another form.
+    pub resends: Vec<Envelope>,
     pub is_demoted: bool,
-    pub has_trouble: bool,
+    pub has_failure: bool,
 }
 
 impl Batch {
-    pub fn wants_replicas(envelopes: &[Envelope]) -> bool {
-        use Operation::{Acquire, Confirm, Renew};
-        let writes =
-            |operation: &_| matches!(operation, &Acquire { .. } | &Confirm { .. } | &Renew { .. });
-        envelopes.iter().any(|envelope| writes(&envelope.request.operation))
+    pub fn writes(envelopes: &[Envelope]) -> bool {
+        let reads = |operation: &_| matches!(operation, &Operation::Verify | &Operation::Inspect);
+        !envelopes.iter().all(|envelope| reads(&envelope.request.operation))
     }
 
     fn scripts(&self) -> impl Iterator<Item = &[Envelope]> {
         let group = |envelope: &Envelope| {
-            let place = script::kind(&envelope.request.operation).0;
-            let second = script::receipt_second(&envelope.request);
-            (!envelope.alone && !envelope.asking).then_some((place, envelope.slot, second))
+            let Envelope { request, slot, sends_source, .. } = envelope;
+            let (place, second) =
+                (script::kind(&request.operation).0, script::receipt_second(request));
+            (!envelope.alone && !envelope.asking).then_some((place, *slot, second, *sends_source))
         };
         let runs = self
             .envelopes
@@ -59,127 +51,74 @@ impl Batch {
 
     pub fn pipeline(&self, node: &Node) -> Pipeline {
         let mut pipeline = Pipeline::new();
-        self.extras.open(&mut pipeline);
         for script in self.scripts() {
             if script[0].asking {
                 pipeline.cmd("ASKING");
             }
-            pipeline.add_command(script::encode(script, &node.settings, &node.inbox));
+            pipeline.add_command(script::encode(script, node, self.required > 0));
         }
-        if let Some(timeout) = self.extras.replica_timeout {
-            pipeline.cmd("WAIT").arg(node.replicas()).arg(timeout.as_millis().max(1) as u64);
+        if self.waits {
+            pipeline.add_command(wire::wait(self.required));
         }
         pipeline
     }
 
     pub fn decode(self, node: &Node, mut values: Vec<Value>) -> Outcome {
-        let acknowledgements = self.extras.replica_timeout.and_then(|_| values.pop());
-        let mut values = values.into_iter();
-        // What was learned at connect stands if this look at the replicas failed.
-        let _ = self.extras.close(node, &mut values);
-        let unacknowledged = shortfall(node.replicas(), acknowledgements.as_ref());
+        let unreplicated = self.unreplicated(node, &mut values);
         let answers = Vec::with_capacity(self.envelopes.len());
         let mut outcome = Outcome { answers, ..Outcome::default() };
-        if acknowledgements.is_some() && unacknowledged.is_some() {
-            node.lagging.store(true, Relaxed);
-            outcome.has_trouble = true;
-        }
-
         let scripts: Vec<_> =
             self.scripts().map(|script| (script.len(), script[0].asking)).collect();
-        let mut envelopes = self.envelopes.into_iter();
+        let (mut envelopes, mut values) = (self.envelopes.into_iter(), values.into_iter());
         for (count, asking) in scripts {
             let script = envelopes.by_ref().take(count);
-            let mut answer = |(envelope, value): (Envelope, &Value)| {
-                outcome.note(value);
-                let reply =
-                    wire::decode(&envelope.request.operation, value, unacknowledged.as_ref());
-                outcome.answers.push((envelope, Answer::Reply(reply)));
-            };
             match values.nth(usize::from(asking)).unwrap_or(Value::Nil) {
                 Value::Array(replies) if replies.len() == count => {
-                    script.zip(&replies).for_each(answer)
+                    for (envelope, value) in script.zip(&replies) {
+                        let operation = &envelope.request.operation;
+                        let reply = wire::decode(operation, value, unreplicated.as_ref());
+                        outcome.answers.push((envelope, Answer::Reply(reply)));
+                    }
                 }
-                for_all @ Value::Int(_) => script.for_each(|envelope| answer((envelope, &for_all))),
-                Value::ServerError(error) if count > 1 && error.code() == "NOPERM" => {
-                    outcome
-                        .split
-                        .extend(script.map(|envelope| Envelope { alone: true, ..envelope }));
-                }
-                refusal => {
-                    outcome.note(&refusal);
-                    let answer = wire::decode_refusal(&refusal);
-                    outcome.answers.extend(script.map(|envelope| (envelope, answer.clone())));
-                }
+                refusal => script.for_each(|envelope| outcome.refuse(envelope, count, &refusal)),
             }
         }
         outcome
     }
+
+    /// Why the writes are not vouched for, if they are not.
+    fn unreplicated(&self, node: &Node, values: &mut Vec<Value>) -> Option<Error> {
+        match self.waits.then(|| values.pop()).flatten() {
+            Some(Value::Int(count)) => {
+                node.acknowledged(self.sent, count);
+                (count < self.required.into()).then(|| wire::too_few_replicas(self.required))
+            }
+            Some(refusal) => Some(wire::refused("WAIT", &refusal)),
+            None => (self.required > 0).then(|| wire::too_few_replicas(self.required)),
+        }
+    }
 }
 
 impl Outcome {
-    fn note(&mut self, value: &Value) {
-        let error = match value {
-            Value::ServerError(error) => error.code().as_bytes(),
-            Value::BulkString(message) => message,
-            _ => return,
-        };
-        let lacks_scripts = error.starts_with(b"NOSCRIPT");
-        self.lacks_scripts |= lacks_scripts;
-        self.has_trouble |= !lacks_scripts;
-        self.is_demoted |= error.starts_with(b"READONLY");
-    }
-}
-
-impl Extras {
-    /// Adds the commands that come before the scripts.
-    pub fn open(&self, pipeline: &mut Pipeline) {
-        for script in script::SCRIPTS.iter().filter(|_| self.loads_scripts) {
-            pipeline.cmd("SCRIPT").arg("LOAD").arg(&script.text);
-        }
-        if self.counts_replicas {
-            pipeline.cmd("INFO").arg("replication");
-        }
-    }
-
-    /// Takes the replies to what [`Self::open`] added.
-    pub fn close(
-        &self,
-        node: &Node,
-        values: &mut impl Iterator<Item = Value>,
-    ) -> Result<(), Error> {
-        let loads = if self.loads_scripts { script::SCRIPTS.len() } else { 0 };
-        let refused = values
-            .by_ref()
-            .take(loads)
-            .filter(|value| matches!(value, Value::ServerError(_)))
-            .last();
-        if self.counts_replicas {
-            let value = values.next().unwrap_or(Value::Nil);
-            let report = wire::text(&value).ok_or_else(|| match wire::unexpected(&value) {
-                Error::Unavailable(cause) if !cause.contains("unknown command") => Error::Unavailable(cause),
-                cause => Error::Rejected(format!(
-                    "INFO is needed to learn whether there are replicas: allow it, or set `replicas` ({cause})"
-                )),
-            })?;
-            if report.contains("role:slave") || !report.contains("connected_slaves:0") {
-                node.note_replicated();
+    /// Redis turned down a whole script call for `count` locks.
+    fn refuse(&mut self, envelope: Envelope, count: usize, refusal: &Value) {
+        let needs_no_other_key = matches!(
+            envelope.request.operation,
+            Operation::Release { entered: true, resent: false, withdraws: false, .. }
+        );
+        let resend = match wire::code(refusal) {
+            "NOSCRIPT" if !envelope.sends_source => Envelope { sends_source: true, ..envelope },
+            // Some of the keys have left with their slot, and others have not.
+            "TRYAGAIN" if needs_no_other_key && !envelope.is_moving => {
+                Envelope { alone: true, is_moving: true, ..envelope }
             }
-        }
-        refused.map_or(Ok(()), |value| Err(wire::unexpected(&value)))
+            "NOPERM" | "TRYAGAIN" if count > 1 => Envelope { alone: true, ..envelope },
+            code => {
+                self.has_failure = true;
+                self.is_demoted |= code == "READONLY";
+                return self.answers.push((envelope, wire::decode_refusal(refusal)));
+            }
+        };
+        self.resends.push(resend);
     }
-}
-
-fn shortfall(required: u32, acknowledgements: Option<&Value>) -> Option<Error> {
-    let count = match acknowledgements {
-        None => 0,
-        Some(Value::Int(count)) => *count,
-        Some(refusal) => return Some(wire::unexpected(refusal)),
-    };
-    (count < i64::from(required)).then(|| {
-        Error::Unavailable(format!(
-            "{count} of the {required} replicas needed acknowledged the lock: \
-             repair replication, or lower `replicas` to risk two holders after a failover"
-        ))
-    })
 }

@@ -7,27 +7,28 @@ use futures_util::future::join_all;
 use redis::ConnectionInfo;
 use tokio::sync::{Notify, watch};
 
-use super::link::{Link, Unopened};
-use super::scout::{self, Scout};
+use super::authority::Authority;
+use super::link::{Link, Route};
+use super::query::{self, Query};
 use super::slots::{self, Shard};
 use super::{Address, Answer, Envelope, Settings, keys};
 use crate::Error;
-use crate::protocol::Reply;
+use crate::protocol::{Execution, Reply};
 
 const HOPS_MAX: u16 = 5;
 
 pub(crate) struct Cluster {
     model: ConnectionInfo,
     settings: Arc<Settings>,
-    trouble: Arc<Notify>,
+    failed: Arc<Notify>,
     links: Vec<Link>,
     /// For each link, a way to make it let go of a node that may never answer again.
     resets: Vec<watch::Sender<ConnectionInfo>>,
     numbers: HashMap<Address, usize>,
     /// For each slot, the number of its link.
     owners: Vec<usize>,
-    /// Nodes that the last map showed as replicas. If one is promoted, it must have a replica too.
-    replicas: Vec<Address>,
+    /// The nodes that have slots.
+    primaries: watch::Sender<Vec<ConnectionInfo>>,
 }
 
 impl Cluster {
@@ -37,24 +38,23 @@ impl Cluster {
     ) -> Result<Self, Error> {
         let empty = "`Servers::Cluster` needs at least one node";
         let surveys =
-            seeds.iter().map(|seed| slots::read(Scout::new(seed.clone(), settings.clone())));
-        let shards = scout::first_answer(surveys.map(async |survey| survey.await.1), empty).await?;
+            seeds.iter().map(|seed| slots::read(Query::to_node(seed.clone(), settings.clone())));
+        let shards = query::first_answer(surveys.map(async |survey| survey.await.1), empty).await?;
         let mut cluster = Self {
             model: seeds[0].clone(),
             settings: settings.clone(),
-            trouble: Arc::default(),
+            failed: Arc::default(),
             links: Vec::new(),
             resets: Vec::new(),
             numbers: HashMap::new(),
             owners: vec![0; keys::SLOTS],
-            replicas: Vec::new(),
+            primaries: watch::Sender::default(),
         };
-        let mut greetings = Vec::new();
-        for shard in &shards {
-            if let Some(unopened) = cluster.add(&shard.nodes[0]) {
-                greetings.push(unopened.start().1);
-            }
-        }
+        let greetings: Vec<_> = shards
+            .iter()
+            .filter_map(|shard| cluster.add(&shard.nodes[0], *shard.slots.start()))
+            .collect();
+        cluster.adopt(&shards);
         // A shard that is down costs only its own locks, but a wrong password is worth knowing now.
         let outcomes = join_all(greetings).await;
         let is_final = |outcome: &&Result<(), Error>| {
@@ -67,11 +67,8 @@ impl Cluster {
             .unwrap_or(&outcomes[0])
             .clone()?;
 
-        // The first call makes a table, which the first acquire should not wait for.
-        keys::tag_of_slot(0);
         let nodes = slots::nodes_of(&shards, &seeds);
-        tokio::spawn(slots::follow(nodes, seeds, cluster.trouble.clone(), settings));
-        cluster.adopt(shards);
+        tokio::spawn(slots::follow(nodes, seeds, cluster.failed.clone(), settings));
         Ok(cluster)
     }
 
@@ -102,11 +99,14 @@ impl Cluster {
                 Answer::Reply(reply) => replies.push((envelope, reply)),
                 Answer::Redirect { .. } if envelope.hops >= HOPS_MAX => {
                     let cause = format!("the nodes disagree on who serves slot {}", envelope.slot);
-                    replies.push((envelope, Reply::failed(Error::Unavailable(cause), false)));
+                    replies.push((
+                        envelope,
+                        Reply::failed(Error::Unavailable(cause), Execution::Never),
+                    ));
                 }
                 Answer::Redirect { to, for_good } => {
-                    let to = to.or_host_of(&self.links[node].node.server.borrow());
-                    let number = self.number_of(&to);
+                    let to = to.or_host_of(&self.links[node].node.route.server.borrow());
+                    let number = self.number_of(&to, envelope.slot);
                     if for_good {
                         self.owners[usize::from(envelope.slot)] = number;
                     }
@@ -121,28 +121,22 @@ impl Cluster {
         replies
     }
 
-    pub(super) fn adopt(&mut self, shards: Vec<Shard>) {
+    pub(super) fn adopt(&mut self, shards: &[Shard]) {
         let served = self.serving();
-        for shard in &shards {
-            let number = self.number_of(&shard.nodes[0]);
-            if shard.nodes.len() > 1 {
-                self.links[number].node.note_replicated();
-            }
+        for shard in shards {
+            let number = self.number_of(&shard.nodes[0], *shard.slots.start());
             self.owners[usize::from(*shard.slots.start())..=usize::from(*shard.slots.end())]
                 .fill(number);
         }
-        for (number, (served, serves)) in served.into_iter().zip(self.serving()).enumerate() {
-            if served && !serves {
-                self.resets[number].send_modify(|_| {});
+        let mut primaries = Vec::new();
+        for ((reset, served), serves) in self.resets.iter().zip(served).zip(self.serving()) {
+            if serves {
+                primaries.push(reset.borrow().clone());
+            } else if served {
+                reset.send_modify(|_| {});
             }
         }
-        for replica in shards.iter().flat_map(|shard| &shard.nodes[1..]) {
-            if let Some(&number) = self.numbers.get(replica) {
-                self.links[number].node.note_replicated();
-            } else if !self.replicas.contains(replica) {
-                self.replicas.push(replica.clone());
-            }
-        }
+        self.primaries.send_replace(primaries);
     }
 
     /// For each link, whether it has any slot.
@@ -160,24 +154,27 @@ impl Cluster {
         by_link.into_iter().for_each(|(number, envelopes)| self.links[number].send(envelopes));
     }
 
-    fn number_of(&mut self, address: &Address) -> usize {
-        drop(self.add(address).map(Unopened::start));
+    fn number_of(&mut self, address: &Address, slot: u16) -> usize {
+        drop(self.add(address, slot));
         self.numbers[address]
     }
 
-    fn add(&mut self, address: &Address) -> Option<Unopened> {
+    /// Starts a link to a node that serves `slot`, if there is none, and gives its first try.
+    fn add(
+        &mut self,
+        address: &Address,
+        slot: u16,
+    ) -> Option<impl Future<Output = Result<(), Error>> + use<>> {
         if self.numbers.contains_key(address) {
             return None;
         }
-        let (number, (reset, server)) =
-            (self.links.len(), watch::channel(address.like(&self.model)));
+        let (reset, server) = watch::channel(address.like(&self.model));
+        let authority = Authority::Cluster(self.primaries.subscribe());
+        let route = Route { server, slot, authority, failed: self.failed.clone() };
+        let (link, first_try) = Link::start(self.links.len(), route, self.settings.clone());
+        self.numbers.insert(address.clone(), self.links.len());
         self.resets.push(reset);
-        let unopened = Link::following(number, server, self.trouble.clone(), self.settings.clone());
-        if self.replicas.contains(address) {
-            unopened.link.node.note_replicated();
-        }
-        self.numbers.insert(address.clone(), number);
-        self.links.push(unopened.link.clone());
-        Some(unopened)
+        self.links.push(link);
+        Some(first_try)
     }
 }

@@ -2,22 +2,28 @@
 
 use std::sync::LazyLock;
 
+use super::Settings;
 use crate::Error;
 
 pub(super) const SLOTS: usize = 16384;
 pub(super) const REDISSON_CHANNEL: &str = "redisson_lock__channel:";
-pub(super) const PRIVATE_KINDS: [&str; 3] =
-    ["lockstorm:ledger", "lockstorm:queue", "lockstorm:waiters"];
+pub(super) const FLOOR: &str = "lockstorm:floor:";
+pub(super) const QUEUE_KINDS: [&str; 2] = ["lockstorm:claims", "lockstorm:order"];
 
 /// The parts of a name made from a lock's, by Redisson's rule: braces are added unless it has one already.
 pub(super) fn derived<'a>(prefix: &'a str, name: &'a str) -> [&'a str; 4] {
     if name.contains('{') { [prefix, "", name, ""] } else { [prefix, "{", name, "}"] }
 }
 
-/// The parts of a key of one of the [`PRIVATE_KINDS`]. Redisson's rule would give `a` and `{a}` the
+/// The parts of a key of one of the [`QUEUE_KINDS`]. Redisson's rule would give `a` and `{a}` the
 /// same keys, so a name with a brace gets another separator.
 pub(super) fn private<'a>(kind: &'a str, name: &'a str) -> [&'a str; 4] {
     if name.contains('{') { [kind, "=", name, ""] } else { [kind, ":{", name, "}"] }
+}
+
+/// The parts of a key that all locks share. Where there are slots, each slot has its own.
+pub(super) fn common<'a>(kind: &'a str, slot: u16, settings: &'a Settings) -> [&'a str; 3] {
+    [kind, if settings.mode.has_slots() { tag_of_slot(slot) } else { "" }, &settings.scope]
 }
 
 pub(super) fn shared_counter(name: &str) -> [&str; 4] {
@@ -42,7 +48,7 @@ pub(super) fn slot(name: &str) -> u16 {
 }
 
 /// A hash tag, with its braces, that falls in `wanted`.
-pub(super) fn tag_of_slot(wanted: u16) -> &'static str {
+fn tag_of_slot(wanted: u16) -> &'static str {
     static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
         let mut tags = vec![String::new(); SLOTS];
         // The numbers below this are enough to reach every slot.
@@ -86,13 +92,13 @@ mod tests {
 
         #[test]
         fn a_name_is_accepted_for_a_cluster_if_its_keys_share_its_slot(name in "[ab{}]{1,6}") {
-            let together = PRIVATE_KINDS.iter().all(|kind| slot(&private(kind, &name).concat()) == slot(&name));
+            let together = QUEUE_KINDS.iter().all(|kind| slot(&private(kind, &name).concat()) == slot(&name));
             prop_assert_eq!(check_cluster_name(&name).is_ok(), together);
         }
 
         #[test]
         fn different_names_have_different_keys(one in "[a{}]{1,3}", other in "[a{}]{1,3}") {
-            let [one_key, other_key] = [&one, &other].map(|name| private(PRIVATE_KINDS[0], name).concat());
+            let [one_key, other_key] = [&one, &other].map(|name| private(QUEUE_KINDS[0], name).concat());
             prop_assert_eq!(one_key == other_key, one == other);
         }
     }

@@ -5,44 +5,61 @@
 //! clients are not used: they stay on silent sockets and demoted primaries, and they resend
 //! without saying so, while the protocol must know which requests may have run.
 
+mod authority;
 mod batch;
 mod cluster;
+mod cluster_nodes;
+mod connection;
 mod dial;
+mod info;
 mod keys;
-mod lane;
 mod link;
+mod listener;
+mod probe;
+mod query;
 mod quorum;
-mod scout;
+mod replication;
 mod script;
 mod sentinel;
+mod sentinel_view;
 mod session;
 mod slots;
-mod watch;
 mod wire;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::sync::mpsc;
 
-use crate::protocol::{Grant, Reply, Request};
+use crate::observer::Observers;
+use crate::protocol::{Grant, Reply, Request, Time};
 use crate::{Error, Servers};
 use cluster::Cluster;
 pub(crate) use dial::{Address, Dialer};
 pub(crate) use keys::check_cluster_name;
-use link::Link;
+use link::{Link, Route};
 use quorum::Quorum;
 use slots::Shard;
+use wire::Answer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     Single,
     Cluster,
+    Sharded,
     Quorum,
+}
+
+impl Mode {
+    /// Whether the keys of one script call must share a hash slot.
+    pub fn has_slots(self) -> bool {
+        matches!(self, Self::Cluster | Self::Sharded)
+    }
 }
 
 /// What all the links of one client share.
 pub(crate) struct Settings {
-    /// The first part of every owner: `lockstorm-`, by which scripts know our own, and 32 digits.
+    /// The first part of every owner: `lockstorm.`, by which scripts know our own, and 32 digits.
     pub client: String,
     /// Ends the names of the keys that locks share.
     pub scope: String,
@@ -50,10 +67,17 @@ pub(crate) struct Settings {
     pub replicas: Option<u32>,
     pub shared_counter: bool,
     pub dialer: Dialer,
+    /// The moment from which every [`Time`] is counted.
+    pub epoch: Instant,
+    pub observers: Arc<Observers>,
     pub events: mpsc::UnboundedSender<Event>,
 }
 
 impl Settings {
+    fn now(&self) -> Time {
+        self.epoch.elapsed()
+    }
+
     fn emit(&self, event: Event) {
         // The engine is gone only when nobody is left to care.
         let _ = self.events.send(event);
@@ -66,38 +90,47 @@ pub(crate) struct Envelope {
     pub name: Arc<str>,
     pub request: Request,
     /// The sender's own mark, which comes back with the reply.
-    pub seat: usize,
+    pub place: usize,
     slot: u16,
     ballot: u64,
     hops: u16,
     /// It follows an ASK redirect.
     asking: bool,
-    /// It was in a script that Redis rejected whole, perhaps for another name's sake.
+    /// It was in a script call that Redis turned down whole, perhaps for another name's sake.
     alone: bool,
+    /// The server did not know its script.
+    sends_source: bool,
+    /// A release whose slot is being moved, so that it can name no key but the lock.
+    is_moving: bool,
 }
 
 impl Envelope {
-    pub fn new(name: Arc<str>, request: Request, seat: usize) -> Self {
-        Self { name, request, seat, slot: 0, ballot: 0, hops: 0, asking: false, alone: false }
+    pub fn new(name: Arc<str>, request: Request, place: usize) -> Self {
+        Self {
+            name,
+            request,
+            place,
+            slot: 0,
+            ballot: 0,
+            hops: 0,
+            asking: false,
+            alone: false,
+            sends_source: false,
+            is_moving: false,
+        }
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Answer {
-    Reply(Reply),
-    Redirect { to: Address, for_good: bool },
-}
-
-/// What links and their helpers report. [`Transport::absorb`] turns it into [`News`].
+/// What links and their helpers report. [`Transport::absorb`] turns it into [`Notice`].
 #[derive(Debug)]
 pub(crate) enum Event {
     Answers { node: usize, answers: Vec<(Envelope, Answer)> },
     Shards(Vec<Shard>),
-    News(News),
+    Notice(Notice),
 }
 
 #[derive(Debug)]
-pub(crate) enum News {
+pub(crate) enum Notice {
     Replies(Vec<(Envelope, Reply)>),
     Handed { name: String, claim: u64, grant: Grant },
     Wake(String),
@@ -114,8 +147,8 @@ pub(crate) enum Transport {
 impl Transport {
     pub async fn connect(servers: Servers, settings: Arc<Settings>) -> Result<Self, Error> {
         match servers {
-            Servers::Single(server) => {
-                Link::fixed(0, server, settings).connect().await.map(Self::Primary)
+            Servers::Single(server) | Servers::Sharded(server) => {
+                Link::connect(Route::fixed(server), settings).await.map(Self::Primary)
             }
             Servers::Sentinel { sentinels, service, primary } => {
                 sentinel::connect(sentinels, service, primary, settings).await.map(Self::Primary)
@@ -127,58 +160,51 @@ impl Transport {
         }
     }
 
-    pub fn send(&mut self, envelopes: Vec<Envelope>) {
+    pub fn send(&mut self, mut envelopes: Vec<Envelope>) {
         match self {
-            Self::Primary(link) => link.send(envelopes),
+            Self::Primary(link) => {
+                if link.node.settings.mode.has_slots() {
+                    envelopes
+                        .iter_mut()
+                        .for_each(|envelope| envelope.slot = keys::slot(&envelope.name));
+                }
+                link.send(envelopes);
+            }
             Self::Cluster(cluster) => cluster.send(envelopes),
             Self::Quorum(quorum) => quorum.send(envelopes),
         }
     }
 
     /// Starts or stops listening for the releases of `name` on Redisson's channel.
-    pub fn watch(&self, name: &Arc<str>, wanted: bool) {
+    pub fn listen(&self, name: &Arc<str>, wanted: bool) {
         let links = match self {
             Self::Primary(link) => std::slice::from_ref(link),
             Self::Cluster(cluster) if wanted => std::slice::from_ref(cluster.link_for(name)),
             Self::Cluster(cluster) => cluster.links(),
             Self::Quorum(quorum) => quorum.links(),
         };
-        links.iter().for_each(|link| link.watch(name, wanted));
+        links.iter().for_each(|link| link.listen(name, wanted));
     }
 
-    pub fn absorb(&mut self, event: Event) -> Option<News> {
+    pub fn absorb(&mut self, event: Event) -> Option<Notice> {
         match (self, event) {
-            (_, Event::News(news)) => Some(news),
+            (_, Event::Notice(news)) => Some(news),
             (Self::Cluster(cluster), Event::Shards(shards)) => {
-                cluster.adopt(shards);
+                cluster.adopt(&shards);
                 None
             }
             (_, Event::Shards(_)) => None,
             (Self::Cluster(cluster), Event::Answers { node, answers }) => {
-                Some(News::Replies(cluster.follow(node, answers)))
+                Some(Notice::Replies(cluster.follow(node, answers)))
             }
             (Self::Quorum(quorum), Event::Answers { node, answers }) => {
-                Some(News::Replies(quorum.count(node, answers)))
+                Some(Notice::Replies(quorum.count(node, answers)))
             }
             (Self::Primary(_), Event::Answers { answers, .. }) => {
                 let replies =
                     answers.into_iter().map(|(envelope, answer)| (envelope, answer.into_reply()));
-                Some(News::Replies(replies.collect()))
+                Some(Notice::Replies(replies.collect()))
             }
-        }
-    }
-}
-
-impl Answer {
-    fn failed(error: Error, may_have_run: bool) -> Self {
-        Self::Reply(Reply::failed(error, may_have_run))
-    }
-
-    /// The answer as seen by a client that does not follow redirects.
-    fn into_reply(self) -> Reply {
-        match self {
-            Self::Reply(reply) => reply,
-            Self::Redirect { .. } => Reply::failed(wire::is_a_cluster(), false),
         }
     }
 }

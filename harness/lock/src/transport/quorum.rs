@@ -10,10 +10,10 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use redis::ConnectionInfo;
 
-use super::link::Link;
+use super::link::{Link, Route};
 use super::{Answer, Envelope, Settings};
 use crate::Error;
-use crate::protocol::{Failure, Operation, Reply, Request, Vote, tally};
+use crate::protocol::{Execution, Failure, Operation, Reply, Request, Vote, tally};
 
 /// A node that missed a release is sent it again this often, for about two minutes.
 const STRAGGLER_PAUSE: Duration = Duration::from_millis(250);
@@ -47,7 +47,7 @@ impl Quorum {
                 twice.addr()
             )));
         }
-        let start = |(number, server)| Link::fixed(number, server, settings.clone()).start();
+        let start = |(number, server)| Link::start(number, Route::fixed(server), settings.clone());
         let (links, mut greetings): (Vec<_>, FuturesUnordered<_>) =
             nodes.into_iter().enumerate().map(start).unzip();
         let mut error = Error::Invalid("`Servers::Quorum` needs at least one node".into());
@@ -98,7 +98,7 @@ impl Quorum {
         }
         let has_trace = |node: &usize| self.traces.contains_key(&(request.claim, *node));
         let gives_back =
-            matches!(request.operation, Operation::Release { last_token: 0, resent: false, .. });
+            matches!(request.operation, Operation::Release { entered: false, resent: false, .. });
         let first_asked =
             nodes.clone().find(has_trace).or(nodes.clone().find(|node| !self.failing[*node]));
         let vote = |node| match first_asked {
@@ -119,7 +119,11 @@ impl Quorum {
     ) -> Vec<(Envelope, Reply)> {
         let (mut decisions, mut stragglers) = (Vec::new(), Vec::new());
         for (envelope, answer) in answers {
-            let reply = answer.into_reply();
+            let reply = match answer.into_reply() {
+                // A majority makes up for one node that a failover leaves with the key.
+                Reply::Unreplicated { held } => Reply::Held(held),
+                reply => reply,
+            };
             self.failing[node] = matches!(reply, Reply::Failed(_));
             stragglers.extend(self.track(node, &envelope, &reply));
             let Some(ballot) = self.ballots.get_mut(&envelope.ballot) else { continue };
@@ -153,7 +157,7 @@ impl Quorum {
         match (&envelope.request.operation, reply) {
             (
                 Operation::Acquire { .. },
-                Reply::Busy { .. } | Reply::Failed(Failure { may_have_run: false, .. }),
+                Reply::Busy { .. } | Reply::Failed(Failure { execution: Execution::Never, .. }),
             ) => {
                 if let Entry::Occupied(mut count) = self.traces.entry(trace) {
                     *count.get_mut() -= 1;
@@ -162,7 +166,7 @@ impl Quorum {
                     }
                 }
             }
-            (&Operation::Release { last_token, passed, began, resent, .. }, _) => {
+            (&Operation::Release { entered, began, resent, .. }, _) => {
                 let acquires = self.traces.remove(&trace).unwrap_or(0);
                 let is_owed = match reply {
                     // An acquire that the release found no key for may still be on its way.
@@ -173,7 +177,7 @@ impl Quorum {
                     let mut again =
                         Envelope { ballot: 0, hops: envelope.hops + 1, ..envelope.clone() };
                     again.request.operation =
-                        Operation::Release { last_token, passed, began, withdraws: true, resent };
+                        Operation::Release { entered, began, withdraws: true, resent };
                     return Some(again);
                 }
             }

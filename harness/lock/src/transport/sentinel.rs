@@ -1,29 +1,31 @@
-//! Finds the primary through Sentinels, and asks them again whenever something goes wrong.
+//! Finds the primary through Sentinels, and follows it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use redis::{ConnectionInfo, RedisConnectionInfo, Value};
+use redis::{ConnectionInfo, RedisConnectionInfo};
 use tokio::sync::{Notify, watch};
 
-use super::link::Link;
-use super::scout::{self, Scout};
-use super::{Address, Settings, wire};
+use super::Settings;
+use super::authority::Authority;
+use super::link::{Link, Route};
+use super::query::{self, Query};
+use super::sentinel_view::{View, Views};
 use crate::Error;
 
-/// One Sentinel's view.
-struct Sighting {
-    sentinel: usize,
-    epoch: u64,
-    address: Address,
-}
+/// A planned failover breaks no connection to the old primary, so Sentinels are asked even while
+/// nothing fails.
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
 
 struct Follower {
     service: String,
     model: ConnectionInfo,
-    believed: Mutex<Sighting>,
+    settings: Arc<Settings>,
+    /// The view that is followed, and whose it is.
+    believed: Mutex<(usize, View)>,
+    views: Arc<Views>,
     primary: watch::Sender<ConnectionInfo>,
-    trouble: Arc<Notify>,
+    failed: Arc<Notify>,
 }
 
 pub(super) async fn connect(
@@ -32,84 +34,63 @@ pub(super) async fn connect(
     primary: RedisConnectionInfo,
     settings: Arc<Settings>,
 ) -> Result<Link, Error> {
-    let scouts =
-        || sentinels.iter().map(|server| Scout::new(server.clone(), settings.clone())).enumerate();
-    let sightings =
-        scouts().map(async |(number, mut scout)| locate(number, &mut scout, &service).await);
-    let first =
-        scout::first_answer(sightings, "`Servers::Sentinel` needs at least one Sentinel").await?;
+    let query = |server: &ConnectionInfo| Query::to_sentinel(server.clone(), settings.clone());
+    let mut queries: Vec<_> = sentinels.iter().map(query).collect();
+    let views = queries.iter_mut().enumerate().map(|(number, query)| {
+        let view = View::read(query, &service, settings.now());
+        async move { view.await.map(|view| (number, view)) }
+    });
+    let (number, first) =
+        query::first_answer(views, "`Servers::Sentinel` needs at least one Sentinel").await?;
 
-    let model = sentinels[first.sentinel].clone().set_redis_settings(primary);
-    let (primary, server) = watch::channel(first.address.like(&model));
-    let trouble = Arc::new(Notify::new());
+    let model = sentinels[number].clone().set_redis_settings(primary);
+    let (primary, server) = watch::channel(first.primary.like(&model));
+    let (views, failed) = (Arc::new(Views::default()), Arc::new(Notify::new()));
+    views.all().insert(number, first.clone());
     let follower = Arc::new(Follower {
         service,
         model,
-        believed: Mutex::new(first),
+        settings: settings.clone(),
+        believed: Mutex::new((number, first)),
+        views: views.clone(),
         primary,
-        trouble: trouble.clone(),
+        failed: failed.clone(),
     });
-    for (number, scout) in scouts() {
-        tokio::spawn(follower.clone().follow(number, scout, settings.clone()));
+    for (number, query) in queries.into_iter().enumerate() {
+        tokio::spawn(follower.clone().follow(number, query));
     }
-    let unopened = Link::following(0, server, trouble, settings.clone());
-    unopened.link.node.note_replicated();
-    unopened.connect().await
+    let route = Route { server, slot: 0, authority: Authority::Sentinels(views), failed };
+    Link::connect(route, settings).await
 }
 
 impl Follower {
-    async fn follow(self: Arc<Self>, number: usize, mut scout: Scout, settings: Arc<Settings>) {
-        // The first answer may have come from a Sentinel that is behind, so all are asked once.
-        self.look(number, &mut scout).await;
-        while scout::next_trouble(&self.trouble, &settings).await {
-            for _ in 0..scout::ROUNDS {
-                self.look(number, &mut scout).await;
-                tokio::time::sleep(scout::PAUSE).await;
+    async fn follow(self: Arc<Self>, number: usize, mut query: Query) {
+        let mut quick_rounds = 0;
+        loop {
+            let failure = self.failed.notified();
+            match View::read(&mut query, &self.service, self.settings.now()).await {
+                Ok(view) => self.consider(number, view),
+                Err(error) => tracing::debug!(%error, "a Sentinel did not name the primary"),
             }
-        }
-    }
-
-    async fn look(&self, number: usize, scout: &mut Scout) {
-        match locate(number, scout, &self.service).await {
-            Ok(sighting) => self.consider(sighting),
-            Err(error) => tracing::debug!(%error, "a Sentinel did not name the primary"),
+            tokio::time::sleep(query::PAUSE).await;
+            let rest = if quick_rounds > 0 { Duration::ZERO } else { QUIET_PERIOD - query::PAUSE };
+            quick_rounds = match tokio::time::timeout(rest, failure).await {
+                Ok(()) => query::ROUNDS,
+                Err(_) => quick_rounds.saturating_sub(1),
+            };
         }
     }
 
     /// The highest epoch wins. A lower one is believed only from the same Sentinel, which was reset.
-    fn consider(&self, sighting: Sighting) {
+    fn consider(&self, number: usize, view: View) {
+        self.views.all().insert(number, view.clone());
         let mut believed = self.believed.lock().unwrap_or_else(PoisonError::into_inner);
-        if sighting.epoch > believed.epoch || sighting.sentinel == believed.sentinel {
-            if sighting.address != believed.address {
-                tracing::info!(primary = %sighting.address, "following a failover");
-                self.primary.send_replace(sighting.address.like(&self.model));
+        if view.epoch > believed.1.epoch || number == believed.0 {
+            if view.primary != believed.1.primary {
+                tracing::info!(primary = %view.primary, "following a failover");
+                self.primary.send_replace(view.primary.like(&self.model));
             }
-            *believed = sighting;
+            *believed = (number, view);
         }
     }
-}
-
-async fn locate(sentinel: usize, scout: &mut Scout, service: &str) -> Result<Sighting, Error> {
-    // The epoch is read first, so the address is at least as new. MASTER has an address too, but
-    // keeps the old one until every replica has been reconfigured.
-    let mut question = redis::pipe();
-    question.cmd("SENTINEL").arg("MASTER").arg(service);
-    question.cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(service);
-    let values = scout.ask(&question).await?;
-    if values[1] == Value::Nil {
-        let sentinel = scout.server.addr();
-        return Err(Error::Invalid(format!(
-            "the Sentinel at {sentinel} does not know a service named {service:?}"
-        )));
-    }
-    let state: HashMap<String, String> =
-        redis::from_redis_value_ref(&values[0]).map_err(|_| wire::unexpected(&values[0]))?;
-    let (host, port) =
-        redis::from_redis_value_ref(&values[1]).map_err(|_| wire::unexpected(&values[1]))?;
-    let epoch = state.get("config-epoch").and_then(|epoch| epoch.parse().ok());
-    Ok(Sighting {
-        sentinel,
-        epoch: epoch.ok_or_else(|| wire::unexpected(&values[0]))?,
-        address: Address { host, port },
-    })
 }

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{ConnectionInfo, Pipeline, PushInfo, PushKind, RedisResult, Value};
+use redis::{ConnectionInfo, Pipeline, PushInfo, PushKind, Value};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::batch::Extras;
-use super::lane::Role;
 use super::link::Node;
-use super::{Event, dial, wire};
+use super::script::{ACQUIRE, RELEASE, RENEW};
+use super::{Event, Notice, dial, keys, wire};
 use crate::Error;
 
 /// A greeting that took longer than this may have sat out a partition, which says nothing of the link.
@@ -21,84 +20,56 @@ pub(super) struct Session {
     pub server: ConnectionInfo,
     pub closed: Arc<Notify>,
     pub round_trip: Duration,
-    pub lacks_scripts: bool,
-    pub replicas_counted_at: Instant,
     connection: MultiplexedConnection,
 }
 
 impl Session {
-    pub async fn open(
-        node: &Arc<Node>,
-        role: Role,
-        server: &ConnectionInfo,
-    ) -> Result<Self, Error> {
+    pub async fn open(node: &Arc<Node>, server: &ConnectionInfo) -> Result<Self, Error> {
         let closed = Arc::new(Notify::new());
         let on_push = {
             let (node, closed) = (node.clone(), closed.clone());
-            move |push: PushInfo| {
-                if push.kind == PushKind::Disconnection {
-                    closed.notify_one();
-                } else if let Some(news) = wire::decode_news(&push, node.replicas() == 0) {
-                    node.settings.emit(Event::News(news));
+            move |push: PushInfo| match wire::decode_notice(&push) {
+                // A replica has come since the claim was queued, and has yet to acknowledge this.
+                Some(Notice::Handed { name, .. })
+                    if node.replicas().required(node.settings.now()) > 0 =>
+                {
+                    node.settings.emit(Event::Notice(Notice::Wake(name)));
                 }
+                Some(notice) => node.settings.emit(Event::Notice(notice)),
+                None if push.kind == PushKind::Disconnection => closed.notify_one(),
+                None => {}
             }
         };
-        let mut session = Self {
-            connection: node.settings.dialer.open(server, on_push).await?,
-            server: server.clone(),
-            closed,
-            round_trip: Duration::ZERO,
-            lacks_scripts: false,
-            replicas_counted_at: Instant::now(),
-        };
+        let connection = node.settings.dialer.open_node(server, on_push).await?;
+        let mut session =
+            Self { connection, server: server.clone(), closed, round_trip: Duration::ZERO };
+
+        // A script that this fails to load is sent whole when it is first needed.
+        let mut greeting = redis::pipe();
+        let floor = keys::common(keys::FLOOR, node.route.slot, &node.settings).concat();
+        for script in [&ACQUIRE, &RELEASE, &RENEW] {
+            greeting.add_command(script.call(true, 0)).arg(1).arg(&floor).arg("load");
+        }
+        greeting.cmd("SUBSCRIBE").arg(&node.inbox);
         let began = Instant::now();
-        session.greet(node, role).await?;
+        let values = session.exchange(greeting).await?;
         session.round_trip = began.elapsed().min(ROUND_TRIP_MAX);
-        Ok(session)
+        match values.last() {
+            Some(refusal @ Value::ServerError(_)) => Err(wire::refused("SUBSCRIBE", refusal)),
+            _ => Ok(session),
+        }
     }
 
     /// Unconstrained, because a forced yield could let a later pipeline be written first.
-    pub fn exchange(
-        &self,
-        pipeline: Pipeline,
-    ) -> impl Future<Output = RedisResult<Vec<Value>>> + use<> {
+    pub fn exchange(&self, pipeline: Pipeline) -> impl Future<Output = Result<Vec<Value>, Error>> {
         let mut connection = self.connection.clone();
         tokio::task::unconstrained(async move {
-            connection.send_packed_commands(&pipeline, 0, pipeline.len()).await
+            let values = connection.send_packed_commands(&pipeline, 0, pipeline.len()).await;
+            values.map_err(|error| dial::describe(&self.server, &error))
         })
     }
 
-    async fn greet(&self, node: &Node, role: Role) -> Result<(), Error> {
-        let extras = Extras {
-            loads_scripts: true,
-            counts_replicas: node.may_gain_replicas(),
-            replica_timeout: None,
-        };
-        let mut pipeline = redis::pipe();
-        pipeline.cmd("EVAL").arg(include_str!("../scripts/version.lua")).arg(0);
-        extras.open(&mut pipeline);
-        if role == Role::Main {
-            pipeline.cmd("SUBSCRIBE").arg(&node.inbox);
-        }
-        let values = self.exchange(pipeline).await;
-        let mut values = values.map_err(|error| dial::describe(&self.server, &error))?.into_iter();
-        match values.next().unwrap_or(Value::Nil) {
-            Value::Int(_) => {}
-            Value::Nil => {
-                let server = self.server.addr();
-                return Err(Error::Rejected(format!(
-                    "{server} is too old: use Redis 7.0 or later, or Valkey"
-                )));
-            }
-            other => return Err(wire::unexpected(&other)),
-        }
-        extras.close(node, &mut values)?;
-        let Some(refusal @ Value::ServerError(_)) = values.next() else { return Ok(()) };
-        Err(match wire::unexpected(&refusal) {
-            Error::Rejected(cause) => Error::Rejected(format!(
-                "{cause}: give this user the channels `&lockstorm:*` and `&redisson_lock__channel:*`"
-            )),
-            other => other,
-        })
+    pub fn is_a_replica(&self) -> Error {
+        Error::Unavailable(format!("{} is a replica", self.server.addr()))
     }
 }

@@ -9,7 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use redis::{ConnectionInfo, Value};
 use tokio::sync::Notify;
 
-use super::scout::{self, Scout};
+use super::query::{self, Query};
 use super::{Address, Event, Settings, keys, wire};
 use crate::Error;
 
@@ -47,19 +47,20 @@ pub(super) fn nodes_of(shards: &[Shard], seeds: &[ConnectionInfo]) -> Vec<Connec
 pub(super) async fn follow(
     mut nodes: Vec<ConnectionInfo>,
     seeds: Vec<ConnectionInfo>,
-    trouble: Arc<Notify>,
+    failed: Arc<Notify>,
     settings: Arc<Settings>,
 ) {
-    while scout::next_trouble(&trouble, &settings).await {
+    loop {
+        failed.notified().await;
         let mut idle: VecDeque<_> =
-            nodes.iter().map(|node| Scout::new(node.clone(), settings.clone())).collect();
+            nodes.iter().map(|node| Query::to_node(node.clone(), settings.clone())).collect();
         let mut surveys = FuturesUnordered::new();
-        for _ in 0..scout::ROUNDS {
+        for _ in 0..query::ROUNDS {
             surveys.extend(idle.pop_front().map(read));
             let answers = surveys.by_ref().chain(futures_util::stream::pending());
-            let mut answers = std::pin::pin!(answers.take_until(tokio::time::sleep(scout::PAUSE)));
-            while let Some((scout, map)) = answers.next().await {
-                idle.push_back(scout);
+            let mut answers = std::pin::pin!(answers.take_until(tokio::time::sleep(query::PAUSE)));
+            while let Some((query, map)) = answers.next().await {
+                idle.push_back(query);
                 match map {
                     Ok(shards) => {
                         nodes = nodes_of(&shards, &seeds);
@@ -72,10 +73,10 @@ pub(super) async fn follow(
     }
 }
 
-pub(super) async fn read(mut scout: Scout) -> (Scout, Result<Vec<Shard>, Error>) {
-    let values = scout.ask(redis::pipe().cmd("CLUSTER").arg("SLOTS")).await;
-    let map = values.and_then(|values| parse_map(&values[0], &scout.server));
-    (scout, map)
+pub(super) async fn read(mut query: Query) -> (Query, Result<Vec<Shard>, Error>) {
+    let values = query.ask(redis::pipe().cmd("CLUSTER").arg("SLOTS")).await;
+    let map = values.and_then(|values| parse_map(&values[0], &query.server));
+    (query, map)
 }
 
 fn parse_map(value: &Value, informant: &ConnectionInfo) -> Result<Vec<Shard>, Error> {

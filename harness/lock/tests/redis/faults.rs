@@ -91,7 +91,7 @@ async fn a_wait_that_is_cancelled_at_any_point_leaves_nothing() {
             drop(attempt);
             locks.drain(PATIENCE).await.unwrap();
             rival.drain(PATIENCE).await.unwrap();
-            assert!(!server.has("job") && !server.has("lockstorm:queue:{job}"));
+            assert!(!server.has("job") && !server.has("lockstorm:order:{job}"));
         }
     }
 }

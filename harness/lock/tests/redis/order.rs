@@ -80,7 +80,7 @@ async fn a_waiter_that_has_gone_silent_is_skipped() {
     server.until_queued("job", 1).await;
     proxy.cut();
     // The queue's ttl starts at three seconds whenever a waiter is heard.
-    until("a second has passed", || server.call::<i64>("PTTL lockstorm:queue:{job}") < 1900).await;
+    until("a second has passed", || server.call::<i64>("PTTL lockstorm:order:{job}") < 1900).await;
     guard.release().await.unwrap();
     assert!(!server.has("job"));
 }

@@ -101,7 +101,7 @@ async fn an_acquire_that_reaches_one_node_after_the_release_is_turned_down() {
     let guard = hold(&locks, "job").await;
     until("the client has dialled again", || proxy.count("SUBSCRIBE") > 1).await;
     assert_eq!(guard.release().await, Ok(()));
-    until("the claim is withdrawn", || nodes[0].has("lockstorm:ledger:{job}")).await;
+    until("the claim is withdrawn", || nodes[0].has("lockstorm:claims:{job}")).await;
     proxy.heal();
     soon(proxy.until_detained_ran()).await;
     assert!(!nodes[0].has("job"));

@@ -83,7 +83,7 @@ async fn share_a_lock(topology: &str, server: &Server, builder: impl Fn() -> Bui
     };
     let crowd = [&locks, &locks, &other, &other].map(|locks| tokio::spawn(relock(locks.clone())));
     for _ in 0..5 {
-        until("our clients are queueing", || server.has("lockstorm:queue:{job}")).await;
+        until("our clients are queueing", || server.has("lockstorm:order:{job}")).await;
         assert_eq!(java.ask("lock job").await, "locked", "our queue must not starve it");
         java.ask("unlock job").await;
     }

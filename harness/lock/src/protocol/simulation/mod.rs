@@ -1,6 +1,5 @@
 //! Seeded property tests of the state machine.
 
-mod brief_holds;
 mod server;
 mod world;
 

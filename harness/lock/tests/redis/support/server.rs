@@ -113,7 +113,7 @@ impl Server {
     }
 
     pub async fn until_queued(&self, name: &str, count: usize) {
-        let command = format!("ZRANGE lockstorm:queue:{{{name}}} 0 -1");
+        let command = format!("ZRANGE lockstorm:order:{{{name}}} 0 -1");
         until("the queue has its length", || self.call::<Vec<String>>(&command).len() == count)
             .await;
     }

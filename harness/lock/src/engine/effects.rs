@@ -1,4 +1,4 @@
-//! Carries out what the seats want done: requests for Redis, and news for the callers.
+//! Carries out what the lock states want done: requests for Redis, and answers for the callers.
 
 use std::sync::Arc;
 
@@ -6,36 +6,36 @@ use rustc_hash::FxHashMap;
 
 use super::{Hold, Outcome};
 use crate::observer::Observers;
-use crate::protocol::{CallerId, Context, Effect, Reply, Seat};
+use crate::protocol::{CallerId, Context, Effect, LockState, Reply};
 use crate::transport::{Envelope, Transport};
 use crate::{Error, Event};
 
-/// A seat, and what the engine keeps beside it.
+/// A lock state, and what the engine keeps beside it.
 pub(super) struct Entry {
     pub name: Arc<str>,
-    pub seat: Seat,
+    pub state: LockState,
     pub holder: Option<(CallerId, Arc<Hold>)>,
     /// Its timer, in nanoseconds, which compare faster than a `Time`.
     pub due_ns: Option<u64>,
     pub is_touched: bool,
-    pub is_watching: bool,
-    pub is_parting: bool,
+    pub is_listening: bool,
+    pub is_releasing: bool,
 }
 
 impl Entry {
     pub fn new(name: &Arc<str>, spare: Option<Box<Self>>) -> Box<Self> {
         if let Some(mut entry) = spare {
-            (entry.name, entry.is_watching) = (name.clone(), false);
+            (entry.name, entry.is_listening) = (name.clone(), false);
             return entry;
         }
         Box::new(Self {
             name: name.clone(),
-            seat: Seat::default(),
+            state: LockState::default(),
             holder: None,
             due_ns: None,
             is_touched: false,
-            is_watching: false,
-            is_parting: false,
+            is_listening: false,
+            is_releasing: false,
         })
     }
 
@@ -44,32 +44,32 @@ impl Entry {
     }
 }
 
-/// With the runtime gone nothing is renewed, and no timer is left to say so later.
+/// With the engine gone nothing is renewed, and no timer is left to say so later.
 impl Drop for Entry {
     fn drop(&mut self) {
         if let Some((_, hold)) = &self.holder {
-            hold.signal_loss();
+            hold.end();
         }
     }
 }
 
-pub(super) struct World {
+pub(super) struct Effects {
     pub transport: Transport,
     pub outbox: Vec<Envelope>,
-    /// The places of the seats that want another turn once the callers have had theirs.
-    pub recalls: Vec<usize>,
-    pub entries: FxHashMap<CallerId, Outcome<Arc<Hold>>>,
+    /// Callers that did not enter in time, and the places of their states.
+    pub revoked: Vec<(usize, CallerId)>,
+    pub entries: FxHashMap<CallerId, Outcome<Option<Arc<Hold>>>>,
     pub outcomes: FxHashMap<CallerId, Outcome<()>>,
     pub questions: FxHashMap<CallerId, Outcome<Reply>>,
     observers: Arc<Observers>,
 }
 
-impl World {
+impl Effects {
     pub fn new(transport: Transport, observers: Arc<Observers>) -> Self {
         Self {
             transport,
             outbox: Vec::new(),
-            recalls: Vec::new(),
+            revoked: Vec::new(),
             entries: FxHashMap::default(),
             outcomes: FxHashMap::default(),
             questions: FxHashMap::default(),
@@ -83,16 +83,25 @@ impl World {
                 Effect::Send(request) => {
                     self.outbox.push(Envelope::new(entry.name.clone(), request, place));
                 }
-                Effect::Watch => {
-                    entry.is_watching = true;
-                    self.transport.watch(&entry.name, true);
+                Effect::Listen => {
+                    entry.is_listening = true;
+                    self.transport.listen(&entry.name, true);
                 }
-                Effect::Recall => self.recalls.push(place),
                 Effect::Enter { caller, token, valid_until } => {
-                    let hold = Arc::new(Hold::new(token, valid_until));
+                    let hold = Arc::new(Hold::new(token, context.now, valid_until));
                     entry.holder = Some((caller, hold.clone()));
-                    answer(&mut self.entries, caller, Ok(hold));
+                    answer(&mut self.entries, caller, Ok(Some(hold)));
                 }
+                Effect::EntryDue { caller } => {
+                    if entry
+                        .holder
+                        .take_if(|(holder, hold)| *holder == caller && hold.revoke())
+                        .is_some()
+                    {
+                        self.revoked.push((place, caller));
+                    }
+                }
+                Effect::Rejoin { caller } => answer(&mut self.entries, caller, Ok(None)),
                 Effect::Refuse { caller, error } => answer(&mut self.entries, caller, Err(error)),
                 Effect::Renewed { caller, valid_until, margin } => {
                     let holder = entry.holder.as_ref().filter(|(holder, _)| *holder == caller);

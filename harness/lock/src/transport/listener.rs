@@ -1,6 +1,6 @@
 //! Listens on Redisson's channels while a lock's holder is one that will not hand it off.
 //!
-//! This is only ever a shortcut: if it fails, a waiter's next heartbeat finds the lock free, and
+//! This is only ever a shortcut: if it fails, a waiter's next acquire finds the lock free, and
 //! asks for the subscription again. It has a connection of its own because the `redis` crate cannot
 //! match every reply to SUNSUBSCRIBE with its request, which here does no harm.
 
@@ -14,10 +14,10 @@ use tokio::sync::mpsc;
 
 use super::keys::{self, derived};
 use super::link::Node;
-use super::{Event, Mode, News, dial, wire};
+use super::{Event, Mode, Notice, dial, wire};
 use crate::Error;
 
-const WISHES_MAX: usize = 1024;
+const CHANGES_MAX: usize = 1024;
 
 #[derive(Default)]
 struct Subscriptions {
@@ -28,14 +28,14 @@ struct Subscriptions {
 
 pub(super) async fn run(node: Arc<Node>, mut receiver: mpsc::UnboundedReceiver<(Arc<str>, bool)>) {
     let mut subscriptions = Subscriptions::default();
-    let mut server = node.server.borrow().clone();
-    let mut wishes = Vec::new();
-    while receiver.recv_many(&mut wishes, WISHES_MAX).await > 0 {
-        let previous = std::mem::replace(&mut server, node.server.borrow().clone());
+    let mut server = node.route.server.borrow().clone();
+    let mut changes = Vec::new();
+    while receiver.recv_many(&mut changes, CHANGES_MAX).await > 0 {
+        let previous = std::mem::replace(&mut server, node.route.server.borrow().clone());
         if subscriptions.closed.load(Relaxed) || previous.addr() != server.addr() {
             subscriptions = Subscriptions::default();
         }
-        let update = subscriptions.update(&node, &server, std::mem::take(&mut wishes));
+        let update = subscriptions.update(&node, &server, std::mem::take(&mut changes));
         if let Err(error) = dial::within(dial::CONNECT_TIMEOUT, &server, update).await {
             tracing::debug!(%error, "cannot listen for other clients' releases");
             subscriptions = Subscriptions::default();
@@ -48,11 +48,11 @@ impl Subscriptions {
         &mut self,
         node: &Arc<Node>,
         server: &ConnectionInfo,
-        wishes: Vec<(Arc<str>, bool)>,
+        changes: Vec<(Arc<str>, bool)>,
     ) -> Result<(), Error> {
         let mode = node.settings.mode;
         let mut pipeline = redis::pipe();
-        for (name, wanted) in wishes {
+        for (name, wanted) in changes {
             let is_change =
                 if wanted { self.names.insert(name.clone()) } else { self.names.remove(&name) };
             let command = match (wanted, mode == Mode::Cluster) {
@@ -62,9 +62,9 @@ impl Subscriptions {
                 (false, false) => "UNSUBSCRIBE",
                 (false, true) => "SUNSUBSCRIBE",
             };
-            // The second channel is how release.lua tells our subscribers from foreign ones.
+            // The second channel is how lock.lua tells our subscribers from foreign ones.
             let suffix = if mode == Mode::Quorum { node.inbox.as_str() } else { "" };
-            let ours = derived("lockstorm:watching:", &name).concat() + suffix;
+            let ours = derived("lockstorm:listening:", &name).concat() + suffix;
             pipeline.cmd(command).arg(derived(keys::REDISSON_CHANNEL, &name).concat()).arg(ours);
         }
         if pipeline.is_empty() {
@@ -75,7 +75,7 @@ impl Subscriptions {
             None => {
                 let (listener, closed) = (node.clone(), self.closed.clone());
                 let on_push = move |push| hear(&listener, &closed, &push);
-                self.connection.insert(node.settings.dialer.open(server, on_push).await?)
+                self.connection.insert(node.settings.dialer.open_node(server, on_push).await?)
             }
         };
         let reply = connection.send_packed_commands(pipeline.cmd("PING"), 0, 1).await;
@@ -90,7 +90,7 @@ fn hear(node: &Node, closed: &AtomicBool, push: &PushInfo) {
         PushKind::Message | PushKind::SMessage | PushKind::Subscribe | PushKind::SSubscribe => {
             let channel = push.data.first().and_then(wire::text).unwrap_or_default();
             for name in keys::names_of_channel(&channel) {
-                node.settings.emit(Event::News(News::Wake(name.to_owned())));
+                node.settings.emit(Event::Notice(Notice::Wake(name.to_owned())));
             }
         }
         _ => {}

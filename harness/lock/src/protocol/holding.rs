@@ -4,19 +4,18 @@ use std::time::Duration;
 
 use super::backoff::Backoff;
 use super::holder::Holder;
-use super::parting::Parting;
 use super::passing::Passing;
+use super::releasing::Releasing;
 use super::waiters::{Waiter, Waiters};
 use super::{CallerId, Claim, Context, Effect, Grant, Operation, Reply, Request, Time, earliest};
 use crate::Error;
 
 #[derive(Debug)]
-pub(super) struct Tenure {
+pub(super) struct Holding {
     pub claim: Claim,
     grant: Grant,
-    /// While the lock lingers, the one that left last.
     holder: Holder,
-    pub passing: Passing,
+    passing: Passing,
     /// Redis said that the claim does not hold the lock.
     gone: bool,
     renewing: bool,
@@ -29,7 +28,7 @@ pub(super) struct Tenure {
     extensions: Vec<(CallerId, Time)>,
 }
 
-impl Tenure {
+impl Holding {
     pub fn begin(
         context: &mut Context,
         claim: Claim,
@@ -53,7 +52,7 @@ impl Tenure {
     }
 
     pub fn is_held_by(&self, caller: CallerId) -> bool {
-        self.holder.caller == caller && !self.passing.is_lingering()
+        self.holder.caller == caller
     }
 
     pub fn suspect(&mut self, now: Time) {
@@ -67,44 +66,29 @@ impl Tenure {
         self.warn_if_due(context);
     }
 
-    /// The holder has left. Says whether the tenure goes on.
+    /// The holder has left. Says whether the lock was passed to the next caller.
     pub fn leave(&mut self, context: &mut Context, waiters: &mut Waiters, awaited: bool) -> bool {
         self.warn_if_due(context);
-        let call = awaited.then_some(self.holder.caller);
-        self.passing.note_hold(context.now, self.holder.entered, call);
-        if !waiters.is_empty() {
-            return self.pass(context, waiters);
+        if awaited {
+            self.passing.await_proof(self.holder.caller, context.now);
         }
-        awaited && !self.renewing && self.can_pass(context.now) && self.passing.linger(context)
-    }
-
-    /// Does what the time and the waiters call for. Says whether the tenure goes on.
-    pub fn advance(&mut self, context: &mut Context, waiters: &mut Waiters) -> bool {
-        self.warn_if_due(context);
-        if !self.passing.is_lingering() {
-            !self.gone && context.now < self.holder.ends()
-        } else if waiters.is_empty() {
-            self.can_pass(context.now) && !self.passing.gives_up(context.now)
-        } else {
-            self.pass(context, waiters)
-        }
-    }
-
-    /// Whether one more holder could have a fresh token and a full lease.
-    fn can_pass(&self, now: Time) -> bool {
-        !self.holder.warned
+        // The next holder must have a fresh token and a full lease.
+        let ttl = self.holder.expiry.ttl();
+        let passes = !self.holder.warned
             && self.holder.token < self.grant.last_token()
-            && now + self.holder.expiry.ttl() <= self.grant.ends()
-    }
-
-    fn pass(&mut self, context: &mut Context, waiters: &mut Waiters) -> bool {
-        let passes = self.can_pass(context.now)
-            && waiters.first().is_some_and(|next| next.ttl() == self.holder.expiry.ttl())
-            && self.passing.admit(context, waiters.len());
+            && context.now + ttl <= self.grant.ends()
+            && waiters.first().is_some_and(|next| next.ttl() == ttl)
+            && self.passing.admit();
         if passes && let Some(next) = waiters.pop() {
             self.holder = Holder::enter(context, &next, self.holder.token + 1, self.grant.ends());
         }
         passes
+    }
+
+    /// Does what the time calls for. Says whether the hold goes on.
+    pub fn advance(&mut self, context: &mut Context) -> bool {
+        self.warn_if_due(context);
+        !self.gone && context.now < self.holder.ends()
     }
 
     pub fn answered(&mut self, context: &mut Context, request: &Request, reply: Reply) {
@@ -167,12 +151,11 @@ impl Tenure {
         }
         let wanted = self.extensions.iter().map(|(_, wanted)| *wanted).max();
         let due = |time: Option<Time>| time.map(|time| time.max(self.retry_at));
-        let lingers_until = self.passing.lingers_until();
         let renewal_due =
             wanted.map(|_| context.now).or(self.holder.renewal_due(self.holder.expires));
-        let mut renew_at = due(renewal_due).filter(|_| !self.renewing && lingers_until.is_none());
-        let question_due = self.suspect_since.or(self.passing.question_due());
-        let mut verify_at = due(question_due).filter(|_| !self.verifying);
+        let mut renew_at = due(renewal_due).filter(|_| !self.renewing);
+        let verify_due = self.suspect_since.or(self.passing.unproven_since());
+        let mut verify_at = due(verify_due).filter(|_| !self.verifying);
 
         if renew_at.take_if(|time| *time <= context.now).is_some() {
             let ttl = wanted.map_or(self.holder.expiry.ttl(), |wanted| {
@@ -188,18 +171,18 @@ impl Tenure {
             context.send(&self.claim, Operation::Verify);
             self.verifying = true;
         }
-        earliest([Some(self.holder.valid_until()), renew_at, verify_at, lingers_until])
+        if self.holder.entry_due.take_if(|time| *time <= context.now).is_some() {
+            context.effects.push(Effect::EntryDue { caller: self.holder.caller });
+        }
+        earliest([Some(self.holder.valid_until()), renew_at, verify_at, self.holder.entry_due])
     }
 
-    pub fn end(mut self, context: &mut Context) -> Parting {
+    pub fn end(mut self, context: &mut Context) -> Releasing {
         self.fail_extensions(context);
-        let mut parting = Parting::new(context.now, self.claim, self.grant.ttl, self.holder.token);
-        parting.passed = self.holder.token > self.grant.token;
-        parting.is_proven = self.passing.is_last_hold_proven();
-        parting.counts_returns = self.passing.missed_chance;
-        parting.outlast(self.holder.expires + self.grant.ttl);
+        let mut releasing =
+            Releasing::entered(context.now, self.claim, self.grant.ttl, self.holder.expires);
         let settle_by = if self.gone { context.now } else { self.holder.ends() };
-        parting.report_to(self.passing.end(), settle_by, self.holder.warned);
-        parting
+        releasing.report_to(self.passing.end(), settle_by, self.holder.warned);
+        releasing
     }
 }

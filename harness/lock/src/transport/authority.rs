@@ -1,0 +1,97 @@
+//! Who can say that a server is still the primary, and what they know of its replicas.
+
+use std::sync::Arc;
+
+use redis::ConnectionInfo;
+use tokio::sync::watch;
+
+use super::cluster_nodes::{self, Peers};
+use super::dial;
+use super::info::Info;
+use super::link::Node;
+use super::sentinel_view::Views;
+use super::session::Session;
+use crate::Error;
+use crate::protocol::{Endorsement, ReplicaReport};
+
+pub(super) enum Authority {
+    /// The primary is wherever a new connection to its address leads.
+    Address,
+    Sentinels(Arc<Views>),
+    /// A majority of these, the cluster's primaries.
+    Cluster(watch::Receiver<Vec<ConnectionInfo>>),
+}
+
+pub(super) enum Verdict {
+    Primary(Endorsement),
+    /// The address leads to another primary.
+    Moved,
+    Unknown,
+}
+
+/// One link's questions to its authority.
+#[derive(Default)]
+pub(super) struct Inquiry {
+    /// What the primary last said of its replicas.
+    pub report: ReplicaReport,
+    peers: Peers,
+}
+
+impl Inquiry {
+    /// How many live replicas a server is thought to have, and whether it has any at all. A wrong
+    /// answer only makes a client wait, so one that nobody vouches for will do.
+    pub async fn expect(&self, node: &Node, session: &Session) -> Result<(u32, bool), Error> {
+        let known = match &node.route.authority {
+            Authority::Address => None,
+            Authority::Sentinels(views) => Some(views.replicas_of(&session.server)),
+            Authority::Cluster(_) => {
+                cluster_nodes::read(session).await?.ok().map(|view| view.own_replicas())
+            }
+        };
+        Ok(known.map_or((0, false), |known| (known.alive, known.listed > 0)))
+    }
+
+    pub async fn ask(&mut self, node: &Node, session: &Session, run_id: &str) -> Verdict {
+        let asked = node.settings.now();
+        let known = match &node.route.authority {
+            Authority::Address => {
+                return match identify(node, &session.server).await {
+                    Ok(info) if info.is_replica() => Verdict::Unknown,
+                    Ok(info) if info.run_id() != run_id => Verdict::Moved,
+                    Ok(_) => {
+                        let has_live_replica = self.report.online > 0;
+                        Verdict::Primary(Endorsement {
+                            asked,
+                            has_live_replica,
+                            may_fail_over: false,
+                        })
+                    }
+                    Err(_) => Verdict::Unknown,
+                };
+            }
+            Authority::Sentinels(views) => views.endorse(&session.server, asked),
+            Authority::Cluster(primaries) => {
+                let primaries = primaries.borrow().clone();
+                self.peers.endorse(&node.settings, session, primaries).await
+            }
+        };
+        known.map_or(Verdict::Unknown, |known| {
+            // One that is fetching the data anew has none that is worth waiting for.
+            let has_live_replica = known.promotable > self.report.syncing;
+            Verdict::Primary(Endorsement {
+                asked,
+                has_live_replica,
+                may_fail_over: known.listed > 0,
+            })
+        })
+    }
+}
+
+async fn identify(node: &Node, server: &ConnectionInfo) -> Result<Info, Error> {
+    let ask = async {
+        let mut connection = node.settings.dialer.open_node(server, drop).await?;
+        let value = connection.send_packed_command(&Info::command_with_identity()).await;
+        Info::parse(&value.map_err(|error| dial::describe(server, &error))?)
+    };
+    dial::within(dial::CONNECT_TIMEOUT, server, ask).await
+}

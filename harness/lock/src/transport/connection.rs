@@ -1,0 +1,294 @@
+//! One connection's task: it dials, sends batches in order, gives up on silence, and dials again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use redis::{ConnectionInfo, Value};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::batch::{Batch, SCRIPT_LOCKS_MAX};
+use super::link::Node;
+use super::replication::Replication;
+use super::session::Session;
+use super::wire::{self, Answer};
+use super::{Envelope, Event, Notice, dial, probe};
+use crate::Error;
+use crate::protocol::{Execution, Operation, Reply};
+
+/// Each WAIT holds up whatever is behind it, so with replicas a few large batches do better.
+const WAITS_IN_FLIGHT_MAX: usize = 2;
+/// The pause before the next dial. It doubles while a server answers and is of no use.
+const REDIAL_PAUSE_MIN: Duration = Duration::from_millis(25);
+const REDIAL_PAUSE_MAX: Duration = Duration::from_secs(1);
+/// Silence after which a connection is replaced. Being wrong costs only a resend.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub(super) struct Connection {
+    node: Arc<Node>,
+    server: watch::Receiver<ConnectionInfo>,
+    requests: mpsc::UnboundedReceiver<Vec<Envelope>>,
+    backlog: VecDeque<Envelope>,
+    /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
+    strikes: u32,
+    redial_pause: Duration,
+    is_failing: bool,
+}
+
+impl Connection {
+    pub fn new(node: Arc<Node>, requests: mpsc::UnboundedReceiver<Vec<Envelope>>) -> Self {
+        Self {
+            server: node.route.server.clone(),
+            node,
+            requests,
+            backlog: VecDeque::new(),
+            strikes: 0,
+            redial_pause: REDIAL_PAUSE_MIN,
+            is_failing: false,
+        }
+    }
+
+    /// Runs until the link is dropped. It dials at once, and reports how that went.
+    pub async fn run(mut self, report: oneshot::Sender<Result<(), Error>>) {
+        let (node, mut report) = (self.node.clone(), Some(report));
+        let mut replication = Replication::new(&node);
+        loop {
+            let dialed_at = Instant::now();
+            let server = self.server.borrow_and_update().clone();
+            let mut has_answered = false;
+            let greeting = async {
+                let session = Session::open(&node, &server).await?;
+                has_answered = true;
+                if report.is_some() {
+                    probe::check(&node, &session).await?;
+                }
+                replication.start(&session).await.map(|()| session)
+            };
+            let session = tokio::select! {
+                session = dial::within(dial::CONNECT_TIMEOUT, &server, greeting) => session,
+                Ok(()) = self.server.changed() => {
+                    // What waited for this server may by now belong to another link.
+                    self.fail_backlog(&deposed(&server));
+                    continue;
+                }
+            };
+            if let Some(report) = report.take() {
+                let _ = report.send(session.as_ref().map(drop).map_err(Clone::clone));
+            }
+            let error = match session {
+                Ok(session) => {
+                    if !self.serve(&session, replication.watch(&session)).await {
+                        return;
+                    }
+                    None
+                }
+                Err(error) => Some(error),
+            };
+            node.route.failed.notify_waiters();
+            let pause = self.redial_pause;
+            if has_answered || matches!(error, Some(Error::Rejected(_))) {
+                self.redial_pause = REDIAL_PAUSE_MAX.min(pause * 2);
+            }
+            let Some(error) = error else {
+                sleep_until(dialed_at + REDIAL_PAUSE_MIN).await;
+                continue;
+            };
+            replication.end_report();
+            if !self.rest(dialed_at + pause, &error).await {
+                return;
+            }
+        }
+    }
+
+    /// After a failed dial: fails requests until `end`, then waits for a reason to dial again.
+    /// False if the link has gone instead.
+    async fn rest(&mut self, end: Instant, error: &Error) -> bool {
+        self.fail_backlog(error);
+        loop {
+            tokio::select! {
+                envelopes = self.requests.recv() => match envelopes {
+                    Some(envelopes) => self.backlog.extend(envelopes),
+                    None => return false,
+                },
+                Ok(()) = self.server.changed() => return true,
+            }
+            // A request is never turned down for good by what an earlier dial found.
+            if end <= Instant::now() + REDIAL_PAUSE_MIN || !matches!(error, Error::Unavailable(_)) {
+                sleep_until(end).await;
+                return true;
+            }
+            self.fail_backlog(error);
+        }
+    }
+
+    /// Serves until the session breaks, or `deposition` ends it. False if the link has gone instead.
+    async fn serve(&mut self, session: &Session, deposition: impl Future<Output = Error>) -> bool {
+        let mut replies = FuturesOrdered::new();
+        let mut batches: VecDeque<Batch> = VecDeque::new();
+        let (mut heard_at, mut patience) = (Instant::now(), PATIENCE);
+        let alarm = sleep_until(heard_at);
+        tokio::pin!(alarm, deposition);
+
+        let error = loop {
+            while let Some(batch) = self.next_batch(batches.len()) {
+                if batches.is_empty() {
+                    (heard_at, patience) = (Instant::now(), Duration::MAX);
+                }
+                patience = patience.min(self.patience(&batch, session));
+                replies.push_back(session.exchange(batch.pipeline(&self.node)));
+                batches.push_back(batch);
+                // Moving the alarm is dear, so it is only brought forward, and checked when it rings.
+                if heard_at + patience < alarm.deadline() {
+                    alarm.as_mut().reset(heard_at + patience);
+                }
+            }
+            tokio::select! {
+                biased;
+                Some(reply) = replies.next() => match reply {
+                    Err(error) => break error,
+                    Ok(values) => {
+                        heard_at = Instant::now();
+                        let batch = batches.pop_front().expect("each reply has its batch");
+                        if !self.deliver(batch, values) {
+                            // A host name may by now lead to the new primary.
+                            break session.is_a_replica();
+                        }
+                    }
+                },
+                envelopes = self.requests.recv() => match envelopes {
+                    Some(envelopes) => self.backlog.extend(envelopes),
+                    None => return false,
+                },
+                () = &mut alarm, if !batches.is_empty() => {
+                    if heard_at.elapsed() >= patience {
+                        // After a pause of the whole process, the reply may only be unread.
+                        if alarm.deadline().elapsed() > REDIAL_PAUSE_MIN {
+                            heard_at = Instant::now();
+                        } else {
+                            self.strikes = (self.strikes + 1).min(4);
+                            break dial::silence(&session.server, patience);
+                        }
+                    }
+                    alarm.as_mut().reset(heard_at + patience);
+                }
+                () = session.closed.notified() => {
+                    break Error::Unavailable(format!("{} closed the connection", session.server.addr()));
+                }
+                Ok(()) = self.server.changed() => break deposed(&session.server),
+                error = &mut deposition => break error,
+            }
+        };
+        self.fail(
+            batches.into_iter().flat_map(|batch| batch.envelopes),
+            &error,
+            Execution::Unknown,
+        );
+        self.node.settings.emit(Event::Notice(Notice::Disconnected));
+        true
+    }
+
+    fn next_batch(&mut self, in_flight: usize) -> Option<Batch> {
+        if self.backlog.is_empty() {
+            return None;
+        }
+        let sent = self.node.settings.now();
+        let (required, is_short) = {
+            let replicas = self.node.replicas();
+            (replicas.required(sent), replicas.is_short())
+        };
+        if is_short {
+            // Nobody could enter, so the key is left to clients that need no replica.
+            let is_acquire =
+                |one: &Envelope| matches!(one.request.operation, Operation::Acquire { .. });
+            let acquires: VecDeque<_>;
+            (acquires, self.backlog) = self.backlog.drain(..).partition(is_acquire);
+            self.fail(acquires.into_iter(), &wire::too_few_replicas(required), Execution::Never);
+        }
+        let (in_flight_max, size) = match required {
+            0 => (dial::PIPELINES_MAX - 1, SCRIPT_LOCKS_MAX),
+            _ => (WAITS_IN_FLIGHT_MAX, SCRIPT_LOCKS_MAX * dial::PIPELINES_MAX),
+        };
+        if in_flight >= in_flight_max || self.backlog.is_empty() {
+            return None;
+        }
+        let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
+        let waits = required > 0 && !is_short && Batch::writes(&envelopes);
+        Some(Batch { envelopes, sent, required, waits })
+    }
+
+    /// A renewal must find out early enough to be tried again on a new connection.
+    fn patience(&self, batch: &Batch, session: &Session) -> Duration {
+        let urgency =
+            batch.envelopes.iter().filter_map(|envelope| match envelope.request.operation {
+                Operation::Renew { ttl } => Some(ttl / 5),
+                _ => None,
+            });
+        let patience = urgency
+            .fold(PATIENCE, Duration::min)
+            .max(Duration::from_millis(50) + session.round_trip * 3);
+        // The batch may have a WAIT, or be behind one. Redis checks their timeouts ten times a second.
+        let waiting = (wire::REPLICA_TIMEOUT + Duration::from_millis(100)) * batch.required.min(1);
+        patience * (1 << self.strikes) + waiting
+    }
+
+    /// Says whether the server still is a primary.
+    fn deliver(&mut self, batch: Batch, values: Vec<Value>) -> bool {
+        self.strikes = 0;
+        let outcome = batch.decode(&self.node, values);
+        outcome.resends.into_iter().rev().for_each(|envelope| self.backlog.push_front(envelope));
+        if outcome.has_failure {
+            self.node.route.failed.notify_waiters();
+        } else {
+            self.redial_pause = REDIAL_PAUSE_MIN;
+        }
+        self.report(outcome.answers);
+        !outcome.is_demoted
+    }
+
+    fn fail_backlog(&mut self, error: &Error) {
+        while let Ok(envelopes) = self.requests.try_recv() {
+            self.backlog.extend(envelopes);
+        }
+        let backlog = std::mem::take(&mut self.backlog);
+        self.fail(backlog.into_iter(), error, Execution::Never);
+    }
+
+    fn fail(
+        &mut self,
+        envelopes: impl Iterator<Item = Envelope>,
+        error: &Error,
+        execution: Execution,
+    ) {
+        let answers =
+            envelopes.map(|envelope| (envelope, Answer::failed(error.clone(), execution)));
+        self.report(answers.collect());
+    }
+
+    /// A blocking `lock` returns no error in an outage, so the log is where an operator learns why
+    /// it waits. Only the first failure since a grant or a renewal is logged.
+    fn report(&mut self, answers: Vec<(Envelope, Answer)>) {
+        for (envelope, answer) in &answers {
+            match (answer, &envelope.request.operation) {
+                (Answer::Reply(Reply::Failed(failure)), _) => {
+                    if !std::mem::replace(&mut self.is_failing, true) {
+                        tracing::warn!(error = %failure.error, "a lock request failed");
+                    }
+                }
+                (Answer::Reply(Reply::Granted { .. }), _) | (_, Operation::Renew { .. }) => {
+                    self.is_failing = false;
+                }
+                _ => {}
+            }
+        }
+        if !answers.is_empty() {
+            self.node.settings.emit(Event::Answers { node: self.node.number, answers });
+        }
+    }
+}
+
+fn deposed(server: &ConnectionInfo) -> Error {
+    Error::Unavailable(format!("{} is no longer the primary", server.addr()))
+}
