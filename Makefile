@@ -16,6 +16,7 @@ test-peers: redis
 	$(INSTALL) peers
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests --test peers --lib -- --test-threads=2
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" harness/lock/tests/with-redisson.sh
+	harness/lock/tests/upgrade/run.sh
 
 .PHONY: bench
 

@@ -73,3 +73,23 @@ async fn a_body_is_stopped_when_the_lock_is_lost() {
     let server = Server::start();
     assert_eq!(soon(hang(&server.client().await, Order { id: 1 })).await.err(), Some(Error::Lost));
 }
+
+#[locked(key = "account:{id}", token = token)]
+async fn debit(locks: &Locks, id: u64) -> Result<u64, Error> {
+    Ok(token)
+}
+
+#[locked(key = "account:{id}", token = token)]
+async fn close(locks: &Locks, id: u64) -> Result<[u64; 2], Error> {
+    Ok([token, debit(locks, id).await?])
+}
+
+#[tokio::test]
+async fn a_function_that_calls_another_with_the_same_key_re_enters() {
+    let server = Server::start();
+    let locks = server.client().await;
+    let [outer, inner] =
+        tokio::spawn(async move { close(&locks, 7).await }).await.unwrap().unwrap();
+    assert_eq!(outer, inner);
+    assert!(!server.has("account:7"));
+}

@@ -44,12 +44,17 @@ async fn an_uncontended_cycle_is_two_commands_even_straight_after_a_drop() {
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
     let locks = proxy.client(&server).await;
+    let before = proxy.count("EVALSHA") + proxy.count("EVAL");
     for _ in 0..10 {
         drop(try_now(&locks, "job").await.unwrap());
     }
     locks.drain(PATIENCE).await.unwrap();
     assert_eq!(
-        [proxy.count("acquire"), proxy.count("release"), proxy.count("EVALSHA")],
+        [
+            proxy.count("acquire"),
+            proxy.count("release"),
+            proxy.count("EVALSHA") + proxy.count("EVAL") - before
+        ],
         [10, 10, 20]
     );
 }
@@ -202,12 +207,4 @@ async fn bad_input_is_named_and_extreme_input_works() {
     let options = Options::default().max_hold(Duration::MAX);
     let guard = locks.try_lock("naïve name\n{", Duration::MAX, options).await.unwrap();
     assert_eq!(guard.release().await, Ok(()));
-}
-
-#[test]
-fn a_guard_that_outlives_its_runtime_is_lost() {
-    let server = Server::start();
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let guard = runtime().block_on(async { hold(&server.client().await, "job").await });
-    runtime().block_on(async { soon(guard.lost()).await });
 }

@@ -134,7 +134,10 @@ async fn a_lost_notification_only_delays_the_waiter() {
     let guard = hold(&server.client().await, "job").await;
     let waiter = wait_for(&proxy.client(&server).await, "job");
     server.until_queued("job", 1).await;
-    proxy.arm("grant lockstorm-", Fault::Swallow);
+    // Once it has asked again and paused, it is offered the lock and not granted it.
+    until("it has asked again", || proxy.count("acquire") > 1).await;
+    tokio::time::sleep(ms(50)).await;
+    proxy.arm("wake job", Fault::Swallow);
     guard.release().await.unwrap();
     assert_eq!(waiter.await.unwrap().release().await, Ok(()));
     assert!(proxy.has_fired());

@@ -78,13 +78,29 @@ async fn a_foreign_waiter_is_told_of_a_free_key_though_ours_are_queued() {
 }
 
 #[tokio::test]
-async fn a_string_at_the_name_is_busy_and_is_never_deleted() {
+async fn a_key_that_is_no_lock_is_busy_and_is_never_deleted() {
     let server = Server::start();
     let locks = server.client().await;
-    server.run("SET job theirs");
-    assert_eq!(try_now(&locks, "job").await.unwrap_err(), Error::Busy);
-    assert!(matches!(locks.force_release("job").await, Err(Error::Invalid(_))));
-    assert_eq!(server.call::<String>("GET job"), "theirs");
+    let redissons = "9f1c2d3e-4a5b-6c7d-8e9f-0a1b2c3d4e5f:7";
+    for commands in [
+        vec!["SET job theirs".to_owned()],
+        vec!["RPUSH job theirs".to_owned()],
+        vec!["HSET job name Ada".to_owned()],
+        vec!["HSET job user:17 1".to_owned(), "PEXPIRE job 60000".to_owned()],
+        vec![format!("HSET job {redissons} 1")],
+        vec![format!("HSET job {redissons} 1 name Ada"), "PEXPIRE job 60000".to_owned()],
+    ] {
+        commands.iter().for_each(|command| server.run(command));
+        let before: Vec<u8> = server.call("DUMP job");
+        assert_eq!(try_now(&locks, "job").await.unwrap_err(), Error::Busy);
+        assert!(matches!(locks.force_release("job").await, Err(Error::Invalid(_))), "{commands:?}");
+        assert_eq!(server.call::<Vec<u8>>("DUMP job"), before);
+        server.run("DEL job");
+    }
+    server.run(&format!("HSET job {redissons} 2"));
+    server.run("PEXPIRE job 60000");
+    assert_eq!(locks.force_release("job").await, Ok(true));
+    assert!(!server.has("job"));
 }
 
 #[tokio::test]

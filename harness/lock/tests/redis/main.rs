@@ -1,10 +1,13 @@
 //! The lock against real Redis servers, which the tests start and stop. One binary, to link once.
 
 mod access;
+mod application;
 #[cfg(feature = "macros")]
 mod attribute;
 mod basics;
 mod cluster;
+mod connecting;
+mod failover;
 mod faults;
 mod foreign;
 #[cfg(feature = "prometheus")]
@@ -14,3 +17,4 @@ mod quorum;
 mod redisson;
 mod replicas;
 mod support;
+mod waiting;

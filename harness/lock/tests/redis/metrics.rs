@@ -45,3 +45,19 @@ async fn every_series_starts_at_zero_and_counts_what_happened() {
         "losses_total 1",
     ]);
 }
+
+#[tokio::test]
+async fn a_primary_that_grants_without_its_replica_is_counted_until_the_client_has_gone() {
+    let (primary, registry) = (Server::start(), Registry::new());
+    let mut replica = replica_of(&primary).await;
+    let locks = primary.builder().observer(Metrics::register(&registry).unwrap()).connect().await;
+    let shows = |count: u32| {
+        let page = TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
+        page.contains(&format!("\nlockstorm_unreplicated_primaries {count}\n"))
+    };
+    assert!(shows(0));
+    replica.kill();
+    until("it is counted", || shows(1)).await;
+    drop(locks);
+    until("it no longer is", || shows(0)).await;
+}

@@ -29,19 +29,23 @@ async fn waiters_are_handed_the_lock_in_their_order_of_arrival() {
 }
 
 #[tokio::test]
-async fn a_waiter_enters_on_the_notification_without_asking_again() {
+async fn a_waiter_that_was_just_heard_from_is_granted_the_lock_without_asking_again() {
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
-    let (holder, locks) = (server.client().await, proxy.client(&server).await);
+    let locks = proxy.client(&server).await;
+    // A caller that came too late to be passed the lock joins the queue just before the release.
+    // Only a server that stalls between the two makes it an offer.
+    let mut fewest = usize::MAX;
     for _ in 0..10 {
-        let guard = hold(&holder, "job").await;
-        let waiter = wait_for(&locks, "job");
-        server.until_queued("job", 1).await;
+        let guard = hold(&locks, "job").await;
+        let (before, waiter) = (proxy.count("acquire"), wait_for(&locks, "job"));
+        tokio::task::yield_now().await;
         guard.release().await.unwrap();
+        assert!(server.has("job"));
         waiter.await.unwrap().release().await.unwrap();
+        fewest = fewest.min(proxy.count("acquire") - before);
     }
-    // A slow round may add a heartbeat, but asking again would add one to every round.
-    assert!(proxy.count("acquire") < 20, "{} acquires", proxy.count("acquire"));
+    assert_eq!(fewest, 1);
 }
 
 #[tokio::test]
@@ -59,88 +63,44 @@ async fn a_local_waiter_keeps_its_place_before_a_later_one_elsewhere() {
 }
 
 #[tokio::test]
-async fn a_waiter_that_has_hung_up_is_skipped() {
-    let server = Server::start();
-    let guard = hold(&server.client().await, "job").await;
-    let proxy = Proxy::to(&server).await;
-    let _dead = wait_for(&proxy.client(&server).await, "job");
-    server.until_queued("job", 1).await;
-    proxy.cut();
-    server.run("CLIENT KILL TYPE pubsub");
-    guard.release().await.unwrap();
-    assert!(!server.has("job"));
-}
-
-#[tokio::test]
-async fn a_waiter_that_has_gone_silent_is_skipped() {
-    let server = Server::start();
-    let guard = hold(&server.client().await, "job").await;
-    let proxy = Proxy::to(&server).await;
-    let _silent = wait_for(&proxy.client(&server).await, "job");
-    server.until_queued("job", 1).await;
-    proxy.cut();
-    // The queue's ttl starts at three seconds whenever a waiter is heard.
-    until("a second has passed", || server.call::<i64>("PTTL lockstorm:order:{job}") < 1900).await;
-    guard.release().await.unwrap();
-    assert!(!server.has("job"));
-}
-
-#[tokio::test]
 async fn one_grant_serves_many_local_waiters_each_with_a_fresh_token_and_a_full_lease() {
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
     let locks = proxy.client(&server).await;
     let turn = async |_| {
         let guard = hold(&locks, "job").await;
-        assert!(guard.remaining() > ms(20_000));
+        // The loss signal comes 3.3 s early, and a caller may enter a quarter of a second late.
+        assert!(guard.remaining() > ms(26_000));
         guard.token()
     };
     let tokens = join_all((0..800).map(turn)).await;
     assert!(tokens.is_sorted_by(|earlier, later| earlier < later));
-    assert!((4..400).contains(&proxy.count("acquire")), "{} acquires", proxy.count("acquire"));
+    let passes = tokens.windows(2).filter(|pair| pair[1] == pair[0] + 1).count();
+    assert!(passes > 400 && proxy.count("acquire") < 400, "{passes} passes");
 }
 
 #[tokio::test]
 async fn a_holder_that_passed_the_lock_on_is_still_told_that_redis_forgot_it() {
     let server = Server::start();
-    let locks = server.client().await;
-    let (first, second) = (wait_for(&locks, "job"), wait_for(&locks, "job"));
-    let first = first.await.unwrap();
-    server.run("DEL job");
-    assert_eq!(first.release().await, Err(Error::Lost));
-    drop(second.await.unwrap());
-}
-
-#[tokio::test]
-async fn the_lock_is_free_once_the_last_of_many_brief_holders_has_released_it() {
-    let server = Server::start();
-    for round in 0..40 {
-        let locks = server.client().await;
-        let caller = async |_| {
-            for _ in 0..=round {
-                hold(&locks, "job").await.release().await.unwrap();
+    let (locks, rival) = (server.client().await, server.client().await);
+    // A grant is passed on only for 50 ms, which a busy machine can let go by.
+    let passed = async {
+        loop {
+            let guard = hold(&rival, "job").await;
+            let (first, second) = (wait_for(&locks, "job"), wait_for(&locks, "job"));
+            server.until_queued("job", 1).await;
+            guard.release().await.unwrap();
+            let first = first.await.unwrap();
+            let token = first.token();
+            server.run("DEL job");
+            assert_eq!(first.release().await, Err(Error::Lost));
+            let second = second.await.unwrap();
+            if second.token() == token + 1 {
+                return assert_eq!(second.release().await, Err(Error::Lost));
             }
-        };
-        join_all((0..3).map(caller)).await;
-        assert!(!server.has("job"));
-    }
-}
-
-#[tokio::test]
-async fn two_claims_in_one_script_call_are_not_both_granted() {
-    let server = Server::start();
-    let locks = server.client().await;
-    // More than a connection takes at once, so that the two requests below wait together.
-    let others = (0..3000).map(|number| wait_for(&locks, &format!("other:{number}")));
-    let others: Vec<_> = others.collect();
-    let abandoned = wait_for(&locks, "job");
-    server.run("CLIENT PAUSE 200");
-    tokio::time::sleep(ms(20)).await;
-    abandoned.abort();
-    tokio::time::sleep(ms(20)).await;
-    let guard = hold(&locks, "job").await;
-    assert_eq!(server.call::<usize>("HLEN job"), 1);
-    drop((guard, others));
+        }
+    };
+    soon(passed).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -2,11 +2,10 @@
 
 use std::process::Stdio;
 
-use lockstorm_lock::{Builder, Error, Locks, Servers};
+use lockstorm_lock::{Builder, Error, Locks};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
-use crate::cluster;
 use crate::support::*;
 
 struct Java {
@@ -109,9 +108,7 @@ async fn redisson_and_we_exclude_wake_and_fence_each_other_on_one_server() {
 #[tokio::test]
 #[ignore = "needs Java: run `make test-peers`"]
 async fn redisson_and_we_exclude_wake_and_fence_each_other_on_a_cluster() {
-    let nodes = [cluster::node(), cluster::node()];
-    cluster::form(&nodes).await;
-    let builder =
-        || Locks::builder(Servers::Cluster(vec![nodes[0].info()])).attempt_timeout(PATIENCE);
-    share_a_lock("cluster", &nodes[0], builder).await;
+    let nodes = [cluster_node(), cluster_node()];
+    form_cluster(&nodes).await;
+    share_a_lock("cluster", &nodes[0], || through_cluster(&nodes[0])).await;
 }

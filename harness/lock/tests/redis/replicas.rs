@@ -1,116 +1,190 @@
-//! Acknowledgement by replicas, and failover under Sentinel.
+//! Replicas that acknowledge, stall, come and go.
 
-use lockstorm_lock::{Error, Locks, Options, Servers};
+use std::process::{Command, Stdio};
+
+use lockstorm_lock::{Builder, Error, Locks, Options};
 
 use crate::support::*;
 
-async fn replica_through(primary: &Server, port: u16) -> Server {
-    let replica = Server::with(&format!("replicaof 127.0.0.1 {port}"));
-    until_acknowledged(primary, 1).await;
-    replica
+async fn pair(builder: impl Fn() -> Builder) -> [Locks; 2] {
+    [builder().connect().await.unwrap(), builder().connect().await.unwrap()]
 }
 
-pub async fn until_acknowledged(primary: &Server, replicas: usize) {
-    let mut connection = primary.connection();
-    let mut probe = redis::pipe();
-    probe.cmd("PUBLISH").arg("ready").arg(1).ignore().cmd("WAIT").arg(replicas).arg(10);
-    until("replicas acknowledge", || {
-        probe.query::<(usize,)>(&mut connection).unwrap().0 >= replicas
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_grant_is_on_the_replica_before_its_holder_enters() {
-    let primary = Server::start();
-    let replica = replica_through(&primary, primary.port).await;
-    let (one, other) = (primary.client().await, primary.client().await);
-    let guard = hold(&one, "job").await;
-    assert!(replica.has("job"));
-    let waiter = wait_for(&other, "job");
-    primary.until_queued("job", 1).await;
-    drop(guard);
-    let _next = waiter.await.unwrap();
-    assert_eq!(replica.call::<Vec<String>>("HKEYS job"), primary.call::<Vec<String>>("HKEYS job"));
-    crate::order::contend(&[one, other]).await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn stalled_replication_stops_grants_and_renewals_but_not_releases() {
-    let primary = Server::start();
-    let replication = Proxy::to(&primary).await;
-    let _replica = replica_through(&primary, replication.port).await;
-    let locks = primary.builder().attempt_timeout(ms(100)).connect().await.unwrap();
-    let (renewed, released) = (
-        locks.lock("renewed", Options::watchdog(ms(2000))).await.unwrap(),
-        hold(&locks, "handed").await,
-    );
-    let waiter = wait_for(&primary.client().await, "handed");
-    primary.until_queued("handed", 1).await;
-
-    replication.cut();
-    assert_eq!(soon(released.release()).await, Ok(()));
-    let outcome = locks.try_lock("job", ms(1500), Options::default()).await;
+/// Long enough for a client to do without a replica, if it were going to.
+async fn assert_grants_nothing(locks: &Locks) {
+    let outcome = locks.try_lock("{job}:new", ms(6000), Options::default()).await;
     assert!(
         matches!(&outcome, Err(Error::Unavailable(cause)) if cause.contains("`replicas`")),
         "{outcome:?}"
     );
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_grant_and_a_release_are_on_every_replica_before_their_caller_hears_of_them() {
+    let primary = Server::start();
+    let replicas = [replica_of(&primary).await, replica_of(&primary).await];
+    let [one, other] = pair(|| primary.builder()).await;
+    let guard = hold(&one, "job").await;
+    assert!(replicas.iter().all(|replica| replica.has("job")));
+    let waiter = wait_for(&other, "job");
+    primary.until_queued("job", 1).await;
+    drop(guard);
+    let next = waiter.await.unwrap();
+    let owners = |server: &Server| server.call::<Vec<String>>("HKEYS job");
+    assert!(replicas.iter().all(|replica| owners(replica) == owners(&primary)));
+    next.release().await.unwrap();
+    assert!(!replicas.iter().any(|replica| replica.has("job")));
+    crate::order::contend(&[one, other]).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_backup_and_a_first_sync_stall_nothing_and_the_new_replica_is_then_counted() {
+    let primary = Server::with("repl-diskless-sync-delay 2");
+    let clients = pair(|| primary.builder()).await;
+    let (held, traffic) = (hold(&clients[0], "held").await, Traffic::start(&clients, "job").await);
+
+    let mut backup = Command::new("redis-cli");
+    backup.args(["-p", &primary.port.to_string(), "--rdb", "-"]);
+    let mut backup = backup.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    until("the backup waits", || primary.call::<String>("INFO").contains("connected_slaves:1"))
+        .await;
+    let late = primary.client().await;
+    assert!(tokio::task::block_in_place(|| backup.wait()).unwrap().success());
+    hold(&late, "late").await.release().await.unwrap();
+
+    let replica = replica_of(&primary).await;
+    let waits = || primary.call::<String>("CLIENT LIST TYPE pubsub").matches("cmd=wait").count();
+    until("the clients wait for the replica", || waits() >= 2).await;
+    assert!(traffic.longest_gap().await < ms(1000));
+    assert_eq!(held.release().await, Ok(()));
+    assert!(!replica.has("held"));
+}
+
+/// `leave` takes one replica away. Gives how many primaries are then reported to have none.
+async fn a_replica_leaves(builder: impl Fn() -> Builder, leave: impl FnOnce()) -> Unreplicated {
+    let unreplicated = Unreplicated::default();
+    let observed = builder().observer(unreplicated.clone()).connect().await.unwrap();
+    let clients = [observed, builder().connect().await.unwrap()];
+    let held = clients[0].lock("{job}:held", Options::watchdog(ms(10_000))).await.unwrap();
+    let traffic = Traffic::start(&clients, "job").await;
+    assert_eq!(unreplicated.count(), 0);
+    leave();
+    let gap = traffic.longest_gap().await;
+    assert!(gap < ms(5000), "{gap:?}");
+    assert_eq!(held.extend(ms(20_000)).await, Ok(()));
+    assert_eq!(held.release().await, Ok(()));
+    hold(&builder().connect().await.unwrap(), "job").await.release().await.unwrap();
+    // The client must outlive the count.
+    tokio::spawn(async move {
+        std::future::pending::<()>().await;
+        drop(clients)
+    });
+    unreplicated
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_primary_whose_only_replica_dies_grants_again_and_says_so_until_one_is_back() {
+    let primary = Server::start();
+    let mut replica = replica_of(&primary).await;
+    let unreplicated = a_replica_leaves(|| primary.builder(), || replica.kill()).await;
+    assert_eq!(unreplicated.count(), 1);
+    replica.restart();
+    until("the replica is counted", || unreplicated.count() == 0).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_of_two_replicas_that_freezes_or_is_detached_is_done_without() {
+    let primary = Server::start();
+    let replicas = [replica_of(&primary).await, replica_of(&primary).await];
+    let detached = || replicas[0].run("REPLICAOF NO ONE");
+    assert_eq!(a_replica_leaves(|| primary.builder(), detached).await.count(), 0);
+    let frozen = replica_of(&primary).await;
+    assert_eq!(a_replica_leaves(|| primary.builder(), || frozen.signal("STOP")).await.count(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_sentinel_a_primary_whose_only_replica_dies_grants_again() {
+    let primary = Server::start();
+    let mut replica = replica_of(&primary).await;
+    let sentinels = sentinels(&primary.address(), 3, 1).await;
+    let unreplicated = a_replica_leaves(|| through_sentinels(&sentinels), || replica.kill()).await;
+    assert_eq!(unreplicated.count(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn in_a_cluster_a_primary_whose_only_replica_dies_grants_again() {
+    let mut nodes = [(); 3].map(|()| cluster_node());
+    form_cluster(&nodes).await;
+    let [primary, _, replica] = &mut nodes;
+    assert_eq!(a_replica_leaves(|| through_cluster(primary), || replica.kill()).await.count(), 1);
+}
+
+#[tokio::test]
+async fn an_explicit_count_of_replicas_never_falls() {
+    let primary = Server::start();
+    let mut replica = replica_of(&primary).await;
+    let locks = primary.builder().replicas(1).attempt_timeout(ms(100)).connect().await.unwrap();
+    replica.kill();
+    assert_grants_nothing(&locks).await;
+    replica.restart();
+    hold(&locks, "job").await.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn stalled_replication_stops_grants_and_renewals_and_leaves_no_key_that_nobody_can_enter() {
+    let primary = Server::start();
+    let replication = Proxy::to(&primary).await;
+    let _replica = replica_through(&primary, replication.port, "").await;
+    let [locks, other] = pair(|| primary.builder().attempt_timeout(ms(100))).await;
+    let renewed = locks.lock("renewed", Options::watchdog(ms(2000))).await.unwrap();
+    let released = hold(&locks, "handed").await;
+    let waiter = wait_for(&other, "handed");
+    primary.until_queued("handed", 1).await;
+
+    replication.cut();
+    let (outcome, ()) = tokio::join!(soon(released.release()), assert_grants_nothing(&locks));
+    assert_eq!(outcome, Ok(()));
     soon(renewed.lost()).await;
     assert!(!waiter.is_finished(), "a hand-off needs the replica too");
+    assert!(["handed", "renewed", "{job}:new"].iter().all(|name| !primary.has(name)));
     let reckless = primary.builder().replicas(0).connect().await.unwrap();
-    hold(&reckless, "job").await.release().await.unwrap();
+    hold(&reckless, "handed").await.release().await.unwrap();
 
     replication.heal();
     assert_eq!(waiter.await.unwrap().release().await, Ok(()));
 }
 
-#[tokio::test]
-async fn a_primary_that_has_lost_its_replica_does_not_silently_do_without() {
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_sentinel_a_replica_that_is_alive_but_disconnected_is_waited_for() {
     let primary = Server::start();
-    let mut replica = replica_through(&primary, primary.port).await;
-    let locks = primary.builder().attempt_timeout(ms(1500)).connect().await.unwrap();
-    replica.kill();
-    primary.run("CLIENT KILL TYPE pubsub");
-    assert!(matches!(try_now(&locks, "job").await, Err(Error::Unavailable(_))));
+    let link = Proxy::to(&primary).await;
+    let _replica = replica_through(&primary, link.port, "").await;
+    let sentinels = sentinels(&link.address(), 1, 1).await;
+    let builder = through_sentinels(&sentinels).address_map([(link.address(), primary.address())]);
+    let locks = builder.attempt_timeout(ms(100)).connect().await.unwrap();
+    primary.run("ACL SETUSER default -psync -sync");
+    primary.run("CLIENT KILL TYPE replica");
+    assert_grants_nothing(&locks).await;
 }
 
-#[tokio::test]
-async fn a_hold_and_its_waiter_follow_a_sentinel_failover() {
-    let mut primary = Server::start();
-    let replicas = [(); 2].map(|()| Server::with(&format!("replicaof 127.0.0.1 {}", primary.port)));
-    until_acknowledged(&primary, 2).await;
-    let sentinel = Server::with(&format!("sentinel monitor locks 127.0.0.1 {} 1", primary.port));
-    let mut dead_sentinel = Server::start();
-    dead_sentinel.kill();
-    let connect = |service: &str| {
-        let sentinels = vec![dead_sentinel.info(), sentinel.info()];
-        Locks::builder(Servers::Sentinel {
-            sentinels,
-            service: service.into(),
-            primary: Default::default(),
-        })
-        .connect()
-    };
-    assert!(
-        matches!(connect("typo").await, Err(Error::Invalid(cause)) if cause.contains("\"typo\""))
-    );
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_primary_that_only_a_minority_of_sentinels_vouches_for_does_not_do_without_its_replica() {
+    let primary = Server::start();
+    let mut replica = replica_of(&primary).await;
+    let sentinels = sentinels(&primary.address(), 3, 1).await;
+    let locks = through_sentinels(&sentinels).attempt_timeout(ms(100)).connect().await.unwrap();
+    sentinels[1..].iter().for_each(|sentinel| sentinel.signal("STOP"));
+    replica.kill();
+    assert_grants_nothing(&locks).await;
+}
 
-    let guard = hold(&connect("locks").await.unwrap(), "job").await;
-    let waiter = wait_for(&connect("locks").await.unwrap(), "job");
-    until("both replicas have the lock", || replicas.iter().all(|replica| replica.has("job")))
-        .await;
-    let usable = || {
-        sentinel.call::<Vec<std::collections::HashMap<String, String>>>("SENTINEL REPLICAS locks")
-    };
-    until("the Sentinel knows both", || {
-        usable().iter().filter(|replica| replica["master-link-status"] == "ok").count() == 2
-    })
-    .await;
-    primary.kill();
-    sentinel.run("SENTINEL FAILOVER locks");
-
-    assert_eq!(soon(guard.extend(ms(60_000))).await, Ok(()));
-    let token = guard.token();
-    assert_eq!(guard.release().await, Ok(()));
-    assert!(waiter.await.unwrap().token() > token);
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_primary_that_the_rest_of_its_cluster_does_not_vouch_for_does_not_do_without_its_replica()
+{
+    let mut nodes = [(); 3].map(|()| cluster_node());
+    form_cluster(&nodes).await;
+    let locks = through_cluster(&nodes[0]).attempt_timeout(ms(100)).connect().await.unwrap();
+    nodes[1].signal("STOP");
+    nodes[2].kill();
+    assert_grants_nothing(&locks).await;
 }

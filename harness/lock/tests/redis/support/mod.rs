@@ -2,6 +2,8 @@
 
 mod proxy;
 mod server;
+mod topology;
+mod traffic;
 
 use std::time::Duration;
 
@@ -9,6 +11,8 @@ use lockstorm_lock::{Error, Guard, Locks, Options};
 pub use proxy::{Fault, Proxy};
 pub use server::Server;
 use tokio::task::JoinHandle;
+pub use topology::*;
+pub use traffic::{Traffic, Unreplicated};
 
 /// Longer than anything should take on a busy machine, and shorter than the default ttl, so that
 /// what happens within it did not happen by expiry.
@@ -31,6 +35,11 @@ pub async fn until(what: &str, mut condition: impl FnMut() -> bool) {
     tokio::time::timeout(PATIENCE, polling)
         .await
         .unwrap_or_else(|_| panic!("never saw that {what}"));
+}
+
+#[track_caller]
+pub fn assert_rejected<T: std::fmt::Debug>(outcome: Result<T, Error>, hint: &str) {
+    assert!(matches!(&outcome, Err(Error::Rejected(cause)) if cause.contains(hint)), "{outcome:?}");
 }
 
 pub async fn hold(locks: &Locks, name: &str) -> Guard {

@@ -23,6 +23,7 @@ pub enum Fault {
 
 #[derive(Default)]
 struct State {
+    server: Mutex<String>,
     armed: Mutex<Option<(String, Fault)>>,
     requests: Mutex<String>,
     /// Whether all traffic is held.
@@ -40,13 +41,19 @@ impl Proxy {
     pub async fn to(server: &Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
-        let (address, state) = (server.address(), proxy.state.clone());
+        proxy.move_to(server);
+        let state = proxy.state.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, address.clone(), state.clone()));
+                tokio::spawn(relay(client, state.clone()));
             }
         });
         proxy
+    }
+
+    /// New connections go to `server`, and open ones stay where they are, as when a host name moves.
+    pub fn move_to(&self, server: &Server) {
+        *self.state.server.lock().unwrap() = server.address();
     }
 
     pub fn address(&self) -> String {
@@ -84,6 +91,15 @@ impl Proxy {
     pub fn count(&self, word: &str) -> usize {
         self.state.requests.lock().unwrap().matches(&argument(word)).count()
     }
+
+    /// How many keys each script call has named.
+    pub fn key_counts_of_scripts(&self) -> Vec<usize> {
+        let requests = self.state.requests.lock().unwrap();
+        let words: Vec<_> = requests.split("\r\n").collect();
+        // Each word comes after its length.
+        let calls = words.windows(5).filter(|call| matches!(call[0], "EVAL" | "EVALSHA"));
+        calls.map(|call| call[4].parse().unwrap()).collect()
+    }
 }
 
 fn argument(word: &str) -> String {
@@ -100,7 +116,8 @@ impl State {
     }
 }
 
-async fn relay(mut client: TcpStream, address: String, state: Arc<State>) -> std::io::Result<()> {
+async fn relay(mut client: TcpStream, state: Arc<State>) -> std::io::Result<()> {
+    let address = state.server.lock().unwrap().clone();
     let mut server = TcpStream::connect(address).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;

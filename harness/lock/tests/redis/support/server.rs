@@ -62,6 +62,11 @@ impl Server {
         let _ = self.process.wait();
     }
 
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     /// Starts again on the same port, with whatever its config kept.
     pub fn restart(&mut self) {
         self.kill();
@@ -92,7 +97,8 @@ impl Server {
 
     /// Runs a command whose words are parted by spaces.
     pub fn try_call<T: FromRedisValue>(&self, command: &str) -> RedisResult<T> {
-        redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut self.connection())
+        let mut connection = redis::Client::open(self.info())?.get_connection()?;
+        redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut connection)
     }
 
     pub fn call<T: FromRedisValue>(&self, command: &str) -> T {
@@ -112,10 +118,12 @@ impl Server {
         self.run(&format!("SET lockstorm:floor: +{token}"));
     }
 
+    pub fn queue_length(&self, name: &str) -> usize {
+        self.call(&format!("ZCARD lockstorm:order:{{{name}}}"))
+    }
+
     pub async fn until_queued(&self, name: &str, count: usize) {
-        let command = format!("ZRANGE lockstorm:order:{{{name}}} 0 -1");
-        until("the queue has its length", || self.call::<Vec<String>>(&command).len() == count)
-            .await;
+        until("the queue has its length", || self.queue_length(name) == count).await;
     }
 }
 
