@@ -4,9 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/../../../.."
 
 release=3472497
-crate="$PWD/target/upgrade"
-rm -rf "$crate"
-mkdir -p "$crate/released"
+# Inside this checkout, cargo would take the release's crates for members of its workspace.
+crate=$(mktemp -d)
+trap 'rm -rf "$crate"' EXIT
+mkdir "$crate/released"
 git archive "$release" | tar -x -C "$crate/released"
 # One lock file cannot have two local crates of the same name and version.
 sed -i 's/version = "0.1.0"/version = "0.0.1"/' "$crate/released/Cargo.toml"
