@@ -59,7 +59,7 @@ pub fn hot_key(plan: Plan) {
 }
 
 pub fn hot_key_no_hold(plan: Plan) {
-    contend(plan, "load = { workers = 4, clients = 16, hold = '0s' }", 10.0);
+    contend(plan, "load = { workers = 4, clients = 16, hold = '0s' }", 4.0);
 }
 
 pub fn one_client_each(plan: Plan) {

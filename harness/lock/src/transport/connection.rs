@@ -107,6 +107,11 @@ impl Connection {
     /// False if the link has gone instead.
     async fn rest(&mut self, end: Instant, error: &Error) -> bool {
         self.fail_backlog(error);
+        // A request is never turned down for good by what an earlier dial found.
+        let error = match error {
+            Error::Rejected(cause) | Error::Invalid(cause) => Error::Unavailable(cause.clone()),
+            other => other.clone(),
+        };
         loop {
             tokio::select! {
                 envelopes = self.requests.recv() => match envelopes {
@@ -115,12 +120,11 @@ impl Connection {
                 },
                 Ok(()) = self.server.changed() => return true,
             }
-            // A request is never turned down for good by what an earlier dial found.
-            if end <= Instant::now() + REDIAL_PAUSE_MIN || !matches!(error, Error::Unavailable(_)) {
+            if end <= Instant::now() + REDIAL_PAUSE_MIN {
                 sleep_until(end).await;
                 return true;
             }
-            self.fail_backlog(error);
+            self.fail_backlog(&error);
         }
     }
 
@@ -272,10 +276,10 @@ impl Connection {
     fn report(&mut self, answers: Vec<(Envelope, Answer)>) {
         for (envelope, answer) in &answers {
             match (answer, &envelope.request.operation) {
+                (Answer::Reply(Reply::Failed(_)), _) if self.is_failing => {}
                 (Answer::Reply(Reply::Failed(failure)), _) => {
-                    if !std::mem::replace(&mut self.is_failing, true) {
-                        tracing::warn!(error = %failure.error, "a lock request failed");
-                    }
+                    tracing::warn!(error = %failure.error, "a lock request failed");
+                    self.is_failing = true;
                 }
                 (Answer::Reply(Reply::Granted { .. }), _) | (_, Operation::Renew { .. }) => {
                     self.is_failing = false;

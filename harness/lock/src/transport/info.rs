@@ -54,7 +54,7 @@ impl Info {
             let number =
                 |name| part(name).and_then(|digits| digits.parse::<u64>().ok()).unwrap_or(0);
             // One that is still loading the data is listed as online, but has acknowledged nothing.
-            if part("state=") == Some("online") && (number("offset=") > 0 || self.offset() == 0) {
+            if part("state=") == Some("online") && number("offset=") > 0 {
                 report.online += 1;
                 report.current += u32::from(number("offset=") >= offset && number("lag=") <= 1);
             } else {

@@ -1,10 +1,11 @@
-//! Keeps an eye on a primary's replicas for as long as a session lasts, and feeds [`Replicas`].
+//! Watches a primary's replicas for as long as a session lasts, and feeds [`Replicas`].
 //!
 //! [`Replicas`]: crate::protocol::Replicas
 
 use std::time::Duration;
 
 use redis::Value;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::authority::{Authority, Inquiry, Verdict};
 use super::info::Info;
@@ -17,9 +18,8 @@ use crate::{Error, Event};
 const LOOK_PERIOD: Duration = Duration::from_secs(1);
 /// A replica is counted once it keeps up within this time, so that counting it stalls nothing.
 const QUICK_LOOK_PERIOD: Duration = Duration::from_millis(250);
+/// How long a new session waits to hear from a replica that has acknowledged nothing yet.
 const FIRST_ACKNOWLEDGEMENT_MS: u64 = 50;
-/// A replica that left may have been promoted, and the address may follow it late.
-const ADDRESS_DOUBT: Duration = Duration::from_secs(600);
 
 pub(super) struct Replication<'a> {
     node: &'a Node,
@@ -29,7 +29,9 @@ pub(super) struct Replication<'a> {
     has_info: bool,
     /// The primary's offset at the last look.
     offset: u64,
-    doubts_address_until: Time,
+    /// When the count of replicas last fell, and when the authority was last asked.
+    fell_at: Option<Time>,
+    asked_at: Time,
     /// The server that observers were told grants without a replica.
     unreplicated: Option<String>,
 }
@@ -42,7 +44,8 @@ impl<'a> Replication<'a> {
             run_id: None,
             has_info: false,
             offset: 0,
-            doubts_address_until: Time::ZERO,
+            fell_at: None,
+            asked_at: Time::ZERO,
             unreplicated: None,
         }
     }
@@ -84,7 +87,8 @@ impl<'a> Replication<'a> {
         let needs_wait = self.required() > 0 || report.syncing > 0;
         match wire::refused("WAIT", &values[1]) {
             refusal @ Error::Rejected(_) if needs_wait => Err(refusal),
-            _ => self.seek_endorsement(session).await,
+            // A silent authority must not keep releases from the server.
+            _ => timeout(LOOK_PERIOD, self.seek_endorsement(session)).await.unwrap_or(Ok(())),
         }
     }
 
@@ -101,15 +105,15 @@ impl<'a> Replication<'a> {
             };
             let period = if is_short || may_rise { QUICK_LOOK_PERIOD } else { LOOK_PERIOD };
             // During a shortfall it is the look's own WAIT that takes the time.
-            let began = tokio::time::Instant::now();
+            let began = Instant::now();
             if !is_short {
-                let _ = tokio::time::timeout(period, self.node.fell_short.notified()).await;
+                let _ = timeout(period, self.node.fell_short.notified()).await;
             }
             if let Err(error) = self.look(session).await {
                 return error;
             }
             if is_short && self.node.replicas().is_short() {
-                tokio::time::sleep_until(began + period).await;
+                sleep_until(began + period).await;
             }
         }
     }
@@ -146,16 +150,22 @@ impl<'a> Replication<'a> {
     }
 
     async fn seek_endorsement(&mut self, session: &Session) -> Result<(), Error> {
-        let asked = self.node.settings.now();
-        if self.node.replicas().is_short() {
+        let (asked, counted) = (self.node.settings.now(), self.required());
+        let is_short = self.node.replicas().is_short();
+        if is_short {
             self.node.route.failed.notify_waiters();
-            self.doubts_address_until = asked + ADDRESS_DOUBT;
         }
+        // A replica that left may have been promoted, and the address may follow it late. So the
+        // address is tried again and again, ever more seldom.
         let doubts_address = matches!(self.node.route.authority, Authority::Address)
-            && asked < self.doubts_address_until;
+            && (is_short
+                || self.fell_at.is_some_and(|fell_at| {
+                    asked.saturating_sub(self.asked_at) >= asked.saturating_sub(fell_at) / 10
+                }));
         if !self.has_info || !doubts_address && !self.node.replicas().wants_endorsement(asked) {
             return Ok(());
         }
+        self.asked_at = asked;
         let run_id = self.run_id.as_deref().unwrap_or_default();
         match self.inquiry.ask(self.node, session, run_id).await {
             Verdict::Primary(endorsement) => self.node.replicas().endorsed(endorsement),
@@ -164,6 +174,9 @@ impl<'a> Replication<'a> {
                 let server = session.server.addr();
                 return Err(Error::Unavailable(format!("{server} now leads to another primary")));
             }
+        }
+        if self.required() < counted {
+            self.fell_at = Some(asked);
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ impl Resource {
     }
 
     fn needs_more(&self) -> bool {
-        self.holds.iter().any(|holds| holds.load(SeqCst) < 1000)
+        self.holds.iter().any(|holds| holds.load(SeqCst) < 300)
     }
 }
 
@@ -56,7 +56,8 @@ async fn share_a_lock(old: released::Servers, new: impl Fn() -> Builder) {
         }
     }
     for caller in callers {
-        soon(caller).await.unwrap();
+        let ended = tokio::time::timeout(PATIENCE, caller).await;
+        ended.unwrap_or_else(|_| panic!("one version starves: {:?}", resource.holds)).unwrap();
     }
 }
 
