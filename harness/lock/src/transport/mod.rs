@@ -188,7 +188,7 @@ impl Transport {
 
     pub fn absorb(&mut self, event: Event) -> Option<Notice> {
         match (self, event) {
-            (_, Event::Notice(news)) => Some(news),
+            (_, Event::Notice(notice)) => Some(notice),
             (Self::Cluster(cluster), Event::Shards(shards)) => {
                 cluster.adopt(&shards);
                 None
