@@ -4,10 +4,12 @@
 //! makes one *claim* at a time on their behalf. A claim is a number that is never used again; with
 //! the client's id it forms the owner that Redis sees. It goes through three stages: [`acquiring`]
 //! the lock, [`holding`] it for one or more callers, and [`releasing`] whatever Redis may still have
-//! of it. For each primary, [`Replicas`] says how many replicas must acknowledge a write.
+//! of it. For each primary, [`Replicas`] says how many replicas must acknowledge a write. For a
+//! quorum, [`Ballots`] turns the nodes' replies into one.
 
 mod acquiring;
 mod backoff;
+mod ballots;
 mod holder;
 mod holding;
 mod message;
@@ -22,13 +24,13 @@ mod waiters;
 
 use std::time::Duration;
 
+pub(crate) use ballots::{Ballots, Mark, STRAGGLER_PAUSE};
 pub(crate) use message::{
     Effect, Execution, Failure, Grant, Operation, QueueTerms, Reply, Request,
 };
 pub(crate) use releasing::{RECEIPT_LIFE, WITHDRAWAL_LIFE};
 pub(crate) use replicas::{Endorsement, ReplicaReport, Replicas};
 pub(crate) use state::LockState;
-pub(crate) use tally::{Vote, tally};
 pub(crate) use waiters::Waiter;
 
 /// A moment on the client's monotonic clock, counted from when the client was made.

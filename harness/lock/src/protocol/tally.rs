@@ -6,7 +6,7 @@ use super::{Execution, Operation, Reply};
 use crate::Error;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Vote {
+pub(super) enum Vote {
     Awaited,
     /// Still to come from a node that has been failing. Only a majority that needs it waits for it.
     Unlikely,
@@ -15,7 +15,7 @@ pub(crate) enum Vote {
 
 /// The quorum's reply, or `None` while the votes still to come could change it. Once every vote is
 /// cast there always is one. `jitter` is the pause after a split vote.
-pub(crate) fn tally(
+pub(super) fn tally(
     operation: &Operation,
     votes: &[Vote],
     jitter: impl Fn() -> Duration,
@@ -103,4 +103,71 @@ fn failure(votes: &[Vote], answered: usize) -> Reply {
         None => Error::Unavailable("no majority of the nodes holds the lock".into()),
     };
     Reply::failed(error, if never_ran { Execution::Never } else { Execution::Unknown })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::protocol::simulation::seeded;
+
+    const ZERO: Duration = Duration::ZERO;
+    const GRANTED: Reply = Reply::Granted { token: 7 };
+    const BUSY: Reply = Reply::Busy { free_in: None, announced: false };
+    const ACQUIRE: Operation =
+        Operation::Acquire { ttl: ZERO, tokens: 1, queue: None, ahead: false };
+    const RELEASE: Operation =
+        Operation::Release { entered: true, began: ZERO, withdraws: false, resent: false };
+
+    fn failed(execution: Execution) -> Vote {
+        Vote::Cast(Reply::failed(Error::silent(), execution))
+    }
+
+    /// Yes, no, failed, awaited or unlikely, for up to five nodes.
+    fn votes(yes: Reply, no: Reply) -> impl Strategy<Value = Vec<Vote>> {
+        let failed = failed(Execution::Unknown);
+        let kinds = vec![Vote::Cast(yes), Vote::Cast(no), failed, Vote::Awaited, Vote::Unlikely];
+        prop::collection::vec(prop::sample::select(kinds), 1..=5)
+    }
+
+    /// A majority of ayes wins, nothing less does, and a full count always decides.
+    fn check(operation: &Operation, votes: &[Vote], yes: &Reply) {
+        let ayes =
+            votes.iter().filter(|vote| matches!(vote, Vote::Cast(reply) if reply == yes)).count();
+        let reply = tally(operation, votes, || ZERO);
+        assert_eq!(reply.as_ref() == Some(yes), ayes * 2 > votes.len());
+        assert!(reply.is_some() || !votes.iter().all(|vote| matches!(vote, Vote::Cast(_))));
+    }
+
+    #[test]
+    fn a_release_that_one_node_denies_waits_for_the_node_that_was_failing() {
+        let with = |third: Vote| {
+            let votes = [Vote::Cast(Reply::Held(true)), Vote::Cast(Reply::Held(false)), third];
+            tally(&RELEASE, &votes, || ZERO)
+        };
+        assert_eq!(with(Vote::Unlikely), None);
+        assert_eq!(with(Vote::Cast(Reply::Held(false))), Some(Reply::Held(false)));
+        assert_eq!(with(failed(Execution::Never)), Some(Reply::Held(false)));
+        let unheard = with(failed(Execution::Unknown));
+        assert!(matches!(unheard, Some(Reply::Failed(failure)) if failure.may_have_run()));
+        assert_eq!(with(Vote::Cast(Reply::Held(true))), Some(Reply::Held(true)));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn only_a_majority_grants(votes in votes(GRANTED, BUSY)) {
+            check(&ACQUIRE, &votes, &GRANTED);
+        }
+
+        #[test]
+        fn only_a_majority_proves_a_hold(votes in votes(Reply::Held(true), Reply::Held(false))) {
+            let confirm = Operation::Confirm { ttl: ZERO, last_token: 7 };
+            for operation in [Operation::Verify, Operation::Renew { ttl: ZERO }, confirm, RELEASE] {
+                check(&operation, &votes, &Reply::Held(true));
+            }
+        }
+    }
 }
