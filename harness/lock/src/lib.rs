@@ -47,9 +47,15 @@
 
 #![warn(missing_docs)]
 
+// The tests that start Redis share their support with those outside the crate, which name it so.
+#[cfg(test)]
+extern crate self as lockstorm_lock;
+
 mod blocking;
 mod builder;
 mod call;
+#[cfg(test)]
+mod conformance;
 mod engine;
 mod error;
 #[cfg(feature = "macros")]

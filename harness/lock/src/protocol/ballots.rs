@@ -150,7 +150,10 @@ impl Ballots {
                 };
                 (is_owed && mark.resends < STRAGGLER_TRIES).then(|| {
                     let operation = Operation::Release { entered, began, withdraws: true, resent };
-                    (Mark { ballot: 0, resends: mark.resends + 1 }, Request { operation, ..*request })
+                    (
+                        Mark { ballot: 0, resends: mark.resends + 1 },
+                        Request { operation, ..*request },
+                    )
                 })
             }
             _ => None,

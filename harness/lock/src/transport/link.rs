@@ -38,7 +38,7 @@ pub(super) struct Node {
     pub settings: Arc<Settings>,
     /// Notified when too few replicas have acknowledged a write.
     pub fell_short: Notify,
-    replicas: Mutex<Replicas>,
+    pub(super) replicas: Mutex<Replicas>,
 }
 
 impl Node {

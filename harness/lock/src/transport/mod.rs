@@ -9,6 +9,8 @@ mod authority;
 mod batch;
 mod cluster;
 mod cluster_nodes;
+#[cfg(test)]
+pub(crate) mod codec;
 mod connection;
 mod dial;
 mod info;

@@ -1,5 +1,8 @@
 //! A seeded simulation of the protocol.
 
+pub(crate) mod dice;
+pub(crate) mod server;
+
 use proptest::test_runner::{Config, RngSeed};
 
 pub(crate) fn seeded(cases: u32) -> Config {

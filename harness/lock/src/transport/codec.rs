@@ -1,0 +1,59 @@
+//! The encoder and the decoder without a connection, for tests that bring their own.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use redis::{Cmd, ConnectionInfo, PushInfo, Value};
+use tokio::sync::{Notify, mpsc};
+
+use super::link::{Node, Route};
+use super::{Dialer, Envelope, Mode, Notice, Settings, script, wire};
+use crate::protocol::{Operation, Replicas, Reply, Request};
+
+pub(crate) struct Codec(Node);
+
+impl Codec {
+    /// Nothing is sent to `server`.
+    pub fn new(server: ConnectionInfo, client: String, mode: Mode, shared_counter: bool) -> Self {
+        let inbox = Self::inbox(&client);
+        let settings = Arc::new(Settings {
+            client,
+            scope: String::new(),
+            mode,
+            replicas: None,
+            shared_counter,
+            dialer: Dialer::default(),
+            epoch: Instant::now(),
+            observers: Arc::default(),
+            events: mpsc::unbounded_channel().0,
+        });
+        let (route, replicas) = (Route::fixed(server), Mutex::new(Replicas::new(None)));
+        Self(Node { number: 0, inbox, route, settings, fell_short: Notify::new(), replicas })
+    }
+
+    pub fn inbox(client: &str) -> String {
+        format!("lockstorm:inbox:{client}:0")
+    }
+
+    /// An operation's place among those that are sent together.
+    pub fn place(operation: &Operation) -> u8 {
+        script::kind(operation).0
+    }
+
+    /// An EVAL with the script's source, for requests of one kind, each with its lock's name.
+    pub fn encode(&self, requests: &[(&str, &Request)], is_replicated: bool) -> Cmd {
+        let envelope = |&(name, request): &(&str, &Request)| Envelope {
+            sends_source: true,
+            ..Envelope::new(name.into(), request.clone(), 0)
+        };
+        script::encode(&requests.iter().map(envelope).collect::<Vec<_>>(), &self.0, is_replicated)
+    }
+
+    pub fn decode(operation: &Operation, value: &Value) -> Reply {
+        wire::decode(operation, value, None)
+    }
+
+    pub fn decode_notice(push: &PushInfo) -> Option<Notice> {
+        wire::decode_notice(push)
+    }
+}
