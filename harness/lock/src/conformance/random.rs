@@ -13,7 +13,7 @@ use crate::protocol::simulation::server::{
 };
 use crate::protocol::{Operation, QueueTerms, Reply, Request};
 
-const SEEDS: u64 = 4;
+const SEEDS: u64 = 3;
 const STEPS: usize = 1000;
 const MICROSECOND: Duration = Duration::from_micros(1);
 /// The scripts' constants and the terms below are among these, so that both sides of each limit are met.

@@ -174,7 +174,8 @@ impl Subject for Real {
         assert_eq!(values.len(), requests.len());
         let replies = (requests.iter().zip(&values))
             .map(|((_, request), value)| Codec::decode(&request.operation, value));
-        let deliveries = self.subscribers.iter_mut().flat_map(|(&client, subscriber)| {
+        let subscribed = self.subscribers.iter_mut().filter(|(_, one)| !one.channels.is_empty());
+        let deliveries = subscribed.flat_map(|(&client, subscriber)| {
             let messages = subscriber.messages().into_iter();
             messages.map(move |(lock, message)| Delivery { client, lock, message })
         });

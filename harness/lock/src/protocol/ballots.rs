@@ -52,7 +52,7 @@ impl Ballots {
     }
 
     /// Opens a ballot, and says which nodes must be sent the request.
-    pub fn open(&mut self, request: &Request) -> (Mark, impl Iterator<Item = usize>) {
+    pub fn open(&mut self, request: &Request) -> (Mark, impl Iterator<Item = usize> + use<'_>) {
         self.last_ballot += 1;
         let ballot = Ballot { votes: self.first_votes(request), decided: false };
         let votes = &self.open.entry(self.last_ballot).or_insert(ballot).votes;

@@ -139,3 +139,6 @@ impl Replicas {
             && self.shortfall.is_some_and(|shortfall| now >= shortfall.since + SHORTFALL_MIN)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,9 +6,10 @@ use std::time::Instant;
 use redis::{Cmd, ConnectionInfo, PushInfo, Value};
 use tokio::sync::{Notify, mpsc};
 
+use super::info::Info;
 use super::link::{Node, Route};
 use super::{Dialer, Envelope, Mode, Notice, Settings, script, wire};
-use crate::protocol::{Operation, Replicas, Reply, Request};
+use crate::protocol::{Operation, ReplicaReport, Replicas, Reply, Request};
 
 pub(crate) struct Codec(Node);
 
@@ -53,7 +54,23 @@ impl Codec {
         wire::decode(operation, value, None)
     }
 
+    /// What the decoder makes of a reply, given whether enough replicas acknowledged its batch.
+    pub fn vouched(operation: &Operation, reply: Reply, is_vouched_for: bool) -> Reply {
+        let number = match reply {
+            Reply::Granted { token } => token as i64,
+            Reply::Held(held) => held.into(),
+            _ => return reply,
+        };
+        let unreplicated = (!is_vouched_for).then(|| wire::too_few_replicas(1));
+        wire::decode(operation, &Value::Int(number), unreplicated.as_ref())
+    }
+
     pub fn decode_notice(push: &PushInfo) -> Option<Notice> {
         wire::decode_notice(push)
+    }
+
+    /// What the text of `INFO replication` says of the replicas, given the `offset` of the last look.
+    pub fn decode_replicas(text: &str, offset: u64) -> ReplicaReport {
+        Info::parse(&Value::BulkString(text.into())).expect("it is text").replicas(offset)
     }
 }
