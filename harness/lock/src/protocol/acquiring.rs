@@ -55,7 +55,7 @@ pub(super) struct Acquiring {
     /// A quorum has yet to store the grant's tokens.
     needs_confirming: bool,
     confirming: bool,
-    /// A grant was already turned down once for being stale.
+    /// A grant was turned down for being stale, and the next comes straight from asking again.
     refreshed: bool,
 }
 
@@ -143,7 +143,7 @@ impl Acquiring {
                 self.is_spent |= self.grant.is_none();
             }
             (&Operation::Acquire { ttl, queue, .. }, Reply::Busy { free_in, announced }) => {
-                self.status = Status::Busy;
+                (self.status, self.refreshed) = (Status::Busy, false);
                 // On a quorum, asking again under this claim would keep its minority from those who
                 // reach more nodes.
                 self.is_spent |= context.is_quorum;

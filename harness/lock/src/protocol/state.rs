@@ -243,3 +243,6 @@ impl LockState {
         current.into_iter().chain(earlier).find(|claim| claim.id == id)
     }
 }
+
+#[cfg(test)]
+mod tests;
