@@ -131,6 +131,10 @@ impl Holding {
     fn warn_if_due(&mut self, context: &mut Context) {
         if !self.holder.warned && (self.gone || context.now >= self.holder.valid_until()) {
             self.holder.warned = true;
+            // The time between the signal and the release is for a caller that is inside.
+            if self.holder.entry_due.take().is_some() {
+                context.effects.push(Effect::EntryDue { caller: self.holder.caller });
+            }
             context.effects.push(Effect::Lost { caller: self.holder.caller });
         }
         if self.holder.warned {

@@ -75,6 +75,17 @@ fn a_caller_that_is_never_polled_costs_at_most_two_seconds() {
 }
 
 #[test]
+fn an_unpolled_caller_with_a_short_cap_does_not_keep_a_long_lease() {
+    let scenario = Scenario {
+        options: vec![Options::lease(ms(3_600_000)).max_hold(ms(500))],
+        holds_ms: vec![300],
+        unpolled_percent: 20,
+        ..Scenario::default()
+    };
+    scenario.run(&[("revocations", 30)]);
+}
+
+#[test]
 fn nobody_inherits_the_lease_of_a_caller_that_gave_up() {
     let scenario = Scenario { unpolled_percent: 0, gap_max: ms(100), ..unruly() };
     scenario.run(&[("refusals", 200), ("losses", 25), ("extensions", 50), ("passes", 20)]);
