@@ -6,8 +6,8 @@ use super::backoff::Backoff;
 use super::passing::{self, TOKENS_MAX};
 use super::waiters::{Waiter, Waiters};
 use super::{
-    Claim, Context, Effect, Grant, Operation, QueueTerms, Reply, Request, Time, entry_delay_max,
-    warning,
+    CallerId, Claim, Context, Effect, Grant, Operation, QueueTerms, Reply, Request, Time,
+    entry_delay_max, warning,
 };
 use crate::Error;
 
@@ -42,6 +42,8 @@ pub(super) struct Acquiring {
     /// A spent claim. This one waits until that has given back what it got.
     pub follows: Option<u64>,
     status: Status,
+    /// The caller whose place in the queue the last acquire asked for.
+    queued_for: Option<CallerId>,
     ask_at: Time,
     pause: Duration,
     backoff: Backoff,
@@ -67,6 +69,7 @@ impl Acquiring {
             is_spent: false,
             follows: None,
             status: Status::Unknown,
+            queued_for: None,
             ask_at: context.now,
             pause: PAUSE_MIN,
             backoff: Backoff::default(),
@@ -212,7 +215,9 @@ impl Acquiring {
         if self.claim.asked_at.is_some() || self.confirming {
             return None;
         }
-        if self.ask_at > context.now {
+        // The next caller must not keep the place of one that gave up.
+        if self.ask_at > context.now && self.queued_for.is_none_or(|queued| queued == first.caller)
+        {
             return Some(self.ask_at);
         }
         if let Some(grant) = self.grant {
@@ -233,6 +238,7 @@ impl Acquiring {
             silent_after: self.pause + LATENESS_MAX,
             is_idle: self.pause > PAUSE_IDLE,
         });
+        self.queued_for = queue.map(|_| first.caller);
         let ahead = std::mem::take(&mut self.ahead);
         context.send(&self.claim, Operation::Acquire { ttl, tokens, queue, ahead });
         self.claim.asked_at = Some(context.now);

@@ -156,6 +156,9 @@ impl World<'_> {
 
     pub fn leave(&mut self, caller: CallerId) {
         let Some(Caller { client, stage, hold, .. }) = self.callers.remove(&caller) else { return };
+        if stage != Stage::Inside {
+            self.checks.gave_up_at.insert(client, self.now);
+        }
         let awaited = stage == Stage::Inside && self.dice.percent(70);
         if awaited {
             self.checks.unsettled.insert(caller, hold.map(|hold| hold.owner));

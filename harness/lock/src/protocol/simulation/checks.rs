@@ -29,6 +29,8 @@ pub(super) struct Checks {
     pub stall_until: Time,
     /// Releases and extensions that have yet to return. A release has the owner that it held under.
     pub unsettled: BTreeMap<CallerId, Option<String>>,
+    /// When a waiter of each client last gave up.
+    pub gave_up_at: BTreeMap<usize, Time>,
     last_token: u64,
     /// The last entry's owner, and when the first caller entered under it.
     last_grant: Option<(String, Time)>,
@@ -56,6 +58,7 @@ impl World<'_> {
             Effect::Refuse { caller, .. } => {
                 let deadline = self.callers[caller].waiter.deadline;
                 assert!(deadline.is_some_and(|time| time <= self.now), "a wait is cut short");
+                self.checks.gave_up_at.insert(client, self.now);
             }
             Effect::Renewed { caller, .. } => {
                 let hold = self.callers[caller].hold.as_ref();
@@ -126,7 +129,10 @@ impl World<'_> {
             "a local caller is overtaken"
         );
         let overtakes = !overtaken.is_empty();
-        if self.scenario.is_ordered && overtakes {
+        // The place of a caller that has only just given up may have been served meanwhile.
+        let gave_up_at = self.checks.gave_up_at.get(&caller.client);
+        let is_excused = gave_up_at.is_some_and(|time| now < *time + ORDER_MARGIN);
+        if self.scenario.is_ordered && overtakes && !is_excused {
             let was_waiting = passed_since.is_some_and(|since| caller.waiter.since <= since);
             assert!(was_waiting, "{caller:?} overtakes {overtaken:?}");
         }

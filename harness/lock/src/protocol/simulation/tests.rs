@@ -50,6 +50,19 @@ fn callers_are_served_in_order_but_for_passing() {
 }
 
 #[test]
+fn nobody_inherits_the_place_of_a_caller_that_gave_up() {
+    let scenario = Scenario {
+        duration: ms(20_000),
+        callers_max: 10,
+        waits: vec![None, Some(ms(0)), Some(ms(400)), Some(ms(1000))],
+        cancel_percent: 15,
+        is_ordered: true,
+        ..Scenario::default()
+    };
+    scenario.run(&[("contended entries", 200), ("refusals", 200)]);
+}
+
+#[test]
 fn order_holds_among_waiters_that_have_gone_idle() {
     let (duration, holds_ms) = (ms(100_000), vec![5, 15_000]);
     let scenario = Scenario { duration, holds_ms, is_ordered: true, ..Scenario::default() };
