@@ -214,6 +214,14 @@ fn a_resent_release_finds_its_own_receipt_only(redis: &mut Fixture) {
     assert_eq!(redis.send(1, resend()), Held(false), "its lease ran out");
     redis.pass(ms(1));
     assert_eq!(redis.send(0, resend()), Held(false));
+
+    redis.claim = 12;
+    redis.take(0, TTL, 1);
+    redis.release(0);
+    for (claim, held) in [(1, false), (2, false), (12, true)] {
+        redis.claim = claim;
+        assert_eq!(redis.send(0, resend()), Held(held));
+    }
 }
 
 fn foreign_keys_are_respected_and_left_alone(redis: &mut Fixture) {

@@ -1,4 +1,4 @@
-//! Short words for the named cases. Each client has one claim, number 1, for the first lock.
+//! Short words for the named cases. They are all about the first lock.
 
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ pub(super) struct Fixture {
     pub subject: Box<dyn Subject>,
     /// The settings of every client.
     pub sender: Sender,
+    /// The claim under which every client asks.
+    pub claim: u64,
     /// What the last request made Redis publish, and to which client.
     pub heard: Vec<(usize, Message)>,
     subscribers: Subscribers,
@@ -29,6 +31,7 @@ impl Fixture {
         let mut fixture = Self {
             subject: Box::new(subject),
             sender: Sender { is_quorum, ..Sender::default() },
+            claim: 1,
             heard: Vec::new(),
             subscribers: Subscribers::default(),
             now: Time::ZERO,
@@ -49,7 +52,7 @@ impl Fixture {
     }
 
     pub fn send(&mut self, client: usize, operation: Operation) -> Reply {
-        let request = Request { claim: 1, sent: self.now, operation };
+        let request = Request { claim: self.claim, sent: self.now, operation };
         let (mut replies, deliveries) =
             self.subject.call(Sender { client, ..self.sender }, &[(0, request)]);
         self.heard = deliveries.iter().map(|one| (one.client, one.message)).collect();

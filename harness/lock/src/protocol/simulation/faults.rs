@@ -28,6 +28,8 @@ pub(super) enum Fault {
     ReplicasStall,
     PlannedFailover,
     PrimaryCrashes,
+    /// Every replica stalls, and one of them takes over when the primary crashes.
+    StallThenCrash,
     /// The primary and some clients are cut off from the Sentinels, who promote a replica.
     SplitBrain,
     /// A minority of a quorum's nodes stops, and comes back with its data.
@@ -119,10 +121,11 @@ impl World<'_> {
             Fault::PlannedFailover => {
                 [self.failover(start), self.sync(primary, ms(2000) + lasts).into()].concat()
             }
-            Fault::PrimaryCrashes => {
-                let (noticed, back) = (self.dice.ms(500..4000), ms(6000) + lasts);
-                let absence = vec![(start, Change::Stop(primary)), (back, Change::Start(primary))];
-                [absence, self.failover(noticed), self.sync(primary, back).into()].concat()
+            Fault::PrimaryCrashes => self.crash(start),
+            Fault::StallThenCrash => {
+                let stalls =
+                    replicas.iter().map(|&one| (start, Change::Follow(one, Stream::Stalled)));
+                stalls.chain(self.crash(lasts)).collect()
             }
             Fault::SplitBrain => self.split_brain(&replicas, ms(6000) + lasts),
             Fault::MinorityStops => {
@@ -171,6 +174,13 @@ impl World<'_> {
         plan.extend(news.map(|change| (start + self.dice.time(ms(1)..NEWS_MAX), change)));
         self.checks.outage_until = self.now + start + NEWS_MAX;
         plan
+    }
+
+    fn crash(&mut self, start: Duration) -> Vec<(Duration, Change)> {
+        let (noticed, back) = (start + self.dice.ms(500..4000), start + self.dice.ms(6000..15_000));
+        let primary = self.nodes.primary;
+        let absence = vec![(start, Change::Stop(primary)), (back, Change::Start(primary))];
+        [absence, self.failover(noticed), self.sync(primary, back).into()].concat()
     }
 
     fn split_brain(&mut self, replicas: &[usize], lasts: Duration) -> Vec<(Duration, Change)> {

@@ -82,6 +82,18 @@ fn a_frozen_or_cut_off_waiter_costs_at_most_two_seconds() {
 }
 
 #[test]
+fn waiters_that_have_gone_idle_do_not_sleep_through_a_frozen_waiters_offer() {
+    let scenario = Scenario {
+        topologies: vec![LONE, REPLICATED[0]],
+        duration: ms(150_000),
+        holds_ms: vec![20_000],
+        faults: vec![Fault::AbsentWaiters],
+        ..Scenario::default()
+    };
+    scenario.run(&[("offers that ran out", 10)]);
+}
+
+#[test]
 fn a_caller_that_is_never_polled_costs_at_most_two_seconds() {
     let scenario = Scenario { clients: 2, unpolled_percent: 20, ..Scenario::default() };
     scenario.run(&[("revocations", 30), ("callers told to join again", 40)]);
@@ -151,6 +163,14 @@ fn a_failover_costs_no_hold_and_grants_resume_within_five_seconds() {
         ("failovers between holds", 10),
         ("unreplicated releases", 100),
     ]);
+}
+
+#[test]
+fn a_replica_that_takes_over_after_a_stall_has_every_grant() {
+    let (topologies, faults) = (REPLICATED.into(), vec![Fault::StallThenCrash]);
+    let scenario =
+        Scenario { topologies, faults, seeds: 2, gap_max: ms(5000), ..Scenario::default() };
+    scenario.run(&[("failovers between holds", 8), ("shortfalls", 100)]);
 }
 
 #[test]
