@@ -41,6 +41,14 @@ struct Shortfall {
     since: Time,
     /// How many acknowledged the last write, if any was waited for.
     acknowledged: Option<u32>,
+    /// How many the last report since it began had online.
+    online: Option<u32>,
+}
+
+impl Shortfall {
+    fn since(since: Time) -> Self {
+        Self { since, acknowledged: None, online: None }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,9 +105,9 @@ impl Replicas {
 
     /// `count` replicas answered a WAIT that was `sent` then.
     pub fn acknowledged(&mut self, now: Time, sent: Time, count: u32) {
-        let since = self.shortfall.map_or(sent, |shortfall| shortfall.since);
-        self.shortfall =
-            (count < self.required(now)).then_some(Shortfall { since, acknowledged: Some(count) });
+        let shortfall = self.shortfall.unwrap_or(Shortfall::since(sent));
+        self.shortfall = (count < self.required(now))
+            .then_some(Shortfall { acknowledged: Some(count), ..shortfall });
     }
 
     pub fn reported(&mut self, now: Time, report: ReplicaReport) {
@@ -111,7 +119,13 @@ impl Replicas {
             (self.counted, self.had_replica) = (report.current, true);
         }
         if report.online < self.counted {
-            self.shortfall.get_or_insert(Shortfall { since: now, acknowledged: None });
+            self.shortfall.get_or_insert(Shortfall::since(now));
+        }
+        // One more has left, and it may be the new primary, so the wait for that news starts again.
+        if let Some(shortfall) = &mut self.shortfall
+            && shortfall.online.replace(report.online) > Some(report.online)
+        {
+            shortfall.since = now;
         }
     }
 

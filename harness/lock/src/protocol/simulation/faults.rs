@@ -27,6 +27,8 @@ pub(super) enum Fault {
     ReplicaLeaves,
     ReplicasStall,
     PlannedFailover,
+    /// One replica has been gone for nearly long enough to be done without when another is promoted.
+    DepartureThenFailover,
     PrimaryCrashes,
     /// Every replica stalls, and one of them takes over when the primary crashes.
     StallThenCrash,
@@ -120,6 +122,13 @@ impl World<'_> {
             }
             Fault::PlannedFailover => {
                 [self.failover(start), self.sync(primary, ms(2000) + lasts).into()].concat()
+            }
+            Fault::DepartureThenFailover => {
+                let (replica, promoted) = (self.dice.pick(&replicas), self.dice.ms(2000..4000));
+                let back = promoted + ms(2000) + lasts;
+                let absence = [(start, Change::Stop(replica)), (back, Change::Start(replica))];
+                let repairs = [absence, self.sync(replica, back), self.sync(primary, back)];
+                [repairs.concat(), self.failover(promoted)].concat()
             }
             Fault::PrimaryCrashes => self.crash(start),
             Fault::StallThenCrash => {

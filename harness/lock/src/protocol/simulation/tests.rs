@@ -166,6 +166,18 @@ fn a_failover_costs_no_hold_and_grants_resume_within_five_seconds() {
 }
 
 #[test]
+fn a_promotion_is_not_taken_for_part_of_an_earlier_departure() {
+    let scenario = Scenario {
+        topologies: vec![REPLICATED[1], REPLICATED[3], Sentinels { replicas: 3, spares: 0 }],
+        seeds: 2,
+        faults: vec![Fault::DepartureThenFailover],
+        gap_max: ms(5000),
+        ..Scenario::default()
+    };
+    scenario.run(&[("failovers between holds", 8), ("falls of the count", 20)]);
+}
+
+#[test]
 fn a_replica_that_takes_over_after_a_stall_has_every_grant() {
     let (topologies, faults) = (REPLICATED.into(), vec![Fault::StallThenCrash]);
     let scenario =
