@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use redis::IntoConnectionInfo;
 
+use crate::reentry::Style;
 use crate::{Builder, Error, Guard, Locks, Options, reentry};
 
 /// Unconstrained, because inside a tokio task a forced yield would wait for a runtime that this blocks.
@@ -25,12 +26,15 @@ impl Locks {
     }
 
     /// [`lock`](Self::lock), blocking the thread.
+    ///
+    /// It never re-enters, since a thread pool may run an unrelated job on a thread that holds the
+    /// lock. Under work that holds the name it gives [`Error::Invalid`]: use [`Guard::reenter`].
     pub fn blocking_lock(
         &self,
         name: impl AsRef<str>,
         options: impl Into<Options>,
     ) -> Result<Guard, Error> {
-        wait(self.lock(name, options))
+        wait(self.acquire(name.as_ref(), None, options.into(), Style::Blocking))
     }
 
     /// [`try_lock`](Self::try_lock), blocking the thread.
@@ -40,7 +44,7 @@ impl Locks {
         limit: Duration,
         options: impl Into<Options>,
     ) -> Result<Guard, Error> {
-        wait(self.try_lock(name, limit, options))
+        wait(self.acquire(name.as_ref(), Some(limit), options.into(), Style::Blocking))
     }
 
     /// Waits for the lock, calls `work`, and releases it. See [`Guard::blocking_run`].

@@ -10,6 +10,7 @@ use tracing::Instrument;
 use crate::call::Call;
 use crate::engine::{Command, Handle};
 use crate::protocol::{Operation, Reply};
+use crate::reentry::Style;
 use crate::transport::{Mode, check_cluster_name};
 use crate::{Builder, Error, Guard, Options, Servers, reentry};
 
@@ -52,13 +53,13 @@ impl Locks {
     /// up the wait and leaves nothing behind.
     ///
     /// Inside [`with_lock`](Self::with_lock), [`Guard::run`] or `#[locked]` on the same name, every
-    /// way of asking re-enters that hold at once, and its own `options` are not used.
+    /// async way of asking re-enters that hold at once, and its own `options` are not used.
     pub async fn lock(
         &self,
         name: impl AsRef<str>,
         options: impl Into<Options>,
     ) -> Result<Guard, Error> {
-        self.acquire(name.as_ref(), None, options.into()).await
+        self.acquire(name.as_ref(), None, options.into(), Style::Async).await
     }
 
     /// Waits for the lock for at most `wait`, whatever Redis does, and then gives [`Error::Busy`] or
@@ -70,7 +71,7 @@ impl Locks {
         wait: Duration,
         options: impl Into<Options>,
     ) -> Result<Guard, Error> {
-        self.acquire(name.as_ref(), Some(wait), options.into()).await
+        self.acquire(name.as_ref(), Some(wait), options.into(), Style::Async).await
     }
 
     /// Waits for the lock, runs `work` with its fencing token, and releases it, however the work
@@ -114,18 +115,26 @@ impl Locks {
         })
     }
 
-    async fn acquire(
+    pub(crate) async fn acquire(
         &self,
         name: &str,
         wait: Option<Duration>,
         options: Options,
+        style: Style,
     ) -> Result<Guard, Error> {
         let (name, options) = (self.checked(name)?, options.checked()?);
-        if let Some(outer) = reentry::enclosing(&self.handle, &name) {
-            return outer.reenter();
+        let wait = wait.filter(|wait| *wait < WAIT_MAX);
+        match reentry::enclosing(&self.handle, &name) {
+            Some((outer, Style::Async)) if style == Style::Async => return outer.reenter(),
+            Some(_) if wait.is_none() => {
+                return Err(Error::Invalid(format!(
+                    "this thread already holds {name:?}, and would wait for itself: blocking code \
+                     re-enters with `Guard::reenter`"
+                )));
+            }
+            _ => {}
         }
         let span = tracing::debug_span!("acquire", lock = &*name, token = tracing::field::Empty);
-        let wait = wait.filter(|wait| *wait < WAIT_MAX);
         let call = Call::acquire(self.handle.clone(), name, wait, options);
         let (call, hold) = call.instrument(span.clone()).await?;
         span.record("token", hold.token);

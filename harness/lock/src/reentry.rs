@@ -1,15 +1,23 @@
 //! Which holds the code at hand runs under, so that asking for one of them again re-enters it.
 //!
-//! A hold covers the work that was given to it, and not its whole task: two futures that one task
-//! joins must still exclude each other.
+//! A hold covers the future that was given to it, and not its whole task: two futures that one task
+//! joins must still exclude each other. Blocking code has no such bound. While it waits, a pool that
+//! steals work may run another job on its thread, so it never re-enters without saying so.
 
 use std::sync::{Arc, Weak};
 
 use crate::engine::Handle;
 use crate::guard::{Guard, Held};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Async,
+    Blocking,
+}
+
 struct Scope {
     held: Weak<Held>,
+    style: Style,
     outer: Option<Arc<Scope>>,
 }
 
@@ -17,24 +25,25 @@ tokio::task_local! {
     static INNERMOST: Arc<Scope>;
 }
 
-fn scope_of(guard: &Guard) -> Arc<Scope> {
-    Arc::new(Scope { held: Arc::downgrade(&guard.0), outer: INNERMOST.try_with(Arc::clone).ok() })
+fn scope_of(guard: &Guard, style: Style) -> Arc<Scope> {
+    let outer = INNERMOST.try_with(Arc::clone).ok();
+    Arc::new(Scope { held: Arc::downgrade(&guard.0), style, outer })
 }
 
 pub(crate) fn run_under<F: Future>(guard: &Guard, work: F) -> impl Future<Output = F::Output> {
-    INNERMOST.scope(scope_of(guard), work)
+    INNERMOST.scope(scope_of(guard, Style::Async), work)
 }
 
 pub(crate) fn call_under<T>(guard: &Guard, work: impl FnOnce() -> T) -> T {
-    INNERMOST.sync_scope(scope_of(guard), work)
+    INNERMOST.sync_scope(scope_of(guard, Style::Blocking), work)
 }
 
-/// A guard on the hold of `name` that the calling code runs under, if that is this client's.
-pub(crate) fn enclosing(handle: &Arc<Handle>, name: &str) -> Option<Guard> {
+/// This client's hold of `name` that the calling code runs under, and the style of that hold's work.
+pub(crate) fn enclosing(handle: &Arc<Handle>, name: &str) -> Option<(Guard, Style)> {
     let find = |innermost: &Arc<Scope>| {
         std::iter::successors(Some(innermost), |scope| scope.outer.as_ref())
-            .filter_map(|scope| scope.held.upgrade())
-            .find(|held| Arc::ptr_eq(&held.call.handle, handle) && *held.call.name == *name)
+            .filter_map(|scope| Some((Guard(scope.held.upgrade()?), scope.style)))
+            .find(|(guard, _)| Arc::ptr_eq(&guard.0.call.handle, handle) && guard.name() == name)
     };
-    INNERMOST.try_with(find).ok().flatten().map(Guard)
+    INNERMOST.try_with(find).ok().flatten()
 }

@@ -165,6 +165,10 @@ impl Acquiring {
                     self.pause = PAUSE_MAX.min(self.pause * 2);
                 }
                 self.ask_at = context.now + pause;
+                if pause == PAUSE_MAX {
+                    // On a whole second, so that many idle waiters share one request.
+                    self.ask_at = Duration::from_secs(self.ask_at.as_secs());
+                }
             }
             (Operation::Confirm { .. }, Reply::Held(held)) => {
                 // Once its lease may have ended, the key may be a later grant's, with a higher token.

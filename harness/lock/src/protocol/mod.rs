@@ -29,7 +29,7 @@ pub(crate) use message::{
     Effect, Execution, Failure, Grant, Operation, QueueTerms, Reply, Request,
 };
 pub(crate) use releasing::{RECEIPT_LIFE, WITHDRAWAL_LIFE};
-pub(crate) use replicas::{Endorsement, ReplicaReport, Replicas};
+pub(crate) use replicas::{Endorsement, ReplicaReport, Replicas, SHORTFALL_MIN};
 pub(crate) use state::LockState;
 pub(crate) use waiters::Waiter;
 

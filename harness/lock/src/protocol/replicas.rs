@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Time;
 
 /// The Sentinel that leads a failover tells the others within about a second and a half.
-const SHORTFALL_MIN: Duration = Duration::from_secs(3);
+pub(crate) const SHORTFALL_MIN: Duration = Duration::from_secs(3);
 /// A primary whose replicas may come back does without them for this long after each endorsement.
 const ENDORSEMENT_LIFE: Duration = Duration::from_secs(4);
 
@@ -21,6 +21,10 @@ pub(crate) struct ReplicaReport {
     pub online: u32,
     /// Those of them that have acknowledged everything up to a moment ago.
     pub current: u32,
+    /// Those of them that have acknowledged nothing for longer than [`SHORTFALL_MIN`].
+    pub silent: u32,
+    /// They were acknowledging at the last report, and are no longer online.
+    pub departed: u32,
     /// They are connected and still fetching the data.
     pub syncing: u32,
 }
@@ -38,7 +42,8 @@ pub(crate) struct Endorsement {
 
 #[derive(Clone, Copy, Debug)]
 struct Shortfall {
-    since: Time,
+    /// When it will have lasted long enough for the count to fall.
+    due: Time,
     /// How many acknowledged the last write, if any was waited for.
     acknowledged: Option<u32>,
     /// How many the last report since it began had online.
@@ -47,7 +52,7 @@ struct Shortfall {
 
 impl Shortfall {
     fn since(since: Time) -> Self {
-        Self { since, acknowledged: None, online: None }
+        Self { due: since + SHORTFALL_MIN, acknowledged: None, online: None }
     }
 }
 
@@ -115,17 +120,29 @@ impl Replicas {
             return;
         }
         self.online = report.online;
-        if report.current > self.counted {
-            (self.counted, self.had_replica) = (report.current, true);
+        self.counted = self.counted.max(report.current);
+        if report.departed > 0 {
+            // WAIT does not say who acknowledged, so no newcomer may stand in for one that has left.
+            self.counted = self.counted.max(report.online + report.syncing + report.departed);
         }
+        self.had_replica |= self.counted > 0;
+        let heard = report.online - report.silent;
         if report.online < self.counted {
             self.shortfall.get_or_insert(Shortfall::since(now));
+        } else if heard < self.counted {
+            // The primary has seen this shortfall for long enough, so no client need wait it out again.
+            self.shortfall.get_or_insert(Shortfall {
+                due: now,
+                acknowledged: Some(heard),
+                online: None,
+            });
         }
         // One more has left, and it may be the new primary, so the wait for that news starts again.
         if let Some(shortfall) = &mut self.shortfall
-            && shortfall.online.replace(report.online) > Some(report.online)
+            && (shortfall.online.replace(report.online) > Some(report.online)
+                || report.departed > 0)
         {
-            shortfall.since = now;
+            shortfall.due = now + SHORTFALL_MIN;
         }
     }
 
@@ -149,8 +166,7 @@ impl Replicas {
     }
 
     fn may_fall(&self, now: Time) -> bool {
-        !self.is_fixed
-            && self.shortfall.is_some_and(|shortfall| now >= shortfall.since + SHORTFALL_MIN)
+        !self.is_fixed && self.shortfall.is_some_and(|shortfall| now >= shortfall.due)
     }
 }
 

@@ -12,7 +12,7 @@ use super::link::Node;
 use super::sentinel_view::Views;
 use super::session::Session;
 use crate::Error;
-use crate::protocol::{Endorsement, ReplicaReport};
+use crate::protocol::Endorsement;
 
 pub(super) enum Authority {
     /// The primary is wherever a new connection to its address leads.
@@ -32,8 +32,6 @@ pub(super) enum Verdict {
 /// One link's questions to its authority.
 #[derive(Default)]
 pub(super) struct Inquiry {
-    /// What the primary last said of its replicas.
-    pub report: ReplicaReport,
     peers: Peers,
 }
 
@@ -52,14 +50,14 @@ impl Inquiry {
     }
 
     pub async fn ask(&mut self, node: &Node, session: &Session, run_id: &str) -> Verdict {
-        let asked = node.settings.now();
+        let (asked, report) = (node.settings.now(), node.roster().report);
         let known = match &node.route.authority {
             Authority::Address => {
                 return match identify(node, &session.server).await {
                     Ok(info) if info.is_replica() => Verdict::Unknown,
                     Ok(info) if info.run_id() != run_id => Verdict::Moved,
                     Ok(_) => {
-                        let has_live_replica = self.report.online > 0;
+                        let has_live_replica = report.online > 0;
                         Verdict::Primary(Endorsement {
                             asked,
                             has_live_replica,
@@ -77,7 +75,8 @@ impl Inquiry {
         };
         known.map_or(Verdict::Unknown, |known| {
             // One that is fetching the data anew has none that is worth waiting for.
-            let has_live_replica = known.promotable > self.report.syncing;
+            let has_live_replica =
+                known.promotable > 0 && known.promotable + known.empty > report.syncing;
             Verdict::Primary(Endorsement {
                 asked,
                 has_live_replica,

@@ -2,6 +2,7 @@
 
 use redis::{Pipeline, Value};
 
+use super::info::Info;
 use super::link::Node;
 use super::wire::{self, Answer};
 use super::{Envelope, script};
@@ -18,6 +19,8 @@ pub(super) struct Batch {
     pub required: u32,
     /// It ends in a WAIT. While replicas are known to be short it does not, and is not vouched for.
     pub waits: bool,
+    /// An INFO follows, since WAIT does not say which replicas acknowledged.
+    pub counts_replicas: bool,
 }
 
 /// What a reply showed.
@@ -60,6 +63,9 @@ impl Batch {
         if self.waits {
             pipeline.add_command(wire::wait(self.required));
         }
+        if self.counts_replicas {
+            pipeline.add_command(Info::command());
+        }
         pipeline
     }
 
@@ -88,14 +94,15 @@ impl Batch {
 
     /// Why the writes are not vouched for, if they are not.
     fn unreplicated(&self, node: &Node, values: &mut Vec<Value>) -> Option<Error> {
-        match self.waits.then(|| values.pop()).flatten() {
-            Some(Value::Int(count)) => {
-                node.acknowledged(self.sent, count);
-                (count < self.required.into()).then(|| wire::too_few_replicas(self.required))
-            }
-            Some(refusal) => Some(wire::refused("WAIT", &refusal)),
-            None => (self.required > 0).then(|| wire::too_few_replicas(self.required)),
-        }
+        let info = self.counts_replicas.then(|| Info::parse(&values.pop()?).ok()).flatten();
+        let acknowledged = match self.waits.then(|| values.pop()).flatten() {
+            Some(Value::Int(count)) => Some(count),
+            Some(refusal) => return Some(wire::refused("WAIT", &refusal)),
+            None => None,
+        };
+        let is_short =
+            (self.waits || info.is_some()) && node.observe(self.sent, acknowledged, info.as_ref());
+        (is_short || acknowledged.unwrap_or(0) < self.required.into()).then(wire::too_few_replicas)
     }
 }
 

@@ -75,7 +75,7 @@ impl View {
     fn replicas_of(&self, id: &str) -> KnownReplicas {
         let replicas = || self.0.iter().filter(|member| member.follows == id);
         let alive = replicas().filter(|replica| replica.is_up).count() as u32;
-        KnownReplicas { listed: replicas().count() as u32, alive, promotable: alive }
+        KnownReplicas { listed: replicas().count() as u32, alive, promotable: alive, empty: 0 }
     }
 
     /// Its own id, if it has a vote and sees the node `id` as a live primary.

@@ -1,22 +1,22 @@
 //! The encoder and the decoder without a connection, for tests that bring their own.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use redis::{Cmd, ConnectionInfo, PushInfo, Value};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 
 use super::info::Info;
+pub(crate) use super::info::Roster;
 use super::link::{Node, Route};
 use super::{Dialer, Envelope, Mode, Notice, Settings, script, wire};
-use crate::protocol::{Operation, ReplicaReport, Replicas, Reply, Request};
+use crate::protocol::{Operation, Reply, Request};
 
 pub(crate) struct Codec(Node);
 
 impl Codec {
     /// Nothing is sent to `server`.
     pub fn new(server: ConnectionInfo, client: String, mode: Mode, shared_counter: bool) -> Self {
-        let inbox = Self::inbox(&client);
         let settings = Arc::new(Settings {
             client,
             scope: String::new(),
@@ -28,8 +28,7 @@ impl Codec {
             observers: Arc::default(),
             events: mpsc::unbounded_channel().0,
         });
-        let (route, replicas) = (Route::fixed(server), Mutex::new(Replicas::new(None)));
-        Self(Node { number: 0, inbox, route, settings, fell_short: Notify::new(), replicas })
+        Self(Node::new(0, Route::fixed(server), settings))
     }
 
     pub fn inbox(client: &str) -> String {
@@ -61,7 +60,7 @@ impl Codec {
             Reply::Held(held) => held.into(),
             _ => return reply,
         };
-        let unreplicated = (!is_vouched_for).then(|| wire::too_few_replicas(1));
+        let unreplicated = (!is_vouched_for).then(wire::too_few_replicas);
         wire::decode(operation, &Value::Int(number), unreplicated.as_ref())
     }
 
@@ -69,8 +68,7 @@ impl Codec {
         wire::decode_notice(push)
     }
 
-    /// What the text of `INFO replication` says of the replicas, given the `offset` of the last look.
-    pub fn decode_replicas(text: &str, offset: u64) -> ReplicaReport {
-        Info::parse(&Value::BulkString(text.into())).expect("it is text").replicas(offset)
+    pub fn decode_info(text: &str) -> Info {
+        Info::parse(&Value::BulkString(text.into())).expect("it is text")
     }
 }

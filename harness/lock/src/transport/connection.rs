@@ -26,6 +26,7 @@ const REDIAL_PAUSE_MIN: Duration = Duration::from_millis(25);
 const REDIAL_PAUSE_MAX: Duration = Duration::from_secs(1);
 /// Silence after which a connection is replaced. Being wrong costs only a resend.
 const PATIENCE: Duration = Duration::from_millis(500);
+const WARNING_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection {
     node: Arc<Node>,
@@ -35,7 +36,8 @@ pub(super) struct Connection {
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
     strikes: u32,
     redial_pause: Duration,
-    is_failing: bool,
+    /// When a failure was last logged, if nothing has been granted or renewed since.
+    warned_at: Option<Instant>,
 }
 
 impl Connection {
@@ -47,7 +49,7 @@ impl Connection {
             backlog: VecDeque::new(),
             strikes: 0,
             redial_pause: REDIAL_PAUSE_MIN,
-            is_failing: false,
+            warned_at: None,
         }
     }
 
@@ -209,7 +211,7 @@ impl Connection {
                 |one: &Envelope| matches!(one.request.operation, Operation::Acquire { .. });
             let acquires: VecDeque<_>;
             (acquires, self.backlog) = self.backlog.drain(..).partition(is_acquire);
-            self.fail(acquires.into_iter(), &wire::too_few_replicas(required), Execution::Never);
+            self.fail(acquires.into_iter(), &wire::too_few_replicas(), Execution::Never);
         }
         let (in_flight_max, size) = match required {
             0 => (dial::PIPELINES_MAX - 1, SCRIPT_LOCKS_MAX),
@@ -219,8 +221,18 @@ impl Connection {
             return None;
         }
         let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
-        let waits = required > 0 && !is_short && Batch::writes(&envelopes);
-        Some(Batch { envelopes, sent, required, waits })
+        let needs_replicas = !is_short && Batch::writes(&envelopes);
+        let report = self.node.roster().report;
+        let counts_replicas = needs_replicas
+            && self.node.settings.replicas.is_none()
+            && required + report.online + report.syncing > 0;
+        Some(Batch {
+            envelopes,
+            sent,
+            required,
+            waits: needs_replicas && required > 0,
+            counts_replicas,
+        })
     }
 
     /// A renewal must find out early enough to be tried again on a new connection.
@@ -272,17 +284,18 @@ impl Connection {
     }
 
     /// A blocking `lock` returns no error in an outage, so the log is where an operator learns why
-    /// it waits. Only the first failure since a grant or a renewal is logged.
+    /// it waits.
     fn report(&mut self, answers: Vec<(Envelope, Answer)>) {
         for (envelope, answer) in &answers {
             match (answer, &envelope.request.operation) {
-                (Answer::Reply(Reply::Failed(_)), _) if self.is_failing => {}
+                (Answer::Reply(Reply::Failed(_)), _)
+                    if self.warned_at.is_some_and(|at| at.elapsed() < WARNING_PERIOD) => {}
                 (Answer::Reply(Reply::Failed(failure)), _) => {
                     tracing::warn!(error = %failure.error, "a lock request failed");
-                    self.is_failing = true;
+                    self.warned_at = Some(Instant::now());
                 }
                 (Answer::Reply(Reply::Granted { .. }), _) | (_, Operation::Renew { .. }) => {
-                    self.is_failing = false;
+                    self.warned_at = None;
                 }
                 _ => {}
             }

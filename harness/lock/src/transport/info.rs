@@ -1,12 +1,17 @@
 //! What a server says of itself in reply to INFO.
 
+use std::time::Duration;
+
 use redis::{Cmd, Value};
 
 use super::wire;
 use crate::Error;
-use crate::protocol::ReplicaReport;
+use crate::protocol::{ReplicaReport, SHORTFALL_MIN, Time};
 
-pub(super) struct Info(String);
+/// A replica is counted once it keeps up within this time, so that counting it stalls nothing.
+pub(super) const KEEPING_UP: Duration = Duration::from_millis(250);
+
+pub(crate) struct Info(String);
 
 impl Info {
     pub fn command() -> Cmd {
@@ -39,29 +44,79 @@ impl Info {
         self.field("role") == "slave"
     }
 
-    /// How much the primary has written for its replicas.
-    pub fn offset(&self) -> u64 {
+    /// Whether it has had a replica, or a backup, in the last hour or so.
+    pub fn has_replicated(&self) -> bool {
+        self.field("repl_backlog_active") == "1"
+    }
+
+    fn offset(&self) -> u64 {
         self.field("master_repl_offset").parse().unwrap_or(0)
     }
 
-    /// A replica is current if it has acknowledged `offset`, which the primary had a moment ago.
-    pub fn replicas(&self, offset: u64) -> ReplicaReport {
+    fn replicas(&self) -> impl Iterator<Item = Replica<'_>> {
         let is_numbered =
             |name: &str| name.strip_prefix("slave").is_some_and(|n| n.parse::<u32>().is_ok());
-        let mut report = ReplicaReport::default();
-        for (_, line) in self.fields().filter(|(name, _)| is_numbered(name)) {
+        self.fields().filter(move |(name, _)| is_numbered(name)).map(|(_, line)| {
             let part = |name| line.split(',').find_map(|part| part.strip_prefix(name));
-            let number =
-                |name| part(name).and_then(|digits| digits.parse::<u64>().ok()).unwrap_or(0);
-            // One that is still loading the data is listed as online, but has acknowledged nothing.
-            if part("state=") == Some("online") && number("offset=") > 0 {
-                report.online += 1;
-                report.current += u32::from(number("offset=") >= offset && number("lag=") <= 1);
-            } else {
-                // A backup has no port, and stands for no replica that could be promoted.
-                report.syncing += u32::from(number("port=") > 0);
+            let number = |name| part(name).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+            Replica {
+                address: line.split(",state=").next().unwrap_or_default(),
+                is_backup: number("port=") == 0,
+                // One that is still loading the data is listed as online, but has acknowledged nothing.
+                is_online: part("state=") == Some("online") && number("offset=") > 0,
+                offset: number("offset="),
+                silence: Duration::from_secs(number("lag=")),
+            }
+        })
+    }
+}
+
+struct Replica<'a> {
+    address: &'a str,
+    is_backup: bool,
+    is_online: bool,
+    offset: u64,
+    /// Since its last acknowledgement, in whole seconds. It sends one each second.
+    silence: Duration,
+}
+
+/// What is remembered of a primary's replicas from one INFO to the next.
+#[derive(Default)]
+pub(crate) struct Roster {
+    /// When the latest INFO was sent, and what it came to.
+    sent: Time,
+    pub report: ReplicaReport,
+    /// The addresses of the replicas that were acknowledging.
+    active: Vec<String>,
+    /// What a replica must have acknowledged to be current, and when the primary had written that.
+    mark: Option<(u64, Time)>,
+}
+
+impl Roster {
+    /// Takes the reply to an INFO that was `sent` then, unless a later one has overtaken it.
+    pub fn update(&mut self, info: &Info, sent: Time) -> Option<ReplicaReport> {
+        if sent < self.sent {
+            return None;
+        }
+        let (mut report, mut active) = (ReplicaReport::default(), Vec::new());
+        for replica in info.replicas() {
+            if !replica.is_online {
+                report.syncing += u32::from(!replica.is_backup);
+                continue;
+            }
+            report.online += 1;
+            report.silent += u32::from(replica.silence > SHORTFALL_MIN);
+            self.active.retain(|address| address != replica.address);
+            if replica.silence <= Duration::from_secs(1) {
+                active.push(replica.address.to_owned());
+                report.current += u32::from(self.mark.is_some_and(|mark| replica.offset >= mark.0));
             }
         }
-        report
+        report.departed = std::mem::replace(&mut self.active, active).len() as u32;
+        if self.mark.is_none_or(|(_, marked)| sent >= marked + KEEPING_UP) {
+            self.mark = Some((info.offset(), sent));
+        }
+        (self.sent, self.report) = (sent, report);
+        Some(report)
     }
 }

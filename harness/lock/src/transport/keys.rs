@@ -48,14 +48,15 @@ pub(super) fn slot(name: &str) -> u16 {
 }
 
 /// A hash tag, with its braces, that falls in `wanted`.
-fn tag_of_slot(wanted: u16) -> &'static str {
+pub(super) fn tag_of_slot(wanted: u16) -> &'static str {
     static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
         let mut tags = vec![String::new(); SLOTS];
         // The numbers below this are enough to reach every slot.
-        for number in (0..110_000).rev() {
-            let tag = format!("{{{number}}}");
-            let place = usize::from(slot(&tag));
-            tags[place] = tag;
+        for number in 0..110_000 {
+            let tag = &mut tags[usize::from(slot(itoa::Buffer::new().format(number)))];
+            if tag.is_empty() {
+                *tag = format!("{{{number}}}");
+            }
         }
         tags
     });

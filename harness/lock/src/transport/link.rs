@@ -8,6 +8,7 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::authority::Authority;
 use super::connection::Connection;
+use super::info::{Info, Roster};
 use super::{Envelope, Settings, listener, script};
 use crate::Error;
 use crate::protocol::{Replicas, Time};
@@ -38,22 +39,46 @@ pub(super) struct Node {
     pub settings: Arc<Settings>,
     /// Notified when too few replicas have acknowledged a write.
     pub fell_short: Notify,
-    pub(super) replicas: Mutex<Replicas>,
+    replicas: Mutex<Replicas>,
+    roster: Mutex<Roster>,
 }
 
 impl Node {
+    pub fn new(number: usize, route: Route, settings: Arc<Settings>) -> Self {
+        Self {
+            number,
+            inbox: format!("lockstorm:inbox:{}:{number}", settings.client),
+            route,
+            fell_short: Notify::new(),
+            replicas: Mutex::new(Replicas::new(settings.replicas)),
+            roster: Mutex::default(),
+            settings,
+        }
+    }
+
     pub fn replicas(&self) -> MutexGuard<'_, Replicas> {
         self.replicas.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes the reply to a WAIT.
-    pub fn acknowledged(&self, sent: Time, count: i64) {
-        let mut replicas = self.replicas();
-        replicas.acknowledged(self.settings.now(), sent, count.try_into().unwrap_or(0));
+    pub fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes the replies to a WAIT and an INFO that were `sent` then, where there are any. Says
+    /// whether too few replicas acknowledge.
+    pub fn observe(&self, sent: Time, acknowledged: Option<i64>, info: Option<&Info>) -> bool {
+        let (now, mut replicas) = (self.settings.now(), self.replicas());
+        if let Some(count) = acknowledged {
+            replicas.acknowledged(now, sent, count.try_into().unwrap_or(0));
+        }
+        if let Some(report) = info.and_then(|info| self.roster().update(info, sent)) {
+            replicas.reported(now, report);
+        }
         if replicas.is_short() {
             self.fell_short.notify_one();
             self.route.failed.notify_waiters();
         }
+        replicas.is_short()
     }
 }
 
@@ -71,14 +96,7 @@ impl Link {
         route: Route,
         settings: Arc<Settings>,
     ) -> (Self, impl Future<Output = Result<(), Error>> + use<>) {
-        let node = Arc::new(Node {
-            number,
-            inbox: format!("lockstorm:inbox:{}:{number}", settings.client),
-            route,
-            fell_short: Notify::new(),
-            replicas: Mutex::new(Replicas::new(settings.replicas)),
-            settings,
-        });
+        let node = Arc::new(Node::new(number, route, settings));
         let (requests, receiver) = mpsc::unbounded_channel();
         let (report, outcome) = oneshot::channel();
         tokio::spawn(Connection::new(node.clone(), receiver).run(report));

@@ -148,6 +148,10 @@ pub(crate) enum Transport {
 
 impl Transport {
     pub async fn connect(servers: Servers, settings: Arc<Settings>) -> Result<Self, Error> {
+        if settings.mode.has_slots() {
+            // The first call makes a table, which must not use up the time for connecting.
+            keys::tag_of_slot(0);
+        }
         match servers {
             Servers::Single(server) | Servers::Sharded(server) => {
                 Link::connect(Route::fixed(server), settings).await.map(Self::Primary)

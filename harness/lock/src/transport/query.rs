@@ -25,11 +25,13 @@ pub(super) struct KnownReplicas {
     pub alive: u32,
     /// They are alive, and have had the primary's data.
     pub promotable: u32,
+    /// They are alive, and have not had it since they started.
+    pub empty: u32,
 }
 
 impl KnownReplicas {
     /// What is safe to assume.
-    pub const UNKNOWN: Self = Self { listed: 1, alive: 1, promotable: 1 };
+    pub const UNKNOWN: Self = Self { listed: 1, alive: 1, promotable: 1, empty: 0 };
 
     /// A replica that either of two views knows of counts.
     pub fn max(self, other: Self) -> Self {
@@ -37,6 +39,7 @@ impl KnownReplicas {
             listed: self.listed.max(other.listed),
             alive: self.alive.max(other.alive),
             promotable: self.promotable.max(other.promotable),
+            empty: self.empty.max(other.empty),
         }
     }
 }

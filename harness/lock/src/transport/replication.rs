@@ -8,29 +8,25 @@ use redis::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::authority::{Authority, Inquiry, Verdict};
-use super::info::Info;
+use super::info::{Info, KEEPING_UP, Roster};
 use super::link::Node;
 use super::session::Session;
-use super::wire;
-use crate::protocol::{ReplicaReport, Time};
+use super::{keys, wire};
+use crate::protocol::{ReplicaReport, SHORTFALL_MIN, Time};
 use crate::{Error, Event};
 
 const LOOK_PERIOD: Duration = Duration::from_secs(1);
-/// A replica is counted once it keeps up within this time, so that counting it stalls nothing.
-const QUICK_LOOK_PERIOD: Duration = Duration::from_millis(250);
 /// How long a new session waits to hear from a replica that has acknowledged nothing yet.
 const FIRST_ACKNOWLEDGEMENT_MS: u64 = 50;
 
 pub(super) struct Replication<'a> {
     node: &'a Node,
     inquiry: Inquiry,
-    /// That of the last session's server. It is empty if INFO is refused.
+    /// That of the last session's server.
     run_id: Option<String>,
     has_info: bool,
-    /// The primary's offset at the last look.
-    offset: u64,
-    /// When the count of replicas last fell, and when the authority was last asked.
-    fell_at: Option<Time>,
+    /// Since when a replica may have left, and when the authority was last asked.
+    doubted_since: Option<Time>,
     asked_at: Time,
     /// The server that observers were told grants without a replica.
     unreplicated: Option<String>,
@@ -43,8 +39,7 @@ impl<'a> Replication<'a> {
             inquiry: Inquiry::default(),
             run_id: None,
             has_info: false,
-            offset: 0,
-            fell_at: None,
+            doubted_since: None,
             asked_at: Time::ZERO,
             unreplicated: None,
         }
@@ -56,40 +51,72 @@ impl<'a> Replication<'a> {
         if fixed == Some(0) {
             return Ok(());
         }
+        let sent = self.node.settings.now();
         let mut pipeline = redis::pipe();
         pipeline.add_command(Info::command_with_identity()).cmd("WAIT").arg(0).arg(1);
+        if self.shares_count() {
+            pipeline.cmd("GET").arg(self.count_key());
+        }
         let values = session.exchange(pipeline).await?;
-        let mut info = match Info::parse(&values[0]) {
+        let info = match Info::parse(&values[0]) {
             Err(Error::Rejected(_)) if fixed.is_some() => None,
             info => Some(info?),
         };
         self.has_info = info.is_some();
-        if info.as_ref().is_some_and(Info::is_replica) {
-            return Err(session.is_a_replica());
+        if let Some(info) = info {
+            self.count(session, sent, info, values.get(2).and_then(wire::text)).await?;
         }
-        let report_of = |info: &Option<Info>| info.as_ref().map(|info| info.replicas(u64::MAX));
-        if let Some(ReplicaReport { online, syncing: syncing @ 1.., .. }) = report_of(&info) {
-            // One that has only just loaded the data shows it when it is asked to acknowledge.
-            let mut pipeline = redis::pipe();
-            pipeline.cmd("WAIT").arg(online + syncing).arg(FIRST_ACKNOWLEDGEMENT_MS);
-            pipeline.add_command(Info::command_with_identity());
-            info = Some(Info::parse(&session.exchange(pipeline).await?[1])?);
-        }
-        let report = report_of(&info).unwrap_or_default();
-        self.inquiry.report = report;
-        let run_id = info.as_ref().map_or("", Info::run_id);
-        if self.run_id.as_deref() != Some(run_id) {
-            let (expected, may_fail_over) = self.inquiry.expect(self.node, session).await?;
-            self.node.replicas().new_primary(report, expected, may_fail_over);
-            self.run_id = Some(run_id.into());
-        }
-        self.offset = info.as_ref().map_or(0, Info::offset);
-        let needs_wait = self.required() > 0 || report.syncing > 0;
+        let needs_wait = self.required() > 0 || self.node.roster().report.syncing > 0;
         match wire::refused("WAIT", &values[1]) {
             refusal @ Error::Rejected(_) if needs_wait => Err(refusal),
             // A silent authority must not keep releases from the server.
             _ => timeout(LOOK_PERIOD, self.seek_endorsement(session)).await.unwrap_or(Ok(())),
         }
+    }
+
+    /// Takes a session's first INFO, and the count that other clients have `shared`.
+    async fn count(
+        &mut self,
+        session: &Session,
+        sent: Time,
+        mut info: Info,
+        shared: Option<String>,
+    ) -> Result<(), Error> {
+        if info.is_replica() {
+            return Err(session.is_a_replica());
+        }
+        if self.run_id.as_deref() != Some(info.run_id()) {
+            let report_of = |info: &Info| Roster::default().update(info, sent).unwrap_or_default();
+            if let ReplicaReport { online, syncing: syncing @ 1.., .. } = report_of(&info) {
+                // One that has only just loaded the data shows it when it is asked to acknowledge.
+                let mut pipeline = redis::pipe();
+                pipeline.cmd("WAIT").arg(online + syncing).arg(FIRST_ACKNOWLEDGEMENT_MS);
+                pipeline.add_command(Info::command_with_identity());
+                info = Info::parse(&session.exchange(pipeline).await?[1])?;
+            }
+            let shared =
+                shared.and_then(|text| text.strip_suffix(info.run_id())?.trim().parse().ok());
+            let (expected, may_fail_over) = self.inquiry.expect(self.node, session).await?;
+            let expected = expected.max(shared.unwrap_or(0));
+            *self.node.roster() = Roster::default();
+            self.node.replicas().new_primary(report_of(&info), expected, may_fail_over);
+            self.doubted_since = info.has_replicated().then_some(sent);
+            self.run_id = Some(info.run_id().into());
+        }
+        self.node.observe(sent, None, Some(&info));
+        Ok(())
+    }
+
+    /// With no Sentinel or cluster to ask, a client that connects just after a replica was promoted
+    /// would never know that there was one. So clients leave their count on the server, for as long
+    /// as they would wait for that replica themselves.
+    fn shares_count(&self) -> bool {
+        self.node.settings.replicas.is_none()
+            && matches!(self.node.route.authority, Authority::Address)
+    }
+
+    fn count_key(&self) -> String {
+        keys::common("lockstorm:replicas:", self.node.route.slot, &self.node.settings).concat()
     }
 
     /// Runs until the session is found to lead to a server that is no longer the primary.
@@ -103,7 +130,7 @@ impl<'a> Replication<'a> {
                 let replicas = self.node.replicas();
                 (replicas.is_short(), replicas.may_rise())
             };
-            let period = if is_short || may_rise { QUICK_LOOK_PERIOD } else { LOOK_PERIOD };
+            let period = if is_short || may_rise { KEEPING_UP } else { LOOK_PERIOD };
             // During a shortfall it is the look's own WAIT that takes the time.
             let began = Instant::now();
             if !is_short {
@@ -128,39 +155,36 @@ impl<'a> Replication<'a> {
         if self.has_info {
             pipeline.add_command(Info::command());
         }
+        if let (Some(run_id), counted @ 1..) = (&self.run_id, self.required())
+            && self.shares_count()
+            && !is_short
+        {
+            pipeline.cmd("SET").arg(self.count_key()).arg(format!("{counted} {run_id}"));
+            pipeline.arg("PX").arg((SHORTFALL_MIN + LOOK_PERIOD).as_millis() as u64);
+        }
         if pipeline.is_empty() {
             return Ok(());
         }
         let values = session.exchange(pipeline).await?;
-        if let Value::Int(count) = values[0] {
-            self.node.acknowledged(sent, count);
-        }
+        let acknowledged = if let Value::Int(count) = values[0] { Some(count) } else { None };
         // A server that is busy or loading gives no report, and what is known stands.
-        if let Some(info) =
-            values.last().filter(|_| self.has_info).and_then(|value| Info::parse(value).ok())
-        {
-            if info.is_replica() {
-                return Err(session.is_a_replica());
-            }
-            let report = info.replicas(std::mem::replace(&mut self.offset, info.offset()));
-            self.node.replicas().reported(self.node.settings.now(), report);
-            self.inquiry.report = report;
+        let info = values.get(usize::from(is_short)).and_then(|value| Info::parse(value).ok());
+        if info.as_ref().is_some_and(Info::is_replica) {
+            return Err(session.is_a_replica());
         }
+        self.node.observe(sent, acknowledged, info.as_ref());
         self.seek_endorsement(session).await
     }
 
     async fn seek_endorsement(&mut self, session: &Session) -> Result<(), Error> {
         let (asked, counted) = (self.node.settings.now(), self.required());
         let is_short = self.node.replicas().is_short();
-        if is_short {
-            self.node.route.failed.notify_waiters();
-        }
         // A replica that left may have been promoted, and the address may follow it late. So the
         // address is tried again and again, ever more seldom.
         let doubts_address = matches!(self.node.route.authority, Authority::Address)
             && (is_short
-                || self.fell_at.is_some_and(|fell_at| {
-                    asked.saturating_sub(self.asked_at) >= asked.saturating_sub(fell_at) / 10
+                || self.doubted_since.is_some_and(|since| {
+                    asked.saturating_sub(self.asked_at) >= asked.saturating_sub(since) / 10
                 }));
         if !self.has_info || !doubts_address && !self.node.replicas().wants_endorsement(asked) {
             return Ok(());
@@ -176,7 +200,7 @@ impl<'a> Replication<'a> {
             }
         }
         if self.required() < counted {
-            self.fell_at = Some(asked);
+            self.doubted_since = Some(asked);
         }
         Ok(())
     }

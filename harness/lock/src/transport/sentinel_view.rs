@@ -61,7 +61,9 @@ impl View {
         Ok(Self {
             epoch: number(&state, "config-epoch").ok_or_else(|| wire::unexpected(&values[0]))?,
             asked,
-            objects: has_flag(&state, "s_down") || has_flag(&state, "failover_in_progress"),
+            // After a promotion the flags are still those of the old primary.
+            objects: is_at(&state, &primary)
+                && (has_flag(&state, "s_down") || has_flag(&state, "failover_in_progress")),
             has_majority,
             replicas: replicas
                 .map_or(KnownReplicas::UNKNOWN, |replicas| count(&replicas, &primary)),
@@ -75,21 +77,28 @@ impl View {
 }
 
 fn count(replicas: &[Instance], primary: &Address) -> KnownReplicas {
-    let is_primary = |replica: &Instance| {
-        replica.get("ip") == Some(&primary.host)
-            && number(replica, "port") == Some(primary.port.into())
-    };
-    let alive = || replicas.iter().filter(|one| is_up(one, REPLICA_SILENCE_MS) && !is_primary(one));
-    // The time is negative for a replica that has not been connected since it started.
-    let has_data = |replica: &&Instance| {
+    let alive =
+        || replicas.iter().filter(|one| is_up(one, REPLICA_SILENCE_MS) && !is_at(one, primary));
+    // One that has long said that it is a primary is the old one. One that has just begun to may be the new.
+    let follows = |replica: &&Instance| {
         replica.get("role-reported").is_some_and(|role| role == "slave")
-            && number(replica, "master-link-down-time").is_some()
+            || number(replica, "role-reported-time").is_some_and(|ms| ms < REPLICA_SILENCE_MS)
     };
+    // The time is negative for a replica that has not been connected since it started.
+    let (promotable, empty): (Vec<_>, Vec<_>) = alive()
+        .filter(follows)
+        .partition(|replica| number(replica, "master-link-down-time").is_some());
     KnownReplicas {
         listed: replicas.len() as u32,
         alive: alive().count() as u32,
-        promotable: alive().filter(has_data).count() as u32,
+        promotable: promotable.len() as u32,
+        empty: empty.len() as u32,
     }
+}
+
+fn is_at(instance: &Instance, address: &Address) -> bool {
+    instance.get("ip") == Some(&address.host)
+        && number(instance, "port") == Some(address.port.into())
 }
 
 fn number(instance: &Instance, name: &str) -> Option<u64> {

@@ -102,11 +102,12 @@ pub(super) fn is_a_cluster() -> Error {
     )
 }
 
-pub(super) fn too_few_replicas(required: u32) -> Error {
-    Error::Unavailable(format!(
-        "fewer than the {required} replicas needed acknowledge the lock: repair replication, or \
-         lower `replicas` to risk two holders after a failover"
-    ))
+pub(super) fn too_few_replicas() -> Error {
+    Error::Unavailable(
+        "too few replicas acknowledge the lock. A failover or the loss of a replica is over in a few \
+         seconds. If this lasts, repair replication, or see the setting `replicas`"
+            .into(),
+    )
 }
 
 /// Redis quotes the arguments of a command that it does not know, which may hold a password.

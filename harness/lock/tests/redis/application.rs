@@ -141,16 +141,17 @@ async fn once_a_release_has_returned_the_lock_is_free_or_another_callers() {
 }
 
 #[test]
-fn threads_with_no_runtime_take_turns_and_re_enter() {
+fn threads_with_no_runtime_take_turns_and_re_enter_only_through_their_guard() {
     let server = Server::start();
     let locks = Locks::blocking_connect(server.info()).unwrap();
     let (inside, options) = (AtomicUsize::new(0), Options::default());
     let work = |outer: &lockstorm_lock::Guard| {
         assert_eq!(inside.fetch_add(1, SeqCst), 0);
-        assert_eq!(
-            locks.blocking_with_lock("job", options, |inner| inner.token()),
-            Ok(outer.token())
-        );
+        assert_eq!(outer.reenter().unwrap().blocking_run(|inner| inner.token()), Ok(outer.token()));
+        // This could be another job, which a pool runs here while the holder waits.
+        assert_eq!(locks.blocking_try_lock("job", ms(0), options).unwrap_err(), Error::Busy);
+        let endless = locks.blocking_lock("job", options);
+        assert!(matches!(endless, Err(Error::Invalid(cause)) if cause.contains("reenter")));
         inside.fetch_sub(1, SeqCst);
     };
     std::thread::scope(|threads| {

@@ -85,6 +85,54 @@ async fn a_client_follows_a_host_name_that_moves_after_it_has_done_without_the_r
     assert!(next.has("job"));
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_replica_that_has_just_synced_does_not_stand_in_for_the_one_that_is_promoted() {
+    let primary = Server::start();
+    let (next, name) = (replica_of(&primary).await, Proxy::to(&primary).await);
+    let mut newcomer = None;
+    let fail_over = async {
+        newcomer = Some(replica_of(&primary).await);
+        next.run("REPLICAOF NO ONE");
+        tokio::time::sleep(ms(1000)).await;
+        name.move_to(&next);
+    };
+    fail_over_under_load(&name.client(&primary).await, &next, fail_over).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_client_that_starts_while_a_host_name_is_moving_waits_like_the_others() {
+    let primary = Server::start();
+    let (next, name) = (replica_of(&primary).await, Proxy::to(&primary).await);
+    let _earlier = name.client(&primary).await;
+    until("it has shared its count", || primary.has("lockstorm:replicas:")).await;
+    next.run("REPLICAOF NO ONE");
+    let waiter = wait_for(&name.client(&primary).await, "job");
+    tokio::time::sleep(ms(1000)).await;
+    name.move_to(&next);
+    let _guard = waiter.await.unwrap();
+    assert!(next.has("job"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_new_primary_grants_within_five_seconds_though_its_other_replica_must_sync_anew() {
+    let primary = Server::start();
+    let config = "replica-priority 1\nrepl-diskless-sync-delay 30";
+    let (next, _other) =
+        (replica_through(&primary, primary.port, config).await, replica_of(&primary).await);
+    let sentinels = sentinels(&primary.address(), 1, 2).await;
+    let locks = through_sentinels(&sentinels).connect().await.unwrap();
+    sentinels[0].run("SENTINEL FAILOVER locks");
+    // What the other replica gets from the old primary after the promotion forces a full sync.
+    until("the Sentinel names the replica", || {
+        primary.run("INCR written");
+        sentinels[0].call::<(String, u16)>("SENTINEL GET-MASTER-ADDR-BY-NAME locks").1 == next.port
+    })
+    .await;
+    let began = Instant::now();
+    let _guard = hold(&locks, "job").await;
+    assert!(began.elapsed() < ms(5000));
+}
+
 #[tokio::test]
 async fn a_demoted_primary_at_a_fixed_address_is_dialed_about_once_a_second() {
     let server = Server::start();

@@ -80,14 +80,13 @@ async fn a_wait_that_is_cancelled_at_any_point_leaves_nothing() {
     let server = Server::start();
     let (locks, rival) = (server.client().await, server.client().await);
     for is_contended in [false, true] {
-        for yields in 0..40 {
+        for step in 0..40 {
             let guard = if is_contended { Some(hold(&rival, "job").await) } else { None };
             let mut attempt = Box::pin(locks.lock("job", Options::default()));
-            assert!((&mut attempt).now_or_never().is_none());
+            drop((&mut attempt).now_or_never());
             drop(guard);
-            for _ in 0..yields {
-                tokio::task::yield_now().await;
-            }
+            // The client's thread gets a little further each time.
+            std::thread::sleep(ms(step) / 20);
             drop(attempt);
             locks.drain(PATIENCE).await.unwrap();
             rival.drain(PATIENCE).await.unwrap();

@@ -53,11 +53,10 @@ async fn a_backup_and_a_first_sync_stall_nothing_and_the_new_replica_is_then_cou
     hold(&late, "late").await.release().await.unwrap();
 
     let replica = replica_of(&primary).await;
-    let waits = || primary.call::<String>("CLIENT LIST TYPE pubsub").matches("cmd=wait").count();
-    until("the clients wait for the replica", || waits() >= 2).await;
+    until("the replica is counted", || primary.has("lockstorm:replicas:")).await;
     assert!(traffic.longest_gap().await < ms(1000));
     assert_eq!(held.release().await, Ok(()));
-    assert!(!replica.has("held"));
+    until("the replica has the release", || !replica.has("held")).await;
 }
 
 /// `leave` takes one replica away. Gives how many primaries are then reported to have none.
@@ -117,6 +116,22 @@ async fn in_a_cluster_a_primary_whose_only_replica_dies_grants_again() {
     form_cluster(&nodes).await;
     let [primary, _, replica] = &mut nodes;
     assert_eq!(a_replica_leaves(|| through_cluster(primary), || replica.kill()).await.count(), 1);
+}
+
+#[tokio::test]
+async fn idle_and_new_clients_do_not_wait_again_for_a_replica_that_has_long_been_frozen() {
+    let primary = Server::start();
+    let replicas = [replica_of(&primary).await, replica_of(&primary).await];
+    let connect = || primary.builder().attempt_timeout(ms(1500)).connect();
+    let idle = connect().await.unwrap();
+    replicas[0].signal("STOP");
+    until("it has long been silent", || {
+        primary.call::<String>("INFO replication").contains("lag=6")
+    })
+    .await;
+    for locks in [idle, connect().await.unwrap()] {
+        assert_eq!(try_now(&locks, "job").await.unwrap().release().await, Ok(()));
+    }
 }
 
 #[tokio::test]

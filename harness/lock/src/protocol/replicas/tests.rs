@@ -18,6 +18,7 @@ fn report() -> impl Strategy<Value = ReplicaReport> {
         online,
         current: current.min(online),
         syncing,
+        ..ReplicaReport::default()
     };
     (0..3_u32, 0..3_u32, 0..2_u32).prop_map(report)
 }
@@ -65,6 +66,34 @@ impl Link {
 
     fn required(&self) -> u32 {
         self.replicas.required(self.now)
+    }
+}
+
+const ENDORSED: News = News::Endorsed { age: ms(0), has_live_replica: true, may_fail_over: true };
+
+#[test]
+fn a_newcomer_does_not_stand_in_for_a_replica_that_has_left() {
+    let one = ReplicaReport { online: 1, current: 1, ..ReplicaReport::default() };
+    for newcomer in [one, ReplicaReport { syncing: 1, ..ReplicaReport::default() }] {
+        let mut link = Link::new(None, one, true);
+        link.hear(ms(0), News::Reported(ReplicaReport { departed: 1, ..newcomer }));
+        for news in [News::Reported(one), News::Acknowledged(1), ENDORSED] {
+            link.hear(ms(900), news);
+            assert!(link.replicas.is_short());
+        }
+        link.hear(ms(300), ENDORSED);
+        assert_eq!((link.required(), link.replicas.is_short()), (1, false));
+    }
+}
+
+#[test]
+fn a_replica_that_has_long_been_silent_is_done_without_at_once_unless_another_has_just_left() {
+    let report = ReplicaReport { online: 2, silent: 1, ..ReplicaReport::default() };
+    for (departed, required) in [(0, 1), (1, 3)] {
+        let mut link = Link::new(None, report, true);
+        link.hear(ms(0), News::Reported(ReplicaReport { departed, ..report }));
+        link.hear(ms(0), ENDORSED);
+        assert_eq!(link.required(), required);
     }
 }
 
@@ -146,7 +175,7 @@ proptest! {
         // Four seconds of looks, as the transport makes them.
         for _ in 0..16 {
             link.hear(ms(250), News::Acknowledged(left));
-            link.hear(ms(0), News::Reported(ReplicaReport { online: left, current: left, syncing: 0 }));
+            link.hear(ms(0), News::Reported(ReplicaReport { online: left, current: left, ..ReplicaReport::default() }));
             if link.replicas.wants_endorsement(link.now) {
                 link.hear(ms(0), News::Endorsed { age: ms(0), has_live_replica: left > 0, may_fail_over });
             }

@@ -14,7 +14,7 @@ use crate::Error;
 use crate::protocol::{
     Endorsement, Execution, Mark, Operation, ReplicaReport, Replicas, Reply, Request, Time,
 };
-use crate::transport::codec::Codec;
+use crate::transport::codec::{Codec, Roster};
 
 const REDIAL_PAUSE: Duration = ms(25);
 const CONNECT_TIMEOUT: Duration = ms(1000);
@@ -44,9 +44,9 @@ pub(super) struct Link {
     in_flight: VecDeque<Batch>,
     alarm: Option<Time>,
     dial_ends: Option<Time>,
-    /// The node of the last connection, and its offset at the last look.
+    /// The node of the last connection, and what it has said of its replicas.
     known: Option<usize>,
-    offset: u64,
+    roster: Roster,
     look_at: Option<Time>,
     doubts_address: bool,
 }
@@ -177,8 +177,7 @@ impl World<'_> {
             let backlog = std::mem::take(&mut self.link(client, link).backlog);
             return self.fail(client, link, backlog, Execution::Never);
         }
-        let (offset, report) =
-            (node.offset, Codec::decode_replicas(&self.nodes.info(place), u64::MAX));
+        let info = Codec::decode_info(&self.nodes.info(place));
         let view = self.nodes.view(now, place);
         let (expected, may_fail_over) = match self.topology {
             Topology::Sentinels { .. } => (view.alive, view.listed > 0),
@@ -187,9 +186,14 @@ impl World<'_> {
         let connection = Some(self.connect(client, link, place));
         let state = self.link(client, link);
         if is_new {
+            state.roster = Roster::default();
+        }
+        let report = state.roster.update(&info, now).expect("it is the latest");
+        if is_new {
             state.replicas.new_primary(report, expected, may_fail_over);
         }
-        (state.connection, state.known, state.offset) = (connection, Some(place), offset);
+        state.replicas.reported(now, report);
+        (state.connection, state.known) = (connection, Some(place));
         self.seek_endorsement(client, link, report, now);
         self.flush(client, link);
     }
@@ -211,10 +215,10 @@ impl World<'_> {
             let reply = Codec::vouched(&request.operation, reply, is_vouched_for);
             self.answered(client, link, mark, request, reply);
         }
-        if let Some((text, offset)) = answer.info {
+        if let Some(text) = answer.info {
             let state = self.link(client, link);
-            let report =
-                Codec::decode_replicas(&text, std::mem::replace(&mut state.offset, offset));
+            let report = state.roster.update(&Codec::decode_info(&text), batch.sent);
+            let report = report.expect("answers come in order");
             state.replicas.reported(now, report);
             self.seek_endorsement(client, link, report, batch.sent);
         }

@@ -22,7 +22,7 @@ pub(super) struct Answer {
     pub replies: Vec<Reply>,
     pub acknowledgements: u32,
     /// The text of INFO and the offset in it, if the batch asked.
-    pub info: Option<(String, u64)>,
+    pub info: Option<String>,
 }
 
 #[derive(Default)]
@@ -119,7 +119,7 @@ impl World<'_> {
                     Event::Serve(number),
                 );
             }
-            let info = batch.looks.then(|| (self.nodes.info(node), self.nodes.all[node].offset));
+            let info = batch.looks.then(|| self.nodes.info(node));
             let answer = Answer { replies, acknowledgements, info };
             self.send_down(number, ClientEvent::Answer { link, connection: number, answer });
         }

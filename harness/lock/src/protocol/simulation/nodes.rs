@@ -158,8 +158,11 @@ impl Nodes {
                 _ => ("online", self.all[replica].offset),
             };
             let lag = if self.source(replica).is_some() { 0 } else { 2 };
-            writeln!(text, "slave{replica}:port=6379,state={state},offset={offset},lag={lag}")
-                .unwrap();
+            writeln!(
+                text,
+                "slave{replica}:port=700{replica},state={state},offset={offset},lag={lag}"
+            )
+            .unwrap();
         }
         if self.has_backup {
             text += "slave9:port=0,state=online,offset=0,lag=0\n";
