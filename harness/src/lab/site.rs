@@ -10,7 +10,7 @@ use redis::{
 
 use super::wiring::End;
 use crate::descriptors;
-use crate::proxy::{Link, Proxy, Traffic};
+use crate::proxy::{Identity, Link, Proxy, Traffic};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -29,7 +29,7 @@ pub struct Site {
     /// The `host:port` that links dial.
     pub upstream: String,
     /// Whom its certificate must be for, if it speaks TLS.
-    pub tls_name: Option<String>,
+    pub tls_name: Option<Identity>,
     /// Each `host:port` by which servers may name it to a client.
     pub names: Vec<String>,
     pub contact: Contact,

@@ -21,6 +21,7 @@ mod tap;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tls;
 #[cfg_attr(not(feature = "toxiproxy"), path = "toxiproxy/absent.rs")]
 mod toxiproxy;
 mod upstream;
@@ -32,8 +33,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
-use tokio::sync::OnceCell;
-use tokio_rustls::TlsConnector;
 
 pub use deletes::Delete;
 use effect::Effect;
@@ -41,9 +40,11 @@ pub use link::Link;
 pub use socket::reserve_port;
 pub use tap::{Seen, Tap};
 use thread::Thread;
+pub use tls::{Identity, Trust};
 use toxiproxy::Toxiproxy;
 pub use toxiproxy::remove_from_toxiproxy;
 use upstream::Upstream;
+pub use upstream::late_refusal;
 pub use wire::Wire;
 
 pub const INSTALL_TOXIPROXY_FEATURE: &str =
@@ -72,7 +73,6 @@ pub struct Proxy {
     seed: u64,
     next_id: AtomicUsize,
     links: Mutex<Vec<Link>>,
-    tls: OnceCell<TlsConnector>,
     /// With it, links only watch and count, and it applies the faults.
     toxiproxy: Option<Toxiproxy>,
 }
@@ -85,7 +85,6 @@ impl Proxy {
             seed,
             next_id: AtomicUsize::new(0),
             links: Mutex::default(),
-            tls: OnceCell::new(),
             toxiproxy: None,
         })
     }
@@ -102,20 +101,15 @@ impl Proxy {
         self.open_to(Upstream::plain(upstream)?, traffic).await
     }
 
-    /// Opens a link that is plain on loopback and TLS to `upstream`, whose certificate must be for
-    /// `server_name`. It tries one handshake, so that a bad certificate is an error here and not a reset later.
+    /// Opens a link that is plain on loopback and TLS to `upstream`, which must prove that it has this
+    /// `identity`. It tries one handshake, so that a bad certificate is an error here and not a reset later.
     pub async fn open_tls(
         &self,
         upstream: &str,
         traffic: Traffic,
-        server_name: &str,
+        identity: &Identity,
     ) -> Result<Link> {
-        let mut upstream = Upstream::plain(upstream)?;
-        let name = server_name.trim_matches(['[', ']']).to_owned().try_into();
-        let name =
-            name.with_context(|| format!("{server_name:?} is no host name or IP address"))?;
-        let connector = self.tls.get_or_try_init(async || upstream::trust_the_system()).await?;
-        upstream.tls = Some((connector.clone(), name));
+        let upstream = Upstream { tls: Some(identity.clone()), ..Upstream::plain(upstream)? };
         upstream.dial().await?.close();
         self.open_to(upstream, traffic).await
     }

@@ -1,23 +1,22 @@
 //! The server behind a link, and how to connect to it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::socket::Socket;
+use super::tls::{self, Identity};
 use crate::{clock, descriptors};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
+const ALERT_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Upstream {
     /// `host:port`.
     pub address: String,
-    pub tls: Option<(TlsConnector, ServerName<'static>)>,
+    pub tls: Option<Identity>,
 }
 
 impl Upstream {
@@ -31,47 +30,34 @@ impl Upstream {
     }
 
     pub async fn dial(&self) -> Result<Socket> {
+        let mut silence = anyhow!("no answer within {DIAL_LIMIT:?}");
         let connect = async {
             let stream = TcpStream::connect(&self.address).await;
             let stream = stream.inspect_err(|error| descriptors::note(error))?;
-            let Some((connector, name)) = &self.tls else { return Ok(Socket::new(stream)) };
+            let Some(Identity { trust, name }) = &self.tls else { return Ok(Socket::new(stream)) };
             stream.set_nodelay(true)?;
-            let handshake = connector.connect(name.clone(), stream).await;
-            handshake.map(Socket::new).context(
-                "the TLS handshake failed (for a private authority, set SSL_CERT_FILE to its certificate)",
-            )
+            // A plain Redis takes the handshake for the start of a command, and waits for the rest.
+            silence =
+                anyhow!("no answer to the TLS handshake within {DIAL_LIMIT:?}. {}", tls::IF_PLAIN);
+            let handshake = trust.0.connect(name.clone(), stream).await;
+            handshake.map(Socket::new).map_err(|error| tls::explain(&error))
         };
         let dialled = tokio::select! {
             biased;
-            dialled = connect => dialled,
-            () = clock::sleep(DIAL_LIMIT) => Err(anyhow!("no answer within {DIAL_LIMIT:?}")),
+            dialled = connect => Some(dialled),
+            () = clock::sleep(DIAL_LIMIT) => None,
         };
-        dialled.with_context(|| format!("cannot connect to {}", self.address))
+        dialled
+            .unwrap_or(Err(silence))
+            .with_context(|| format!("cannot connect to {}", self.address))
     }
 }
 
-/// Trusts the system's authorities, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR` if either is set.
-pub fn trust_the_system() -> Result<TlsConnector> {
-    let found = rustls_native_certs::load_native_certs();
-    let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
-    ensure!(
-        !found.certs.is_empty(),
-        "found no certificate authority to trust{cause}: set SSL_CERT_FILE to a PEM file"
-    );
-    trust(found.certs)
-}
-
-pub fn trust(authorities: Vec<CertificateDer<'static>>) -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(authorities);
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is far lighter to build"
-    )]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
+/// Why a TLS server drops connections whose handshake seemed to succeed, if it says why. In TLS 1.3
+/// a client's handshake is over before the server has accepted that client.
+pub async fn late_refusal(address: &str, identity: &Identity) -> Option<anyhow::Error> {
+    let upstream = Upstream { address: address.into(), tls: Some(identity.clone()) };
+    let mut socket = upstream.dial().await.ok()?;
+    let error = tokio::time::timeout(ALERT_LIMIT, socket.stream().read_u8()).await.ok()?.err()?;
+    tls::cause_of(&error).map(|_| tls::explain(&error))
 }

@@ -62,6 +62,8 @@ fn the_primary_is_found_through_a_sentinel() {
     let url = format!("redis+sentinel://{LOGIN}@127.0.0.1:{dead},{}", sentinel.address());
 
     runs_and_cleans_up(&format!("{url}/orders/2"), &[], &primary, 2);
+    let url = format!("redis+sentinel://app:wrong@{}/orders", sentinel.address());
+    Sandbox::new().run(LITTERING, &["--redis", &url]).exits(2).says("refuses the user");
     let url = format!("redis+sentinel://{}/typo", sentinel.address());
     Sandbox::new().run(LITTERING, &["--redis", &url]).exits(2).says("has no primary `typo`");
 }
@@ -82,6 +84,7 @@ fn every_shard_is_found_from_one_node_of_a_cluster() {
     runs_and_cleans_up(&url, &["--set", "load.clients=8"], &nodes, 0);
     let run = |more: &[&str]| Sandbox::new().run(LITTERING, more).exits(2);
     run(&["--redis", &nodes[0].url(0)]).says("redis+cluster://");
+    run(&["--redis", &nodes[0].url(2)]).says("redis+cluster://");
     let on_replica = ["--set", "redis.topology=cluster", "--set", "fault.0.target=replica"];
     run(&[&["--redis", &url], &on_replica[..]].concat()).says("has no target");
 }
@@ -91,4 +94,25 @@ fn redlock_runs_on_a_quorum() {
     let nodes = [(); 3].map(|()| OwnRedis::with_user(SERVER, "", RIGHTS));
     let url = format!("redis+quorum://{LOGIN}@{}/1", addresses(&nodes));
     runs_and_cleans_up(&url, &["--set", "lock.driver=redlock"], &nodes, 1);
+}
+
+#[test]
+fn a_url_for_another_kind_of_server_is_told_the_right_scheme() {
+    let primary = OwnRedis::with_user(SERVER, "", RIGHTS);
+    let config = format!("sentinel monitor orders 127.0.0.1 {} 1", primary.port);
+    let sentinel = OwnRedis::start(SERVER, &config, &["--sentinel"]);
+    let run = |url: &str| Sandbox::new().run(LITTERING, &["--redis", url]).exits(2);
+    let (at_sentinel, at_primary) = (sentinel.address(), primary.address());
+    for url in [
+        format!("redis://{at_sentinel}"),
+        format!("redis://{at_sentinel}/2"),
+        format!("redis://{LOGIN}@{at_sentinel}"),
+        format!("redis+cluster://{at_sentinel}"),
+        format!("redis+quorum://{at_primary},{at_sentinel}"),
+    ] {
+        run(&url).says("is a Sentinel. Start the URL with redis+sentinel://").says("`orders`");
+    }
+    run(&format!("redis+cluster://{at_primary}")).says("Start the URL with redis://");
+    run(&format!("redis+sentinel://{at_primary}/orders")).says("Start the URL with redis://");
+    run(&primary.url(99)).says("refuses the database");
 }

@@ -12,6 +12,7 @@ mod drivers;
 mod ending;
 mod exploring;
 mod external;
+mod external_tls;
 mod external_topologies;
 mod faults;
 mod imports;

@@ -7,20 +7,33 @@ use futures_util::future::{join_all, try_join_all};
 use lockstorm_model::scenario::Topology;
 use redis::{IntoConnectionInfo, RedisConnectionInfo};
 
+use super::scheme;
 use super::url::{Form, Url};
 use crate::BadInput;
 use crate::lab::members::members;
 use crate::lab::roles::primary_of;
 use crate::lab::site::{Contact, Site, Sites};
-use crate::proxy::{Proxy, Traffic};
+use crate::proxy::{Proxy, Traffic, Trust, late_refusal};
 
 pub struct Discovery<'a> {
-    pub url: &'a Url,
+    url: &'a Url,
     /// Ends TLS for the harness's own connections.
-    pub tunnels: &'a Proxy,
+    tunnels: &'a Proxy,
+    /// Present if the servers speak TLS.
+    trust: Option<Trust>,
 }
 
-impl Discovery<'_> {
+impl<'a> Discovery<'a> {
+    pub fn new(url: &'a Url, tunnels: &'a Proxy) -> Result<Self> {
+        let trust = match &url.options.tls_certificate {
+            Some(file) => Some(Trust::pinned(file).map_err(|error| {
+                BadInput(format!("cannot read the tls_certificate {}: {error}", file.display()))
+            })?),
+            None => url.tls.then(Trust::system).transpose()?,
+        };
+        Ok(Self { url, tunnels, trust })
+    }
+
     pub async fn run(&self) -> Result<(Topology, Sites)> {
         let given = async || {
             let nodes = self.url.addresses.iter().map(|address| self.node(vec![address.clone()]));
@@ -36,7 +49,11 @@ impl Discovery<'_> {
 
     async fn cluster(&self) -> Result<(Topology, Sites)> {
         let ask = async |seed: &String| {
-            let view = members(&self.node(vec![seed.clone()]).await?.contact).await;
+            let node = self.node(vec![seed.clone()]).await?;
+            let view = members(&node.contact).await;
+            if view.is_err() {
+                scheme::check(&self.url.form, &node).await?;
+            }
             Ok((seed.clone(), view.with_context(|| format!("{seed} refuses CLUSTER NODES"))?))
         };
         let views = answers(join_all(self.url.addresses.iter().map(ask)).await)?;
@@ -60,6 +77,9 @@ impl Discovery<'_> {
         let ask = async |address: String| {
             let sentinel = self.sentinel_at(&address).await?;
             let primary = primary_of(&sentinel.contact, name).await;
+            if primary.is_err() {
+                scheme::check(&self.url.form, &sentinel).await?;
+            }
             let primary = primary.with_context(|| format!("{address} is no Sentinel for us"))?;
             let unknown = || BadInput(format!("the Sentinel {address} has no primary `{name}`"));
             Ok((primary.ok_or_else(unknown)?, sentinel))
@@ -102,7 +122,17 @@ impl Discovery<'_> {
     }
 
     async fn node(&self, names: Vec<String>) -> Result<Site> {
-        greet(self.site(names, self.login().set_db(self.url.database)).await?).await
+        let site = self.site(names, self.login().set_db(self.url.database)).await?;
+        let address = site.upstream.clone();
+        let greeted = greet(site).await;
+        // A Sentinel has a login of its own, and neither it nor a cluster has databases.
+        if greeted.as_ref().is_err_and(|error| error.is::<BadInput>())
+            && self.url.addresses.contains(&address)
+            && let Ok(site) = self.sentinel_at(&address).await
+        {
+            scheme::check(&self.url.form, &site).await?;
+        }
+        greeted
     }
 
     /// It is dialled by the first of its names.
@@ -111,14 +141,17 @@ impl Discovery<'_> {
         let host = host.trim_matches(['[', ']']);
         let upstream =
             if host.contains(':') { format!("[{host}]:{port}") } else { names[0].clone() };
-        let dialled = if self.url.tls {
-            let tunnel = self.tunnels.open_tls(&upstream, Traffic::Opaque, host).await?;
+        let name = self.url.options.tls_name.as_deref().unwrap_or(host);
+        let tls_name = self.trust.as_ref().map(|trust| trust.identity(name)).transpose();
+        let tls_name = tls_name.map_err(BadInput::error)?;
+        let dialled = if let Some(identity) = &tls_name {
+            let tunnel = self.tunnels.open_tls(&upstream, Traffic::Opaque, identity).await?;
             (tunnel.address.ip().to_string(), tunnel.address.port())
         } else {
             (host.to_owned(), port.parse()?)
         };
         let contact = Contact(dialled.into_connection_info()?.set_redis_settings(login));
-        Ok(Site { upstream, tls_name: self.url.tls.then(|| host.into()), names, contact })
+        Ok(Site { upstream, tls_name, names, contact })
     }
 
     fn login(&self) -> RedisConnectionInfo {
@@ -141,8 +174,16 @@ async fn greet(site: Site) -> Result<Site> {
             bail!(BadInput(format!("{address} refuses the user or the password in the URL")))
         }
         Err(error) if error.is_io_error() && !error.is_connection_refusal() => {
-            let hint = if site.tls_name.is_none() { ". If it speaks TLS, use rediss" } else { "" };
-            Err(anyhow!("cannot connect to {address}: {error}{hint}"))
+            let cause = match &site.tls_name {
+                Some(identity) => {
+                    late_refusal(address, identity).await.unwrap_or(anyhow!("{error}"))
+                }
+                None => anyhow!("{error}. If it speaks TLS, use rediss"),
+            };
+            Err(cause.context(format!("cannot connect to {address}")))
+        }
+        Err(error) if error.code() == Some("ERR") && site.contact.0.redis_settings().db() != 0 => {
+            bail!(BadInput(format!("{address} refuses the database in the URL: {error}")))
         }
         Err(error) if error.code() != Some("NOPERM") => {
             Err(anyhow!("cannot connect to {address}: {error}"))

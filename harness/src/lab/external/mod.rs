@@ -5,10 +5,11 @@ mod discovery;
 mod meeting;
 mod messenger;
 mod notice;
+mod scheme;
 mod sweep;
 mod url;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use lockstorm_model::scenario::{Fault, Target, Topology, Variant};
 
 pub use board::{Ticket, leave};
@@ -20,7 +21,6 @@ use url::Form;
 pub use url::Url;
 
 use super::site::Sites;
-use crate::BadInput;
 use crate::proxy::Proxy;
 
 pub struct External {
@@ -33,20 +33,16 @@ pub struct External {
 impl External {
     pub async fn discover(url: Url) -> Result<Self> {
         let tunnels = Proxy::embedded(0)?;
-        let (topology, sites) = Discovery { url: &url, tunnels: &tunnels }.run().await?;
+        let (topology, sites) = Discovery::new(&url, &tunnels)?.run().await?;
         Ok(Self { url, topology, sites, _tunnels: tunnels })
     }
 
     /// Checks that the URL fits the servers, and that a run's keys could be found and removed.
     pub async fn check(&self) -> Result<()> {
-        for node in &self.sites.nodes {
-            let info = node.contact.info("cluster").await?;
-            let is_cluster = info.and_then(|info| info.get("cluster_enabled")) == Some(1);
-            if is_cluster && self.url.form != Form::Cluster {
-                bail!(BadInput(format!(
-                    "{} is a node of a cluster. Start the URL with redis+cluster://",
-                    node.upstream
-                )));
+        // The other forms have been proved by the commands that found their nodes.
+        if matches!(self.url.form, Form::Single | Form::Quorum) {
+            for node in &self.sites.nodes {
+                scheme::check(&self.url.form, node).await?;
             }
         }
         sweep::rehearse(self).await

@@ -1,5 +1,6 @@
 //! Reads the URL of a user's own Redis. No error quotes any part of it.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
@@ -10,7 +11,8 @@ const FORMS: &str = "Write one of these, with rediss for TLS and %XX for punctua
     redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]
     redis+sentinel://[[USER]:PASSWORD@]HOST[:PORT],.../NAME[/DATABASE]
     redis+cluster://[[USER]:PASSWORD@]HOST[:PORT],...
-    redis+quorum://[[USER]:PASSWORD@]HOST[:PORT],...[/DATABASE]";
+    redis+quorum://[[USER]:PASSWORD@]HOST[:PORT],...[/DATABASE]
+With rediss, it may end in ?tls_name=NAME or ?tls_certificate=FILE";
 
 /// Not `Debug`, so that the password cannot reach a log.
 #[derive(Clone, PartialEq)]
@@ -19,11 +21,20 @@ pub struct Url {
     pub text: String,
     pub form: Form,
     pub tls: bool,
+    pub options: Options,
     /// Each is `host:port`.
     pub addresses: Vec<String>,
     pub username: Option<String>,
     pub password: Option<String>,
     pub database: i64,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Options {
+    /// The name that every server's certificate must be for, in place of the host that is dialled.
+    pub tls_name: Option<String>,
+    /// A file with the only certificates that are accepted.
+    pub tls_certificate: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,9 +69,11 @@ fn read(text: &str) -> Result<Url, &'static str> {
     let (login, rest) = rest.rsplit_once('@').unwrap_or((":", rest));
     let (username, password) =
         login.split_once(':').ok_or("has no `:` before the password in its login")?;
-    if rest.contains(['?', '#']) {
-        return Err("takes no options");
+    if rest.contains('#') {
+        return Err("has a `#`");
     }
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let options = options(query)?;
     let mut path = rest.trim_end_matches('/').split('/');
     let hosts = path.next().unwrap_or_default();
     let (form, port) = match form {
@@ -83,10 +96,39 @@ fn read(text: &str) -> Result<Url, &'static str> {
         _ if path.next().is_some() => Err("goes on after its database"),
         _ if username.is_some() && password.is_none() => Err("has a user but no password"),
         _ if addresses.iter().enumerate().any(is_repeated) => Err("names a server twice"),
+        _ if !tls && options != Options::default() => {
+            Err("has an option for TLS, but is not rediss")
+        }
         Form::Single if addresses.len() > 1 => Err("has several hosts, but no topology"),
         Form::Cluster if database != 0 => Err("names a database, and a cluster has only 0"),
-        form => Ok(Url { text: text.into(), form, tls, addresses, username, password, database }),
+        form => Ok(Url {
+            text: text.into(),
+            form,
+            tls,
+            options,
+            addresses,
+            username,
+            password,
+            database,
+        }),
     }
+}
+
+fn options(query: &str) -> Result<Options, &'static str> {
+    let mut options = Options::default();
+    for pair in query.split_terminator('&') {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let value = decode(value)?.ok_or("has an option with no value");
+        let is_repeated = match name {
+            "tls_name" => options.tls_name.replace(value?).is_some(),
+            "tls_certificate" => options.tls_certificate.replace(value?.into()).is_some(),
+            _ => return Err("has an unknown option"),
+        };
+        if is_repeated {
+            return Err("has an option twice");
+        }
+    }
+    Ok(options)
 }
 
 fn address(text: &str, default_port: u16) -> Result<String, &'static str> {
@@ -126,6 +168,12 @@ mod tests {
         assert_eq!(url.password.as_deref(), Some("p@ss/w@rd"));
         assert_eq!((url.tls, url.database), (true, 3));
 
+        let url =
+            read("rediss://:a?b@one/2?tls_name=two&tls_certificate=/my%20keys/a.pem").unwrap();
+        assert_eq!((url.password.as_deref(), url.database), (Some("a?b"), 2));
+        assert_eq!(url.options.tls_name.as_deref(), Some("two"));
+        assert_eq!(url.options.tls_certificate, Some("/my keys/a.pem".into()));
+
         let plain = read("redis://cache").unwrap();
         assert_eq!((plain.form, plain.tls, plain.database), (Form::Single, false, 0));
         assert_eq!((plain.addresses, plain.password), (vec!["cache:6379".into()], None));
@@ -141,7 +189,10 @@ mod tests {
             ("redis://app:secret", "port"),
             ("redis://app:@cache", "no password"),
             ("redis://:a%0Ab@cache", "control"),
-            ("redis://cache?password=secret", "no options"),
+            ("redis://cache?password=secret", "unknown option"),
+            ("redis://cache?tls_name=cache", "not rediss"),
+            ("rediss://cache?tls_name=", "no value"),
+            ("rediss://cache?tls_name=a&tls_name=b", "option twice"),
             ("redis://cache/-1", "not a number"),
             ("redis://cache/1/2", "goes on"),
             ("redis://one,two", "several hosts"),

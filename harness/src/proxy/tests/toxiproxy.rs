@@ -139,8 +139,9 @@ async fn a_wrong_address_is_named() {
 async fn tls_passes_through_it() {
     let server = start().await;
     let proxy = proxy(&server, "run").await;
-    let (redis, _folder) = secure_server(&proxy).await;
+    let (redis, trust, _folder) = secure_server().await;
+    let localhost = trust.identity("localhost").unwrap();
     let link =
-        proxy.open_tls(&redis.address.to_string(), Traffic::Commands, "localhost").await.unwrap();
+        proxy.open_tls(&redis.address.to_string(), Traffic::Commands, &localhost).await.unwrap();
     assert_eq!(Client::connect(link.address).await.call("PING").await, "+PONG");
 }
