@@ -1,9 +1,11 @@
 //! However a run ends, it leaves no process or folder behind, and never reads as a pass.
 
+use std::process::Stdio;
+
 use rustix::process::Signal;
 
 use crate::support::processes::{Process, Started, children, process, signal};
-use crate::support::{Finished, Sandbox, eventually};
+use crate::support::{Finished, LOCKSTORM, Sandbox, eventually};
 
 const LONG_RUN: &str = "
     duration = '2m'
@@ -57,6 +59,20 @@ fn an_interrupted_run_keeps_what_it_measured_and_is_inconclusive() {
         assert_eq!(variants[1]["verdict"], "inconclusive");
         assert_eq!(sandbox.lockstorm(&["check", "out", "--json"]).exits(3).json(), finished.json());
         assert!(sandbox.has_no_temporary_folder());
+    }
+}
+
+#[test]
+fn a_hang_up_interrupts_a_run_unless_it_was_ignored_as_nohup_does() {
+    for (disposition, status) in [("--default-signal=HUP", 3), ("--ignore-signal=HUP", 0)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("scenario.toml", "duration = '2s'");
+        let arguments = [disposition, LOCKSTORM, "run", "scenario.toml", "--out", "out"];
+        let mut command = sandbox.program("env", &arguments);
+        let harness = Started::new(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
+        sandbox.server_port();
+        harness.signal(Signal::HUP);
+        harness.finish().exits(status);
     }
 }
 
