@@ -1,16 +1,18 @@
 //! Finds scenarios: in files, in folders, or built into the binary.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
 use lockstorm_model::scenario::{Override, Scenario, Source, Variant, limits};
 
-use crate::BadInput;
+use crate::{BadInput, walk};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+/// A driver that is kept beside its scenarios may have one of these.
+const MANIFESTS: [&str; 2] = ["Cargo.toml", "pyproject.toml"];
 
 /// Every built-in scenario, under the name that `run` takes, such as `peers/redis-py`.
 pub fn built_in() -> Vec<Source> {
@@ -29,14 +31,11 @@ pub fn built_in() -> Vec<Source> {
 
 /// The scenarios that a target names. A path that exists beats a built-in name.
 pub fn find(target: &Path) -> Result<Vec<Source>> {
+    walk::refuse_dangling(target)?;
     if target.is_dir() {
-        let entries = fs::read_dir(target).map_err(|error| unreadable(target, error))?;
-        let mut paths: Vec<PathBuf> =
-            entries.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-        paths.retain(|path| is_scenario(path) && path.is_file());
-        paths.sort();
-        if !paths.is_empty() {
-            return paths.iter().map(|path| read(path)).collect();
+        let sources = within(target)?;
+        if !sources.is_empty() {
+            return Ok(sources);
         }
     } else if target.exists() {
         return Ok(vec![read(target)?]);
@@ -60,6 +59,22 @@ pub fn find(target: &Path) -> Result<Vec<Source>> {
     }
 }
 
+/// A scenario in a subfolder is named by its path from `folder`, so that namesakes stay apart.
+fn within(folder: &Path) -> Result<Vec<Source>> {
+    let is_saved_copy = |path: &Path| {
+        let run = path.ancestors().nth(2).filter(|run| run.starts_with(folder));
+        path.ends_with("scenario.toml") && run.is_some_and(|run| run.join("plan.json").exists())
+    };
+    let is_manifest = |path: &Path| MANIFESTS.iter().any(|name| path.ends_with(name));
+    let mut paths = walk::files(folder)?;
+    paths.retain(|path| is_scenario(path) && !is_manifest(path) && !is_saved_copy(path));
+    let source = |path: &Path| {
+        let default_name = path.strip_prefix(folder)?.with_extension("").display().to_string();
+        Ok(Source { default_name, ..read(path)? })
+    };
+    paths.iter().map(|path| source(path)).collect()
+}
+
 pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
     let mut scenario = Scenario::parse(source, overrides).map_err(BadInput::error)?;
     // The proxy costs time, so variants differ in having it only where the scenario says so.
@@ -81,8 +96,7 @@ pub fn read(path: &Path) -> Result<Source> {
 }
 
 fn is_scenario(path: &Path) -> bool {
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn stem(path: &Path) -> String {

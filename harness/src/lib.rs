@@ -11,7 +11,7 @@
 //! - `lab` owns the servers and worker processes, and [`proxy`] the links between them.
 //! - [`peers`] builds the drivers of other libraries, and `worker` runs those written here, at the
 //!   other end of the driver `protocol`.
-//! - [`clock`], [`secret`], `descriptors`, `tool` and `bad_input` serve them all.
+//! - [`clock`], [`secret`], `descriptors`, `tool`, `walk` and `bad_input` serve them all.
 //!
 //! Judging is in `lockstorm-model`, and the lock in `lockstorm-lock`.
 
@@ -35,6 +35,7 @@ mod scoreboard;
 pub mod secret;
 mod stage;
 mod tool;
+mod walk;
 mod worker;
 
 pub use bad_input::BadInput;

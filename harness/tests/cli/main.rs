@@ -15,6 +15,7 @@ mod external;
 mod external_tls;
 mod external_topologies;
 mod faults;
+mod folders;
 mod imports;
 mod metrics;
 mod mistakes;
