@@ -63,7 +63,7 @@ pub fn find(target: &Path) -> Result<Vec<Source>> {
 fn within(folder: &Path) -> Result<Vec<Source>> {
     let is_saved_copy = |path: &Path| {
         let run = path.ancestors().nth(2).filter(|run| run.starts_with(folder));
-        path.ends_with("scenario.toml") && run.is_some_and(|run| run.join("plan.json").exists())
+        path.ends_with("scenario.toml") && run.is_some_and(|run| run.join(walk::PLAN).exists())
     };
     let is_manifest = |path: &Path| MANIFESTS.iter().any(|name| path.ends_with(name));
     let mut paths = walk::files(folder)?;

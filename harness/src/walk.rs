@@ -7,6 +7,9 @@ use walkdir::WalkDir;
 
 use crate::BadInput;
 
+/// The file that marks a saved run's folder.
+pub const PLAN: &str = "plan.json";
+
 /// Every file at any depth, in the order of the paths. Links are followed, and one that leads nowhere
 /// is an error. Hidden names are left out, as editors and Kubernetes keep copies under them, and so
 /// is the folder in which runs are saved by default.

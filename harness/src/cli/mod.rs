@@ -11,6 +11,7 @@ mod explore;
 mod gating;
 mod init;
 mod list;
+mod logs;
 mod output;
 mod report;
 mod run;

@@ -40,7 +40,7 @@ fn the_logs_of_several_hosts_are_judged_together() {
     let sandbox = Sandbox::new();
     sandbox.write("a.jsonl", FIRST);
     sandbox.write("b.jsonl", SECOND);
-    sandbox.lockstorm(&["check", "a.jsonl"]).exits(0);
+    sandbox.lockstorm(&["check", "a.jsonl"]).exits(3);
     let both = sandbox
         .lockstorm(&["check", "b.jsonl", "a.jsonl"])
         .exits(1)
@@ -48,6 +48,44 @@ fn the_logs_of_several_hosts_are_judged_together() {
     assert!(!both.stdout.contains('\u{1b}'), "an owner's name stays text");
     sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "999ns"]).exits(1);
     sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "1us"]).exits(0);
+}
+
+#[test]
+fn a_folder_of_logs_is_judged_as_one_whatever_their_formats() {
+    let sandbox = Sandbox::new();
+    fs::create_dir_all(sandbox.path("logs/pod-b")).unwrap();
+    sandbox.write("logs/a.log", FIRST);
+    sandbox.write("logs/pod-b/old", "key,owner,enter_us,exit_us\norder:17,pod-b,4,9");
+    assert!(sandbox.program("gzip", &["logs/pod-b/old"]).status().unwrap().success());
+    sandbox.lockstorm(&["check", "logs"]).exits(1).says("pod-b entered at 4000 ns");
+
+    sandbox.write("logs/idle.log", r#"{"msg": "listening"}"#);
+    sandbox.lockstorm(&["check", "logs"]).exits(2).says("logs/idle.log: line 1");
+    sandbox.lockstorm(&["check", "logs", "--skip-unrelated"]).exits(1);
+    std::os::unix::fs::symlink("rotated", sandbox.path("logs/current")).unwrap();
+    sandbox.lockstorm(&["check", "logs"]).exits(2).says("logs/current is a link to rotated");
+}
+
+#[test]
+fn flags_say_what_a_log_calls_its_fields_and_none_is_ignored() {
+    let sandbox = Sandbox::new();
+    let lines = [(0, "got", 1), (1, "got", 2), (2, "freed", 1), (3, "freed", 2)].map(
+        |(second, message, thread)| {
+            format!("\"2026-03-01 10:00:0{second},250\",{message},job,{thread}\n")
+        },
+    );
+    sandbox.write("app.csv", format!("asctime,message,key,thread\n{}", lines.concat()));
+    let check = |more: &str| {
+        let line = format!(
+            "check app.csv --field time=asctime --field event=message --field owner=thread \
+             --event acquired=got --event released=freed --utc-offset -05:00 {more}"
+        );
+        sandbox.lockstorm(&Vec::from_iter(line.split_whitespace()))
+    };
+    check("").exits(1).says("2 entered at 2026-03-01T15:00:01.25Z");
+    check("--field token=fence").exits(2).says("no hold has the field `fence`");
+    check("--field lock=key").exits(2).says("write one of key, owner");
+    sandbox.lockstorm(&["check", "a.zst", "--time-unit", "ms"]).exits(2).says("is for logs");
 }
 
 #[test]
@@ -86,7 +124,7 @@ fn a_log_in_which_no_key_has_two_owners_says_that_it_tests_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("a.jsonl", logged("service", 1, 9) + &logged("service", 2, 15));
     sandbox.write("b.jsonl", logged("other", 20, 30));
-    sandbox.lockstorm(&["check", "a.jsonl"]).exits(0).says("No key had two owners");
+    sandbox.lockstorm(&["check", "a.jsonl"]).exits(3).says("No key had two owners");
     let both = sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--json"]).exits(0);
     assert_eq!(both.variants()[0]["contended"], 1);
 }

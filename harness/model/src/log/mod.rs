@@ -1,81 +1,98 @@
 //! Judges a user's own log of holds, which has no waits, releases or faults in it.
 
+mod events;
+mod holds;
+mod json;
+mod layout;
 mod read;
+mod record;
+mod stamp;
+mod survey;
+mod table;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::BufRead;
+use std::mem;
 
-use string_interner::symbol::SymbolU32;
-use string_interner::{DefaultStringInterner as Interner, Symbol};
+use string_interner::{DefaultStringInterner as Interner, Symbol as _};
+
+use events::Event;
+use holds::{Hold, Symbol};
+pub use layout::{Action, Alias, Field, Layout};
+use read::Skipped;
+use record::Kind;
+use stamp::{Notation, Stamp};
+pub use stamp::{Unit, UtcOffset};
+use survey::{SetAside, Survey, similar};
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Outcome, Release};
-use crate::check::Checker;
+use crate::check::{Checker, Findings, Sighting};
 use crate::evidence::{Names, describe};
 use crate::gate;
 use crate::history::{HistoryError, Key};
-use crate::result::{Figures, VariantResult};
+use crate::invariant::Invariant;
+use crate::result::{Figures, VariantResult, Violation};
 use crate::scenario::Gate;
 use crate::stats::{Timings, fairness};
 use crate::time::{Nanos, seconds};
 
-/// The holds of one or more files, in any order.
+/// The holds and events of one or more files, in any order.
 #[derive(Default)]
 pub struct Log {
     holds: Vec<Hold>,
+    events: Vec<Event>,
+    skipped: Skipped,
     keys: Interner,
     owners: Interner,
+    notation: Option<Notation>,
     /// The earliest entry, from which results count their stamps.
-    origin: i64,
-}
-
-#[derive(Clone, Copy)]
-struct Hold {
-    key: SymbolU32,
-    owner: SymbolU32,
-    enter: i64,
-    exit: i64,
-    token: Option<u64>,
+    origin: Stamp,
 }
 
 impl Log {
-    pub fn read(&mut self, source: impl BufRead) -> Result<(), HistoryError> {
-        read::lines(source, |line| {
-            self.holds.push(Hold {
-                key: self.keys.get_or_intern(line.key),
-                owner: self.owners.get_or_intern(line.owner),
-                enter: line.enter,
-                exit: line.exit,
-                token: line.token,
-            });
+    pub fn read(&mut self, source: impl BufRead, layout: &Layout) -> Result<(), HistoryError> {
+        read::file(source, layout, &mut self.skipped, |record| {
+            let (key, token) = (self.keys.get_or_intern(record.key), record.token);
+            let owner = self.owners.get_or_intern(record.owner);
+            self.notation = self.notation.max(Some(record.notation));
+            match record.kind {
+                Kind::Hold { enter, exit } => {
+                    self.holds.push(Hold::new(key, owner, enter, exit, token))
+                }
+                Kind::Event { at, action } => {
+                    self.events.push(Event { key, owner, at, action, token })
+                }
+            }
         })
+    }
+
+    /// A name given for the token that no hold has, so that tokens would go unchecked for a typo.
+    pub fn unused_token_name<'a>(&self, layout: &'a Layout) -> Option<&'a str> {
+        let has_token = self.holds.iter().any(|hold| hold.token.is_some())
+            || self.events.iter().any(|event| event.token.is_some());
+        layout.names(Field::Token).find(|name| !has_token && !name.is_empty())
     }
 
     /// An overlap counts only if it is longer than `skew`, the most that two clocks may differ by.
     pub fn judge(mut self, name: String, skew: Nanos) -> VariantResult {
-        self.merge_reentries();
+        let set_aside = SetAside {
+            unmatched_releases: events::pair(mem::take(&mut self.events), &mut self.holds),
+            reentries: holds::merge_reentries(&mut self.holds),
+            skipped: mem::take(&mut self.skipped),
+            similar_keys: similar(self.keys.iter().map(|(_, name)| name)),
+        };
         // A hold of no length goes before one that starts with it, since they only touch.
         self.holds
             .sort_unstable_by_key(|hold| (hold.enter, hold.exit, hold.token, hold.key, hold.owner));
         self.origin = self.holds.first().map_or(0, |hold| hold.enter);
+        let survey = Survey::of(&self.holds, self.keys.len(), skew);
         let checker = self.check(skew);
-        let decided = gate::decide(name, &Gate::default(), &checker, self.figures(), Vec::new());
-        VariantResult { evidence: describe(checker.findings(), &self), ..decided }
-    }
-
-    /// An owner's hold that begins inside another of its own is part of that one.
-    fn merge_reentries(&mut self) {
-        self.holds.sort_unstable_by_key(|hold| {
-            (hold.key, hold.owner, hold.enter, Reverse(hold.exit), hold.token)
-        });
-        self.holds.dedup_by(|inner, outer| {
-            let nested = (inner.key, inner.owner) == (outer.key, outer.owner)
-                && (inner.enter < outer.exit || inner.enter == outer.enter);
-            if nested {
-                outer.exit = outer.exit.max(inner.exit);
-            }
-            nested
-        });
+        let overlaps = checker.findings().count(Invariant::MutualExclusion);
+        let _exceptions = survey.exceptions(&set_aside, overlaps, |index| self.entry(index));
+        let doubts = Vec::from_iter(survey.why_untested().map(String::from));
+        let decided = gate::decide(name, &Gate::default(), &checker, self.figures(&survey), doubts);
+        VariantResult { evidence: self.evidence(checker.findings()), ..decided }
     }
 
     fn check(&self, skew: Nanos) -> Checker {
@@ -113,29 +130,39 @@ impl Log {
         }
     }
 
-    /// A log has no waits, so a key that changes hands is the only sign that owners met.
-    fn changes_of_owner(&self) -> u64 {
-        let mut latest = vec![None; self.keys.len()];
-        let changes_hands = |hold: &&Hold| {
-            latest[hold.key.to_usize()].replace(hold.owner).is_some_and(|owner| owner != hold.owner)
-        };
-        self.holds.iter().filter(changes_hands).count() as u64
+    fn evidence(&self, findings: &Findings) -> Vec<Violation> {
+        let mut violations = describe(findings, self);
+        for (violation, finding) in violations.iter_mut().zip(findings.kept()) {
+            if let Sighting::Overlap { entrant, .. } = finding.sighting
+                && self.holds[entrant.entry as usize].is_open
+            {
+                violation.lines[1] = self.entry(entrant.entry as usize) + ", and logged no end.";
+            }
+        }
+        violations
     }
 
-    fn figures(&self) -> Figures {
-        let (mut lengths, mut shares, mut span) =
-            (Timings::default(), vec![0; self.owners.len()], 0);
+    fn entry(&self, index: usize) -> String {
+        let hold = self.attempt(index);
+        let (owner, key) = (self.owner(&hold), self.key(hold.key));
+        format!("{owner} entered key {key} at {}", self.moment(hold.answered))
+    }
+
+    fn figures(&self, survey: &Survey) -> Figures {
+        let (mut lengths, mut shares) = (Timings::default(), vec![0; self.owners.len()]);
         for hold in &self.holds {
-            lengths.record(hold.exit.abs_diff(hold.enter));
+            if !hold.is_open {
+                lengths.record(hold.length());
+            }
             shares[hold.owner.to_usize()] += 1;
-            span = hold.exit.abs_diff(self.origin).max(span);
         }
+        let span = survey.span;
         let acquired = self.holds.len() as u64;
         Figures {
             duration_s: seconds(span),
             attempts: acquired,
             acquired,
-            contended: self.changes_of_owner(),
+            contended: survey.changes_of_owner,
             throughput: if span == 0 { 0.0 } else { acquired as f64 / seconds(span) },
             fairness: fairness(&shares),
             hold_ms: lengths.quantiles(),
@@ -145,7 +172,7 @@ impl Log {
 }
 
 fn resolve(interner: &Interner, number: usize) -> String {
-    SymbolU32::try_from_usize(number)
+    Symbol::try_from_usize(number)
         .and_then(|symbol| interner.resolve(symbol))
         .unwrap_or_default()
         .into()
@@ -162,6 +189,6 @@ impl Names for Log {
 
     /// As the log has it, so that it can be searched for.
     fn moment(&self, at: Nanos) -> String {
-        format!("{} ns", self.origin.saturating_add_unsigned(at))
+        self.notation.unwrap_or(Notation::Date).show(self.origin.saturating_add_unsigned(at))
     }
 }

@@ -1,113 +1,227 @@
-//! Reads the lines of a log of holds.
+//! Reads one file of a log: JSON lines or CSV, plain or under gzip.
 
-use std::borrow::Cow;
-use std::io::{BufRead, Read};
-use std::str::FromStr;
+use std::io::{BufRead, BufReader, Read};
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use flate2::bufread::MultiGzDecoder;
 
+use super::json;
+use super::layout::{Field, Layout};
+use super::record::{Cell, Meanings, Record, excerpt};
+use super::table::Header;
 use crate::history::HistoryError;
 
 const LINE_LIMIT_BYTES: u64 = 1 << 20;
-const EXAMPLE: &str =
-    r#"{"key": "order:17", "owner": "pod-a/3", "enter_ns": 1000, "exit_ns": 5000}"#;
+/// How many lines of text may stand above a header.
+const TITLE_LIMIT_LINES: usize = 20;
+const EVENTS_SHOWN: usize = 10;
+/// No text starts with it.
+const GZIP_FIRST_BYTE: u8 = 0x1f;
 
-pub struct Line<'a> {
-    pub key: Cow<'a, str>,
-    pub owner: Cow<'a, str>,
-    pub enter: i64,
-    pub exit: i64,
-    pub token: Option<u64>,
+/// The lines that were neither a hold nor an acquire or a release.
+#[derive(Default)]
+pub struct Skipped {
+    pub lines: u64,
+    /// The first few events of those that had a key and an owner.
+    pub events: Vec<String>,
 }
 
-/// Loggers write names as numbers, and 64-bit numbers as strings, so either form is taken.
-#[derive(Deserialize)]
-#[serde(expecting = "an object")]
-struct Fields<'a> {
-    #[serde(borrow)]
-    key: &'a RawValue,
-    owner: &'a RawValue,
-    enter_ns: &'a RawValue,
-    exit_ns: &'a RawValue,
-    token: Option<&'a RawValue>,
+pub fn file(
+    mut source: impl BufRead,
+    layout: &Layout,
+    skipped: &mut Skipped,
+    mut take: impl FnMut(Record<'_>),
+) -> Result<(), HistoryError> {
+    let mut file = File {
+        meanings: Meanings::new(layout),
+        skipped,
+        take: &mut take,
+        has_records: false,
+        has_events: false,
+        events: Vec::new(),
+        first_skipped: None,
+        first_incomplete: None,
+    };
+    if source.fill_buf()?.first() == Some(&GZIP_FIRST_BYTE) {
+        file.read(&mut BufReader::new(MultiGzDecoder::new(source)))?;
+    } else {
+        file.read(&mut source)?;
+    }
+    file.finish()
 }
 
-pub fn lines(mut source: impl BufRead, mut take: impl FnMut(Line<'_>)) -> Result<(), HistoryError> {
-    let mut bytes = Vec::new();
-    for line in 1.. {
-        bytes.clear();
-        let error = |message: String| HistoryError::Line { line, message };
-        match source.by_ref().take(LINE_LIMIT_BYTES).read_until(b'\n', &mut bytes)? as u64 {
-            0 => break,
-            LINE_LIMIT_BYTES => {
-                return Err(error("it is over 1 MiB. Write one hold a line".into()));
+struct File<'a> {
+    meanings: Meanings<'a>,
+    skipped: &'a mut Skipped,
+    take: &'a mut dyn FnMut(Record<'_>),
+    has_records: bool,
+    /// Whether any line has a field for its event.
+    has_events: bool,
+    /// The first few that were skipped.
+    events: Vec<String>,
+    /// With its fields' names.
+    first_skipped: Option<(u64, String)>,
+    /// The first line with a key and an owner that was skipped, with what it lacks to be a hold.
+    first_incomplete: Option<(u64, String)>,
+}
+
+impl File<'_> {
+    /// The first JSON object or header decides the format.
+    fn read(&mut self, source: &mut dyn BufRead) -> Result<(), HistoryError> {
+        let (mut bytes, mut title, mut is_json) = (Vec::new(), Vec::new(), false);
+        let (skips_text, mut text_lines) = (self.meanings.layout.skips_unrelated, 0);
+        for line in 1.. {
+            bytes.clear();
+            if Read::take(&mut *source, LINE_LIMIT_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+                break;
             }
-            _ => {}
+            let text = whole_line(&bytes).map_err(at_line(line))?;
+            if text.starts_with('{') {
+                is_json = true;
+                if skips_text || title.is_empty() {
+                    let cells = json::cells(text).map_err(at_line(line))?;
+                    self.line(line, &cells).map_err(at_line(line))?;
+                }
+            } else if !text.is_empty() {
+                text_lines += 1;
+                if title.len() < TITLE_LIMIT_LINES {
+                    let header = Header::of(text);
+                    if !is_json && self.is_header(&header) {
+                        return self.table(source, line, &header, &title);
+                    }
+                    title.push((line, text.to_owned()));
+                }
+            }
+            if !skips_text && !title.is_empty() && (is_json || title.len() == TITLE_LIMIT_LINES) {
+                break;
+            }
         }
-        let text = str::from_utf8(&bytes)
-            .map_err(|_| error("it is not UTF-8. Save the log as UTF-8".into()))?;
-        // Files that were joined have a byte-order mark wherever one began.
-        let text = text.trim_start_matches('\u{feff}').trim();
-        if !text.is_empty() {
-            take(parse(text).map_err(error)?);
+        self.skipped.lines += text_lines;
+        match title.first().filter(|_| !skips_text) {
+            Some((line, text)) => Err(at_line(*line)(self.refuse_text(text, is_json))),
+            None => Ok(()),
         }
     }
-    Ok(())
+
+    fn is_header(&mut self, header: &Header) -> bool {
+        let columns = header.columns();
+        let line = self.meanings.line(&columns);
+        line.has(Field::Key) && line.has(Field::Owner)
+    }
+
+    fn table(
+        &mut self,
+        source: &mut dyn BufRead,
+        header_line: u64,
+        header: &Header,
+        title: &[(u64, String)],
+    ) -> Result<(), HistoryError> {
+        if let Some((line, _)) = title.iter().find(|(_, text)| header.fits(text)) {
+            let problem = format!("it is a row above the header, which is on line {header_line}");
+            return Err(at_line(*line)(problem + ". Put the header first"));
+        }
+        header.rows(source, header_line, |line, cells| self.line(line, cells))
+    }
+
+    fn line(&mut self, number: u64, cells: &[Cell<'_>]) -> Result<(), String> {
+        let line = self.meanings.line(cells);
+        self.has_events |= line.has(Field::Event);
+        if let Some(record) = line.record()? {
+            self.has_records = true;
+            (self.take)(record);
+            return Ok(());
+        }
+        self.first_skipped.get_or_insert_with(|| (number, line.field_names()));
+        if line.has(Field::Key) && line.has(Field::Owner) {
+            self.first_incomplete.get_or_insert_with(|| (number, line.lacks(Field::Enter, 0)));
+            sample(&mut self.skipped.events, line.event()?);
+        }
+        sample(&mut self.events, line.event()?);
+        self.skipped.lines += 1;
+        Ok(())
+    }
+
+    /// A file in another layout must not be taken for one in which no lock was used.
+    fn finish(self) -> Result<(), HistoryError> {
+        let must_have_records = !self.meanings.layout.skips_unrelated;
+        let (line, problem) = match (self.first_incomplete, self.first_skipped) {
+            (Some((line, lacks)), _) if !self.has_events => {
+                (line, format!("{lacks}. If each line is an event, give --field event=NAME"))
+            }
+            (_, Some((line, fields))) if must_have_records && !self.has_records => {
+                let advice = if !self.events.is_empty() {
+                    format!(
+                        "Say which events they are with --event acquired=WORD and --event \
+                         released=WORD. Among the events are: {}",
+                        self.events.join(", ")
+                    )
+                } else {
+                    format!(
+                        "Name the fields with --field enter=NAME and --field exit=NAME, or with \
+                         --field event=NAME. This line has: {fields}"
+                    )
+                };
+                (
+                    line,
+                    format!(
+                        "neither this line nor any other is a hold, an acquire or a release. {advice}. \
+                     To skip a file in which no lock was used, give --skip-unrelated"
+                    ),
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(at_line(line)(problem))
+    }
+
+    fn refuse_text(&mut self, text: &str, is_json: bool) -> String {
+        let header = Header::of(text);
+        let columns = header.columns();
+        if text
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.is_empty() || rest.trim().starts_with('{'))
+        {
+            "it starts a JSON array. Write one object a line, as `jq -c '.[]'` does".into()
+        } else if is_json {
+            format!(
+                "it is not a JSON object. To skip such lines, give --skip-unrelated: {}",
+                excerpt(text)
+            )
+        } else if columns.len() > 2 && !text.contains('{') {
+            let line = self.meanings.line(&columns);
+            let absent = if line.has(Field::Key) { Field::Owner } else { Field::Key };
+            format!("if this is the header of a CSV file, {}", line.lacks(absent, 0))
+        } else {
+            format!(
+                "it is neither a JSON object, such as {{\"key\": \"order:17\", \"owner\": \"pod-a/3\", \
+                 \"enter_ns\": 1000, \"exit_ns\": 5000}}, nor a CSV header with such names: {}",
+                excerpt(text)
+            )
+        }
+    }
 }
 
-fn parse(text: &str) -> Result<Line<'_>, String> {
-    if !text.starts_with('{') {
-        return Err(format!("it is not a JSON object. A line looks like {EXAMPLE}"));
-    }
-    if text == "{" {
-        return Err("the object goes on past its line. Write one hold a line, or for a saved run, give its folder".into());
-    }
-    if text.starts_with(r#"{"format":"#) && text.contains(r#""lockstorm":"#) {
-        return Err(
-            "it starts a run's history. Give the run's folder, or the `.zst` file as it was saved"
-                .into(),
-        );
-    }
-    let fields: Fields<'_> = serde_json::from_str(text).map_err(|error| {
-        let error = error.to_string().replace(" at line 1 column ", " at column ");
-        format!("{error}. A line looks like {EXAMPLE}")
-    })?;
-    let line = Line {
-        key: name("key", fields.key)?,
-        owner: name("owner", fields.owner)?,
-        enter: whole("enter_ns", fields.enter_ns)?,
-        exit: whole("exit_ns", fields.exit_ns)?,
-        token: fields.token.map(|token| whole("token", token)).transpose()?,
-    };
-    if line.exit < line.enter {
-        return Err(format!("`exit_ns` ({}) is before `enter_ns` ({})", line.exit, line.enter));
-    }
-    Ok(line)
+fn sample(events: &mut Vec<String>, event: Option<&str>) {
+    let event = event.filter(|_| events.len() < EVENTS_SHOWN).map(excerpt);
+    events.extend(event.filter(|event| !events.contains(event)));
 }
 
-fn name<'a>(field: &str, value: &'a RawValue) -> Result<Cow<'a, str>, String> {
-    let raw = value.get();
-    let name = match raw.as_bytes()[0] {
-        b'"' if !raw.contains('\\') => raw[1..raw.len() - 1].into(),
-        b'"' => {
-            Cow::Owned(serde_json::from_str(raw).map_err(|error| format!("`{field}`: {error}"))?)
-        }
-        b'-' | b'0'..=b'9' => raw.into(),
-        _ => Cow::Borrowed(""),
-    };
-    if name.is_empty() {
-        return Err(format!("`{field}` is {raw}, and must be a name or a number"));
+fn whole_line(bytes: &[u8]) -> Result<&str, String> {
+    if bytes.len() as u64 == LINE_LIMIT_BYTES {
+        return Err("it is over 1 MiB. Write one hold or event a line".into());
     }
-    Ok(name)
+    let text = decode(bytes)?;
+    if text.contains('\r') {
+        return Err("it has a carriage return with no line feed. End lines with LF or CRLF".into());
+    }
+    Ok(text)
 }
 
-fn whole<T: FromStr>(field: &str, value: &RawValue) -> Result<T, String> {
-    let raw = value.get();
-    // A float has lost the digits that tell an overlap from a hand-off.
-    raw.trim_matches('"').parse().map_err(|_| {
-        format!(
-            "`{field}` is {raw}, and must be a whole number that fits in 64 bits, in plain digits"
-        )
-    })
+pub fn decode(bytes: &[u8]) -> Result<&str, String> {
+    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8. Save the log as UTF-8")?;
+    // Files that were joined have a byte-order mark wherever one began.
+    Ok(text.trim_start_matches('\u{feff}').trim())
+}
+
+pub fn at_line(line: u64) -> impl Fn(String) -> HistoryError + Copy {
+    move |message| HistoryError::Line { line, message }
 }

@@ -1,13 +1,13 @@
 //! A user's own log of holds.
 
 use lockstorm_model::invariant::Invariant::{MutualExclusion, RisingTokens};
-use lockstorm_model::log::Log;
+use lockstorm_model::log::{Layout, Log};
 use lockstorm_model::result::{VariantResult, Verdict};
 use proptest::prelude::*;
 
 fn judge(text: &str, skew: u64) -> Result<VariantResult, String> {
     let mut log = Log::default();
-    log.read(text.as_bytes()).map_err(|error| error.to_string())?;
+    log.read(text.as_bytes(), &Layout::default()).map_err(|error| error.to_string())?;
     Ok(log.judge("log".into(), skew))
 }
 
@@ -34,6 +34,24 @@ fn re_entry_and_a_line_that_was_shipped_twice_are_no_violation() {
 }
 
 #[test]
+fn two_tokens_are_two_grants_even_to_one_owner() {
+    for inner_exit in [450, 900] {
+        let text = line(0, 1, 100, 500, 7) + &line(0, 1, 400, inner_exit, 8);
+        assert_eq!(judge(&text, 0).unwrap().violations[&MutualExclusion], 1);
+    }
+}
+
+#[test]
+fn a_hold_that_never_ended_can_enter_upon_another_but_is_never_entered_upon() {
+    let open = |enter| format!("{{\"key\": \"k0\", \"owner\": \"dead\", \"enter_ns\": {enter}}}\n");
+    let others = line(0, 1, 10, 20, 1) + &line(0, 2, 30, 40, 2);
+    let before = judge(&(open(5) + &others), 0).unwrap();
+    assert_eq!((before.verdict, before.figures.hold_ms.unwrap().count), (Verdict::Pass, 2));
+    let inside = judge(&(open(15) + &others), 0).unwrap();
+    assert_eq!(inside.evidence[0].lines[1], "dead entered key k0 at 15 ns, and logged no end.");
+}
+
+#[test]
 fn an_empty_log_is_inconclusive() {
     assert_eq!(judge("\n\n", 0).unwrap().verdict, Verdict::Inconclusive);
 }
@@ -53,9 +71,11 @@ fn a_bad_line_is_refused_by_its_number_and_its_fault() {
     let good = line(0, 0, 1, 2, 1);
     for (bad, complaint) in [
         (line(0, 0, 9, 3, 1), "`exit_ns` (3) is before `enter_ns` (9)"),
-        (good.replace("\"exit_ns\"", "\"exit\""), "missing field `exit_ns`"),
+        (good.replace("\"exit_ns\"", "\"exit\""), "`exit` is 2, and its name gives no unit"),
+        (good.replace("\"key\"", "\"lock\""), "it has no field `key`"),
+        (good.replace("\"o0\"", "[]"), "`owner` is [], and must be a name"),
         (good.replace(": 2,", ": 1.7e18,"), "`exit_ns` is 1.7e18"),
-        (good.replace("\"o0\"", "null"), "`owner` is null"),
+        (good.replace("\"o0\"", "null"), "`owner` is empty"),
         (good[..20].into(), "EOF while parsing"),
         ("key,owner".into(), "not a JSON object"),
         (" ".repeat(2 << 20), "over 1 MiB"),

@@ -5,6 +5,7 @@ mod diagnoses;
 mod figures;
 mod histories;
 mod invariants;
+mod log_formats;
 mod logs;
 mod oracle;
 mod saving;
