@@ -11,7 +11,7 @@
 //! - `lab` owns the servers and worker processes, and [`proxy`] the links between them.
 //! - [`peers`] builds the drivers of other libraries, and `worker` runs those written here, at the
 //!   other end of the driver `protocol`.
-//! - [`clock`], [`secret`], `descriptors`, `tool` and `bad_input` serve them all.
+//! - [`clock`], [`secret`], `descriptors`, `quote`, `tool` and `bad_input` serve them all.
 //!
 //! Judging is in `lockstorm-model`, and the lock in `lockstorm-lock`.
 
@@ -29,6 +29,7 @@ mod lab;
 pub mod peers;
 pub mod protocol;
 pub mod proxy;
+mod quote;
 mod run;
 mod saved;
 mod scoreboard;

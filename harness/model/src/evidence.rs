@@ -88,6 +88,18 @@ fn lines(finding: &Finding, holds: &[Attempt], names: &impl Names) -> Vec<String
                 show(*limit)
             ),
         ],
+        (Sighting::EarlyRefusal { attempt, wait }, _) => vec![
+            format!(
+                "{} called try_lock on key {key} at {}.",
+                owner(attempt),
+                moment(attempt.asked)
+            ),
+            format!(
+                "It was told that the lock was busy after {} of a wait of {}.",
+                show(attempt.answered - attempt.asked),
+                show(*wait)
+            ),
+        ],
         (Sighting::Leak { expires }, _) => {
             let expiry = if *expires { "" } else { ", with no expiry" };
             vec![format!("Key {key} was still locked 1 s after the last release{expiry}.")]

@@ -3,12 +3,12 @@
 //! An unexpected violation fails a run whatever else went wrong. Short of that, any doubt about the
 //! evidence makes it inconclusive, and only a run without one is held to the rest of its gate.
 
-use crate::check::{Cause, Checker};
+use crate::check::{Cause, Checker, Coverage};
 use crate::invariant::Invariant;
 use crate::result::{
-    Figures, InvariantResult, Stance, Status, ThresholdResult, VariantResult, Verdict,
+    Figures, InvariantResult, Stance, Status, ThresholdResult, Untested, VariantResult, Verdict,
 };
-use crate::scenario::{Gate, Threshold};
+use crate::scenario::{Figure, Gate, Quantile, Threshold, Timing};
 use crate::time::show_millis;
 
 /// Judges what was found. The caller adds the evidence and the setting.
@@ -39,9 +39,9 @@ pub fn decide(
                 unexpected.push(format!("{name} was violated {times}."))
             }
             (Stance::ExpectViolated, Status::Held) => unmet.push(unmet_expectation(*name)),
-            (Stance::ExpectViolated, Status::NotApplicable) => doubts.push(format!(
-                "The gate expects {name} to be violated, but this run cannot show that invariant."
-            )),
+            (Stance::ExpectViolated, Status::NotApplicable) => {
+                doubts.push(untested_expectation(*name))
+            }
             _ => {}
         }
     }
@@ -70,6 +70,7 @@ pub fn decide(
     VariantResult {
         verdict,
         reasons: [unexpected, doubts, unmet].concat(),
+        untested: untested(gate, checker, &figures),
         figures,
         thresholds,
         ..VariantResult::unjudged(name, String::new())
@@ -82,11 +83,47 @@ pub fn unmet_expectation(name: Invariant) -> String {
     format!("{name} held, but the gate expects it to be violated.")
 }
 
+/// The reason given when it was not even tested.
+pub fn untested_expectation(name: Invariant) -> String {
+    format!("The gate expects {name} to be violated, but this run cannot show that invariant.")
+}
+
+fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> {
+    let is_unbroken = |name: &Invariant| checker.findings().count(*name) == 0;
+    let unbroken = Invariant::ALL.into_iter().filter(is_unbroken);
+    let mut parts: Vec<_> = unbroken.map(|name| (name.name(), checker.coverage(name))).collect();
+    if checker.coverage(Invariant::MutualExclusion) == Coverage::Tested {
+        parts.push((Untested::BETWEEN_PROCESSES, checker.between_workers()));
+    }
+    let of_invariants = parts.into_iter().filter_map(|(name, coverage)| match coverage {
+        Coverage::Untested(why) => Some(Untested { name: name.into(), reason: why.into() }),
+        Coverage::Tested | Coverage::Irrelevant => None,
+    });
+    // The tail that every table shows, and the percentiles that the gate reads.
+    let is_read = |figure: &Figure| {
+        *figure == Figure::Timing(Timing::Wait, Quantile::P99)
+            || gate.thresholds.iter().any(|threshold| threshold.figure == *figure)
+    };
+    let of_percentiles = Figure::ALL.into_iter().filter(is_read).filter_map(|figure| {
+        let Figure::Timing(timing, quantile) = figure else { return None };
+        let needed = quantile.samples_needed();
+        (figures.get(figure).is_some() && figures.has_too_few_samples(timing, quantile)).then(
+            || Untested {
+                name: figure.name().into(),
+                reason: format!(
+                    "With under {needed} samples it is only the largest. Raise `duration`."
+                ),
+            },
+        )
+    });
+    of_invariants.chain(of_percentiles).collect()
+}
+
 fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> InvariantResult {
     let count = checker.findings().count(name);
     let status = match count {
         1.. => Status::Violated,
-        0 if checker.applies(name) => Status::Held,
+        0 if checker.coverage(name) == Coverage::Tested => Status::Held,
         0 => Status::NotApplicable,
     };
     let stance = if gate.expect_violated.contains(&name) {

@@ -4,7 +4,7 @@
 //! - [`history`] is what happened: the only thing that running and judging share.
 //! - [`attempt`] follows each client through a history.
 //! - [`check`] and [`stats`] fold attempts into violations and figures.
-//! - `evidence` puts violations into words, and `stranded` finds acquires that never return.
+//! - `evidence` puts violations into words.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //! - [`shard`] divides a load among hosts, and [`fleet`] merges their histories into one.
 //! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
@@ -29,7 +29,6 @@ pub mod scenario;
 pub mod schedule;
 pub mod shard;
 pub mod stats;
-mod stranded;
 pub mod time;
 
 #[cfg(test)]

@@ -87,7 +87,12 @@ impl Arguments {
         if folder.plan().shard.is_some() {
             return sharding::conclude(error.or(reported.err()), &interrupt);
         }
-        error.map_or(Ok(()), Err)?;
+        match error {
+            // Its variant did not pass, and the verdict says more than a clean-up that was bound to fail.
+            Some(error) if error.is::<run::ServerDown>() => output::complain(&error),
+            Some(error) => return Err(error),
+            None => {}
+        }
         output::remark(&format!("Report: {}", reported?.display()));
         Ok(result.verdict)
     }

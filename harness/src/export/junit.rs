@@ -20,8 +20,8 @@ fn scenario(scenario: &ScenarioResult) -> TestSuite {
     let case = |variant: &VariantResult| {
         let status = status(variant.verdict, &variant.reasons, &terminal::remarks(variant));
         let figures = rows::rows(std::slice::from_ref(variant));
-        let mut case =
-            case(&scenario.name, &variant.name, status, figures, rows::footnotes(scenario));
+        let notes = [terminal::caveats(variant), rows::footnotes(scenario)].concat();
+        let mut case = case(&scenario.name, &variant.name, status, figures, notes);
         case.set_time(Duration::from_secs_f64(variant.figures.duration_s));
         case
     };

@@ -7,12 +7,13 @@ use console::{StyledObject, style};
 use lockstorm_model::compare::RunComparison;
 use lockstorm_model::repeat::repetitions;
 use lockstorm_model::result::{
-    FaultResult, RunResult, ScenarioResult, Status, VariantResult, Verdict,
+    FaultResult, Figures, RunResult, ScenarioResult, Status, Untested, VariantResult, Verdict,
 };
 use lockstorm_model::time::show_millis;
 
 use super::comparison;
 use super::rows::{self, Cell, Row, Tone};
+use crate::quote::one_line;
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -58,7 +59,9 @@ pub fn plain(text: &str) -> String {
     let spell = |character: char| match character {
         '\n' => "\n".into(),
         '\t' => "    ".into(),
-        _ if character.is_control() => character.escape_default().to_string(),
+        _ if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}') => {
+            character.escape_default().to_string()
+        }
         _ => character.to_string(),
     };
     text.chars().map(spell).collect()
@@ -128,7 +131,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         };
         lines.push(format!("{}{which}:", result.name));
         // A log's names may have line breaks in them, which must not start a line of ours.
-        lines.extend(first.lines.iter().map(|line| format!("  {}", line.replace('\n', "\\n"))));
+        lines.extend(first.lines.iter().map(|line| format!("  {}", one_line(line))));
         lines.push(format!("  Why: {}.", first.cause.explanation()));
     }
     lines.extend(variant.faults.iter().filter_map(course_of));
@@ -136,28 +139,51 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         let dropped = rows::count(variant.figures.dropped);
         lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));
     }
-    lines.extend(untested_exclusion(variant).map(String::from));
+    lines.extend(caveats(variant));
     lines.extend(
         variant
             .messages
             .iter()
             .take(MESSAGES_SHOWN)
-            .map(|message| format!("A client's error: {message}")),
+            .map(|message| format!("A client's error: {}", one_line(message))),
     );
     lines
 }
 
-/// Says so, if there were holds and none was contended.
-pub fn untested_exclusion(variant: &VariantResult) -> Option<&'static str> {
-    (variant.figures.acquired > 0 && variant.figures.contended == 0).then_some(
-        match variant.setting {
-            Some(_) => "No attempt met another on its key, so this run does not test exclusion.",
-            None => {
-                "No key had two owners, so this log does not test exclusion. `owner` must name one \
+/// What a reader must know before trusting even a variant that passed.
+pub fn caveats(variant: &VariantResult) -> Vec<String> {
+    let Figures { acquired, contended, leases_gone, starved, .. } = variant.figures;
+    let mut lines = Vec::new();
+    let mut untested: Vec<&Untested> = variant.untested.iter().collect();
+    while let Some(&Untested { reason, .. }) = untested.first() {
+        let same = untested.extract_if(.., |other| other.reason == *reason);
+        let names = same.map(|other| other.name.as_str()).collect::<Vec<_>>().join(", ");
+        let is_said = variant.reasons.iter().any(|said| said.contains(reason));
+        let why = if is_said { String::new() } else { format!(" {reason}") };
+        lines.push(format!("Not tested: {names}.{why}"));
+    }
+    if variant.setting.is_none() && acquired > 0 && contended == 0 && variant.tested_exclusion() {
+        lines.push(
+            "No key had two owners, so this log does not test exclusion. `owner` must name one \
              thread or task, not a whole service."
-            }
-        },
-    )
+                .into(),
+        );
+    }
+    if starved > 0 {
+        lines.push(format!(
+            "Starved clients: {}. Each got under a tenth of an even share of the grants. To fail a \
+             run for that, set a threshold on `fairness` or `wait_max`.",
+            rows::count(starved)
+        ));
+    }
+    if leases_gone > 0 {
+        lines.push(format!(
+            "Releases that found their lock gone: {} of the errors. Its lease had run out, or the \
+             server had lost it.",
+            rows::count(leases_gone)
+        ));
+    }
+    lines
 }
 
 /// Throughput around a fault, for one that has more than one phase.

@@ -21,8 +21,8 @@ pub fn command(driver: &Driver) -> Result<Vec<String>> {
     }
 }
 
-/// Why the variant's handshakes are sure to fail, if they are. Only the drivers in this binary can be
-/// asked without being built and started.
+/// Why the variant is sure not to run as it is written, if it is. Only the drivers in this binary can
+/// be asked without being built and started.
 pub fn refusal(variant: &Variant) -> Option<String> {
     let profile = |driver: &Driver| match driver {
         Driver::BuiltIn { name, .. } => worker::profile(name),
@@ -36,7 +36,8 @@ pub fn refusal(variant: &Variant) -> Option<String> {
             .or_else(|| Some(vet(&fit::lock_setup(variant, hello)).err()?.to_string()))
             .or_else(|| fit::unknown_operation(variant, hello, &wire()?))
     };
-    profiles.iter().flatten().find_map(complain).or_else(|| {
+    let known = variant.overlong_fault();
+    known.or_else(|| profiles.iter().flatten().find_map(complain)).or_else(|| {
         let hellos = profiles.iter().map(|profile| Some(&profile.as_ref()?.hello));
         fit::stray_option(variant, &hellos.collect::<Option<Vec<_>>>()?)
     })

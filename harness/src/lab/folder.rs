@@ -1,5 +1,6 @@
 //! A temporary folder that is removed however the harness ends.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ pub struct Folder {
     // The folder goes before the warden forgets it.
     folder: TempDir,
     watched: Option<Watched>,
+    was_seen_full: Cell<bool>,
 }
 
 impl Folder {
@@ -28,12 +30,23 @@ impl Folder {
         self.folder.path()
     }
 
+    /// Whether it has no room for another file now, or had none at an earlier call.
+    pub fn was_full(&self) -> bool {
+        // A file system with no limit reports a size of zero.
+        let is_full = rustix::fs::statvfs(self.path()).is_ok_and(|room| {
+            (room.f_blocks > 0 && room.f_bavail == 0) || (room.f_files > 0 && room.f_favail == 0)
+        });
+        self.was_seen_full.update(|was| was || is_full);
+        self.was_seen_full.get()
+    }
+
     fn within(parent: &Path, warden: &Warden) -> Result<Self> {
         // Redis quotes the path in INFO, and the warden is sent it as JSON.
         ensure!(parent.to_str().is_some(), "{parent:?} is not UTF-8: set TMPDIR to another folder");
         let folder = TempDir::with_prefix_in("lockstorm-", parent)
             .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
-        Ok(Self { watched: Some(warden.watch(Charge::Folder(folder.path().into()))?), folder })
+        let watched = Some(warden.watch(Charge::Folder(folder.path().into()))?);
+        Ok(Self { watched, folder, was_seen_full: Cell::new(false) })
     }
 }
 

@@ -4,26 +4,32 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use lockstorm_model::scenario::Operation;
+use lockstorm_model::scenario::{Driver, Operation};
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_model::time::{nanos, show};
 
+use super::footprint::{Affixes, KeySearch};
 use super::worker::{Breakdown, Reports, Worker};
 use super::{End, Lab, fit};
 use crate::protocol::{Detail, Hello, JobRow, Order, Report, Setup, StepName, StepRow, VERSION};
 use crate::proxy::Wire;
-use crate::{BadInput, clock};
+use crate::{BadInput, clock, quote};
 
 /// For each stage. Many JVMs that start at once on a busy machine need most of it.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Keeps the scratch cycle's acquire and release well apart on the wire.
 const SCRATCH_HOLD: Duration = Duration::from_millis(1);
 
+/// Long enough to look for its key meanwhile, even on a busy machine.
+const SEARCHED_HOLD: Duration = Duration::from_millis(150);
+
 /// A worker that is ready for jobs.
 pub struct Recruit {
     pub worker: Worker,
     pub reports: Reports,
     pub hello: Hello,
+    /// How its library names a lock's key. None, if a held lock could not be found.
+    pub affixes: Vec<Affixes>,
 }
 
 /// Why a handshake ended early.
@@ -60,8 +66,8 @@ impl Lab {
         let outcome = handshake.go_through(is_first_time).await;
         let Handshake { worker, reports, .. } = handshake;
         match outcome {
-            Ok(hello) => Ok(Recruit { worker, reports, hello }),
-            Err(Halt::Scenario(message)) => Err(BadInput::error(message)),
+            Ok((hello, affixes)) => Ok(Recruit { worker, reports, hello, affixes }),
+            Err(Halt::Scenario(message)) => Err(BadInput::error(quote::lines(&message))),
             Err(Halt::Worker(breakdown)) => {
                 let driver = self.variant.lock.driver_of(number);
                 let what = worker.explain(breakdown).await;
@@ -76,7 +82,7 @@ impl Lab {
 }
 
 impl Handshake<'_> {
-    async fn go_through(&mut self, is_first_time: bool) -> Result<Hello, Halt> {
+    async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Halt> {
         let variant = &self.lab.variant;
         let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
             return Err(misbehaved("did not begin with `hello`"));
@@ -105,14 +111,14 @@ impl Handshake<'_> {
         if let Some(misfit) = fit::misfit(variant, &hello) {
             return Err(Halt::Scenario(misfit));
         }
-        if is_first_time {
-            self.calibrate(&hello).await?;
-        }
-        Ok(hello)
+        let seen = if is_first_time { self.calibrate(&hello).await? } else { None };
+        let affixes = seen.unwrap_or_else(|| vec![Affixes::declared(&hello)]);
+        Ok((hello, affixes))
     }
 
     /// Runs the scratch cycle, and teaches the worker's links how its operations look.
-    async fn calibrate(&mut self, hello: &Hello) -> Result<(), Halt> {
+    /// Returns how the lock's key was named, if the servers were searched during the hold.
+    async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Halt> {
         let (lab, variant) = (self.lab, &self.lab.variant);
         let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
         let declared = declared.map_err(|error| {
@@ -120,18 +126,29 @@ impl Handshake<'_> {
         })?;
         let watch_renewal = declared.is_none()
             && fit::operations(variant).any(|operation| operation == Operation::Renew);
-        let hold =
-            if watch_renewal { variant.lock.expiry.ttl().mul_f64(0.9) } else { SCRATCH_HOLD };
+        // The conformance suite holds the built-in drivers to the keys that they declare.
+        let is_unknown = matches!(variant.lock.driver_of(self.number), Driver::Command(_));
+        let ttl = variant.lock.expiry.ttl();
+        let hold = match (watch_renewal, is_unknown) {
+            (true, _) => ttl.mul_f64(0.9),
+            (false, true) => (ttl / 4).clamp(SCRATCH_HOLD, SEARCHED_HOLD),
+            (false, false) => SCRATCH_HOLD,
+        };
 
         let own = End::Worker(self.number);
         let links = lab.wiring.links(|from, to| from == own && matches!(to, End::Node(_)));
         let taps: Vec<_> = links.iter().map(|link| lab.proxy.tap(link)).collect();
         let key = variant.load.keys + self.number as u64;
-        let (enter_ns, exit_ns) = self.scratch_cycle(key, hold).await?;
+        let name = format!("{}{key}", lab.prefix);
+        let (mut search, lease_ends_ns) =
+            (KeySearch::new(lab, &name, hello), clock::now() + nanos(ttl));
+        let (enter_ns, exit_ns) = tokio::select! {
+            stamps = self.scratch_cycle(key, hold) => stamps?,
+            never = search.run(), if is_unknown => match never {},
+        };
         let mut seen: Vec<_> = taps.into_iter().flat_map(|tap| tap.finish()).collect();
         seen.sort_by_key(|command| command.at_ns);
 
-        let name = format!("{}{key}", lab.prefix);
         if variant.has_proxy() && seen.is_empty() && !variant.lock.driver_of(self.number).is_none()
         {
             return Err(misbehaved(
@@ -144,7 +161,7 @@ impl Handshake<'_> {
             return Err(Halt::Scenario(complaint));
         }
         links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
-        Ok(())
+        Ok(search.found_within(enter_ns, exit_ns.min(lease_ends_ns)))
     }
 
     /// Returns the stamps of its `enter` and `exit`.

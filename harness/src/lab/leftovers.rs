@@ -9,6 +9,7 @@ use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
 
 use super::Lab;
+use super::footprint::{Affixes, databases};
 use super::site::{Contact, if_allowed};
 
 /// Small enough not to hold up a server that has other work.
@@ -30,8 +31,8 @@ pub struct Leftovers {
 pub struct Naming {
     /// In every name that belongs to the run. It has no character that is special in a pattern.
     pub prefix: String,
-    /// What each driver's library puts before that to make a lock's key.
-    pub key_prefixes: BTreeSet<String>,
+    /// What each driver's library puts around a lock's name to make its key.
+    pub affixes: BTreeSet<Affixes>,
     /// Numbers from this one on are scratch keys.
     pub keys: Key,
 }
@@ -43,8 +44,11 @@ impl Naming {
     }
 
     pub fn lock_of(&self, name: &[u8]) -> Option<Key> {
-        let (library, number) = str::from_utf8(name).ok()?.split_once(&self.prefix)?;
-        number.parse().ok().filter(|&key| key < self.keys && self.key_prefixes.contains(library))
+        let (before, rest) = str::from_utf8(name).ok()?.split_once(&self.prefix)?;
+        let mut known = self.affixes.iter().filter(|affixes| affixes.before == before);
+        known
+            .find_map(|known| rest.strip_suffix(&known.after)?.parse().ok())
+            .filter(|&key| key < self.keys)
     }
 
     /// Whether a name stems from the scratch cycle, which is no part of the run.
@@ -63,12 +67,18 @@ impl Lab {
     pub async fn leftovers(&self, naming: &Naming) -> Result<Option<Leftovers>> {
         let mut surveys = Vec::new();
         for shard in self.shards().await?.iter().filter(|shard| self.is_awake(shard.primary)) {
-            match survey(&self.sites.nodes[shard.primary].contact, naming).await {
+            match survey(
+                &self.sites.nodes[shard.primary].contact,
+                naming,
+                self.has_private_servers(),
+            )
+            .await
+            {
                 Ok(survey) => surveys.push(survey),
                 // The cluster is in the middle of a failover.
                 Err(error) if error.is_cluster_error() => return Ok(None),
                 Err(_) if self.crowding().await.is_some() => return Ok(None),
-                Err(error) => return Err(error).context("cannot look for leftover keys"),
+                Err(error) => return Err(error).context("a server cannot be asked"),
             }
         }
         let blocking = match self.variant.redis.topology {
@@ -114,11 +124,16 @@ pub fn pattern(prefix: &str) -> String {
     format!("*{prefix}*")
 }
 
-async fn survey(node: &Contact, naming: &Naming) -> RedisResult<Leftovers> {
+/// On a user's server, it keeps to the database that it was given.
+async fn survey(node: &Contact, naming: &Naming, is_private: bool) -> RedisResult<Leftovers> {
     let (mut found, mut server) = (Leftovers::default(), node.connect().await?);
-    let mut scan = Scan::new(&naming.prefix);
-    while let Some(names) = scan.next(&mut server).await? {
-        found.classify(&mut server, names, naming).await?;
+    if is_private {
+        for database in databases(&mut server).await? {
+            redis::cmd("SELECT").arg(database).exec_async(&mut server).await?;
+            found.search(&mut server, naming).await?;
+        }
+    } else {
+        found.search(&mut server, naming).await?;
     }
     for kind in ["CHANNELS", "SHARDCHANNELS"] {
         let mut list = redis::cmd("PUBSUB");
@@ -163,6 +178,18 @@ impl Leftovers {
             permanent_keys: self.permanent.len() as u64,
             channels: (!self.missed_channels).then_some(self.channels.len() as u64),
         }
+    }
+
+    async fn search(
+        &mut self,
+        server: &mut MultiplexedConnection,
+        naming: &Naming,
+    ) -> RedisResult<()> {
+        let mut scan = Scan::new(&naming.prefix);
+        while let Some(names) = scan.next(server).await? {
+            self.classify(server, names, naming).await?;
+        }
+        Ok(())
     }
 
     async fn classify(

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::secret;
+use crate::{quote, secret};
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 15;
@@ -50,9 +50,11 @@ impl Log {
         let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
         match &lines[lines.len().saturating_sub(TAIL_LINES)..] {
             [] => String::new(),
-            lines => {
-                format!(" Its log, {}, ends:\n    {}", self.path.display(), lines.join("\n    "))
-            }
+            lines => quote::lines(&format!(
+                " Its log, {}, ends:\n{}",
+                self.path.display(),
+                lines.join("\n")
+            )),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The lab of one variant: its servers, its workers, and the links between them if it needs any.
 
 mod crowding;
+mod disk;
 pub mod drivers;
 mod equipment;
 mod external;
 mod fake_clock;
 mod fit;
 mod folder;
+mod footprint;
 mod handshake;
 mod leftovers;
 mod log;
@@ -27,7 +29,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use lockstorm_model::history::Key;
 use lockstorm_model::scenario::{Topology, Variant};
 use lockstorm_model::shard::Shard;
 use rustix::process::Signal;
@@ -37,6 +40,7 @@ pub use equipment::{Choices, Equipment, URL_VARIABLE, admit};
 use external::Sweep;
 pub use external::{Deserted, Invitation, Meeting, Terms};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
+use footprint::Affixes;
 pub use handshake::Recruit;
 pub use leftovers::{Leftovers, Naming};
 pub use server::{INSTALL_SERVER, SERVER, Server, find_program};
@@ -69,8 +73,8 @@ pub struct Lab {
     sentinels: Vec<Server>,
     _cluster_parts: Option<ClusterParts>,
     sites: Sites,
-    /// What the first worker's library calls key 0.
-    first_key: OnceCell<String>,
+    /// How the first worker's library names its keys.
+    affixes: OnceCell<Affixes>,
     /// The part of `setup` that is the same for every worker.
     login: RedisSetup,
     /// One for each of the variant's drivers.
@@ -122,7 +126,7 @@ impl Lab {
             sentinels,
             _cluster_parts: cluster_parts,
             sites,
-            first_key: OnceCell::new(),
+            affixes: OnceCell::new(),
             login,
             commands,
             reported_commands: Cell::new(0),
@@ -141,9 +145,10 @@ impl Lab {
         let recruits =
             try_join_all(self.workers().map(|number| self.recruit(number, true))).await?;
         let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
-        self.first_key.get_or_init(|| format!("{}{}0", hellos[0].key_prefix, self.prefix));
+        let declared = Affixes::declared(hellos[0]);
+        self.affixes.get_or_init(|| recruits[0].affixes.first().cloned().unwrap_or(declared));
         match fit::stray_option(&self.variant, &hellos).or_else(|| fit::different_keys(&hellos)) {
-            Some(complaint) => Err(crate::BadInput::error(complaint)),
+            Some(complaint) => Err(crate::BadInput::error(crate::quote::lines(&complaint))),
             None => Ok(recruits),
         }
     }
@@ -165,12 +170,30 @@ impl Lab {
         self.nodes.iter().for_each(|node| _ = node.take_cpu_ns());
     }
 
+    /// Whether one of the user's own servers gives no answer, not even a refusal.
+    pub async fn has_lost_external_server(&self) -> bool {
+        let is_lost = async |(_, site): (End, &Site)| {
+            let reply = site.contact.query::<()>(&redis::cmd("PING")).await;
+            reply.is_err_and(|error| error.is_io_error())
+        };
+        !self.has_private_servers() && join_all(self.sites.all().map(is_lost)).await.contains(&true)
+    }
+
     /// Call it once the workers are gone.
     pub async fn close(mut self) -> Result<()> {
         // Another lab may take each port that this one frees, so no server may be left to dial it.
         self.servers().for_each(|server| _ = server.signal(Signal::STOP));
         let closed = self.proxy.close().await;
         self.sweep.as_mut().map_or(Ok(()), Sweep::finish).and(closed)
+    }
+
+    fn has_private_servers(&self) -> bool {
+        !self.nodes.is_empty()
+    }
+
+    /// A lock's key on the servers, once the workers have started.
+    fn key_name(&self, key: Key) -> String {
+        self.affixes.get().cloned().unwrap_or_default().around(&format!("{}{key}", self.prefix))
     }
 
     /// The private servers, Sentinels included.

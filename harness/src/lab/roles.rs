@@ -53,7 +53,7 @@ impl Lab {
             return Ok(0);
         }
         let mut question = redis::cmd("CLUSTER");
-        question.arg("KEYSLOT").arg(self.first_key.get());
+        question.arg("KEYSLOT").arg(self.key_name(0));
         let ask = |node: usize| Box::pin(self.sites.nodes[node].contact.query(&question));
         let first_answer = select_ok(awake.into_iter().map(ask)).await;
         Ok(first_answer.context("no node says which slot key 0 is in")?.0)

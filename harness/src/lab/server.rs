@@ -51,10 +51,10 @@ pub fn find_program(asked_for: Option<&Path>) -> Result<PathBuf> {
 pub struct Server {
     // The process goes before its folder.
     process: RefCell<Option<Rc<Process>>>,
-    folder: Folder,
+    pub(super) folder: Folder,
     port: Port,
     program: PathBuf,
-    log: PathBuf,
+    pub(super) log: PathBuf,
     warden: Warden,
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,

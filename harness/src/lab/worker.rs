@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::process::Process;
 use super::warden::Warden;
 use crate::protocol::{self, Detail, Order, Report, StepRow};
-use crate::secret;
+use crate::{quote, secret};
 
 const LINE_LIMIT_BYTES: u64 = 1 << 26;
 /// Room for a busy worker's reports while the harness is not scheduled, so that it never blocks.
@@ -74,7 +74,7 @@ impl Worker {
                 .ended(EXIT_PATIENCE)
                 .await
                 .unwrap_or_else(|| "closed its output".into()),
-            Breakdown::Misbehaved(what) => what,
+            Breakdown::Misbehaved(what) => quote::lines(&what),
         };
         format!("{what}.{}", self.process.last_words())
     }
@@ -91,7 +91,7 @@ impl Reports {
         if !self.line.ends_with(b"\n") {
             return Err(Breakdown::Closed);
         }
-        Report::parse(&self.line).map(without_secrets).map_err(|error| {
+        Report::parse(&self.line).map(fit_to_print).map_err(|error| {
             let (line, error) = (secret::hide(&self.line), secret::hide(error.to_string()));
             let quote: String = line.trim_end().chars().take(QUOTE_LIMIT_CHARACTERS).collect();
             Breakdown::Misbehaved(format!(
@@ -103,17 +103,22 @@ impl Reports {
 }
 
 /// A library's errors may quote the settings that it was given.
-fn without_secrets(mut report: Report) -> Report {
+fn fit_to_print(mut report: Report) -> Report {
     match &mut report {
         Report::Fatal { message, .. } => *message = secret::hide(&message),
         Report::Steps { steps, .. } => {
             for StepRow(.., detail) in steps {
                 if let Detail::Text(text) = detail {
-                    *text = secret::hide(&text);
+                    *text = quote::one_line(&secret::hide(&text));
                 }
             }
         }
-        Report::Hello(_) | Report::Ready { .. } => {}
+        Report::Hello(hello) => {
+            [&mut hello.driver, &mut hello.version]
+                .into_iter()
+                .for_each(|text| *text = quote::one_line(text));
+        }
+        Report::Ready { .. } => {}
     }
     report
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use lockstorm_model::attempt::Stage as Step;
 use lockstorm_model::history::{DriverInfo, FORMAT, Header, Note};
-use lockstorm_model::result::VariantResult;
+use lockstorm_model::result::{VariantResult, Verdict};
 use lockstorm_model::scenario::{Acquire, Scenario, Variant};
 use lockstorm_model::time::{Nanos, nanos, show};
 
@@ -17,7 +17,7 @@ use crate::faults::Scheduled;
 use crate::lab::{Breakdown, Deserted, Equipment, Lab, Leftovers, Recruit};
 use crate::protocol::Capability;
 use crate::stage::{Stage, Watchers};
-use crate::{clock, descriptors, saved};
+use crate::{clock, descriptors, saved, secret};
 
 /// How long a lock key may stay after the last release.
 const LEAK_GRACE: Duration = Duration::from_secs(1);
@@ -38,13 +38,14 @@ pub async fn conduct(
     interrupt: &Interrupt,
 ) -> Result<Option<VariantResult>> {
     let files = descriptors::Watch::start();
-    let (header, recruits, lab) = tokio::select! {
+    let (header, recruits, notes, lab) = tokio::select! {
         ready = files.over(set_up(scenario, variant, equipment, folder)) => ready?,
         () = interrupt.raised() => return Ok(None),
     };
 
     let (stage, inbox) =
         Stage::new(&lab, recruits, header, &folder.join(saved::HISTORY), watchers)?;
+    notes.into_iter().for_each(|note| stage.note(note));
     if let Some(meeting) = &lab.meeting {
         meeting.record_clock(&folder.join(saved::CLOCK))?;
     }
@@ -70,8 +71,10 @@ pub async fn conduct(
     if let Some(meeting) = &lab.meeting {
         meeting.end_recording().await;
     }
+    let is_down = result.verdict != Verdict::Pass && lab.has_lost_external_server().await;
     match lab.close().await {
         Ok(()) => Ok(Some(result)),
+        Err(cause) if is_down => Err(cause.context(ServerDown).context(Judged(result))),
         Err(cause) => Err(cause.context(Judged(result))),
     }
 }
@@ -81,21 +84,29 @@ pub async fn conduct(
 #[error("it was judged, but its clean-up failed")]
 pub struct Judged(pub VariantResult);
 
+/// On the error of a clean-up that could not have worked.
+#[derive(Debug, thiserror::Error)]
+#[error("a server is down")]
+pub struct ServerDown;
+
 async fn set_up(
     scenario: &Scenario,
     variant: &Variant,
     equipment: &Equipment,
     folder: &Path,
-) -> Result<(Header, Vec<Recruit>, Lab)> {
+) -> Result<(Header, Vec<Recruit>, Vec<Note>, Lab)> {
     clock::prepare()?;
     let lab = Lab::start(variant, equipment, folder).await?;
     let cast = async {
         let recruits = lab.recruit_all().await?;
-        anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits))
+        let is_hidden = recruits.iter().any(|recruit| recruit.affixes.is_empty());
+        let notes =
+            lab.unused_nodes().await?.into_iter().chain(is_hidden.then_some(Note::KeyNotFound));
+        anyhow::Ok((header(scenario, &lab, &recruits).await?, recruits, notes.collect()))
     };
     match cast.await {
-        Ok((header, recruits)) => Ok((header, recruits, lab)),
-        Err(error) => Err(match lab.crowding().await {
+        Ok((header, recruits, notes)) => Ok((header, recruits, notes, lab)),
+        Err(error) => Err(match lab.crowding().await.map(String::from).or(lab.full_folder()) {
             Some(cause) => error.context(cause),
             None => error,
         }),
@@ -137,7 +148,7 @@ impl Course<'_> {
         tokio::select! {
             biased;
             () = self.interrupt.raised() => {}
-            wound_down = self.wind_down() => wound_down?,
+            () = self.wind_down() => {}
         }
         self.stage.lab.bypass().await.into_iter().for_each(|text| self.doubt(text));
         self.stage.note_unserved().await;
@@ -172,7 +183,7 @@ impl Course<'_> {
     }
 
     /// Lets holds and releases finish, then looks at what is left on the servers.
-    async fn wind_down(&self) -> Result<()> {
+    async fn wind_down(&self) {
         let (stage, drain) = (self.stage, self.stage.variant().drain);
         let deadline = stage.now() + nanos(drain);
         // An acquire that its caller gave up on can still take the key when it arrives.
@@ -191,26 +202,26 @@ impl Course<'_> {
                 () = self.drained() => {}
                 () = stage.sleep_until(deadline) => {
                     self.doubt(self.not_drained().await);
-                    return Ok(());
+                    return;
                 }
             }
             let changes = stage.changes();
             if self.agree(true).await.is_none() {
-                return Ok(());
+                return;
             }
             // One search serves the fleet, but a shard that still waits must see if its key is free.
             let is_searcher = stage.lab.shard.index == 0;
             let searches = is_searcher || !stage.running(Step::Waiting).is_empty();
-            let leftovers = if searches { self.look_for_leftovers().await? } else { None };
+            let leftovers = if searches { self.look_for_leftovers().await } else { None };
             let hung = self.hung_worker(leftovers.as_ref()).await;
             // Only once every search is over can a shard say that nothing moved during them.
             if self.agree(true).await.is_none() {
-                return Ok(());
+                return;
             }
             stage.catch_up().await;
             // A worker that read `stop` late may have started one more attempt, which is no leak.
             let Some(is_still) = self.agree(stage.changes() == changes).await else {
-                return Ok(());
+                return;
             };
             if is_still {
                 let found = leftovers.iter().filter(|_| is_searcher);
@@ -220,7 +231,7 @@ impl Course<'_> {
                     (None, Some(leftovers)) => self.outwait(&leftovers, deadline).await,
                     (None, None) => {}
                 }
-                return Ok(());
+                return;
             }
         }
     }
@@ -297,27 +308,36 @@ impl Course<'_> {
         Some(stage.explain(wait.worker, Breakdown::Misbehaved(what)).await)
     }
 
-    async fn look_for_leftovers(&self) -> Result<Option<Leftovers>> {
+    /// What the run has shown stands, even if the servers cannot be searched.
+    async fn look_for_leftovers(&self) -> Option<Leftovers> {
         let deadline = self.stage.now() + nanos(LEAK_GRACE);
         loop {
             // A survey takes time, so only one that begins after the grace may report a lock.
             let is_last = self.stage.now() >= deadline;
-            let leftovers = self.stage.lab.leftovers(&self.stage.naming).await?;
+            let leftovers = self.stage.lab.leftovers(&self.stage.naming).await;
+            let doubt = |error: &anyhow::Error| {
+                descriptors::note(error.as_ref());
+                self.doubt(format!(
+                    "No leaks were looked for: {}.",
+                    secret::hide(format!("{error:#}"))
+                ));
+            };
+            let leftovers = leftovers.inspect_err(doubt).ok()?;
             if is_last || !leftovers.as_ref().is_some_and(|leftovers| leftovers.may_still_go()) {
-                return Ok(leftovers);
+                return leftovers;
             }
             tokio::time::sleep(LEAK_POLL).await;
         }
     }
 
-    /// What the machine lacked, if connections may have failed for want of it.
+    /// What the machine lacked, if connections or servers may have failed for want of it.
     async fn shortage(&self, ended: &Result<()>) -> Option<String> {
         let lab = self.stage.lab;
         let _ = ended.as_ref().inspect_err(|error| descriptors::note(error.as_ref()));
         let crowding = lab.crowding().await.filter(|_| ended.is_err() || !lab.limits_clients());
         // The doubt about a worker that died has its last words.
         self.doubts.borrow().iter().for_each(|text| self.stage.hear_error(text));
-        self.lack_of_files().or(crowding.map(Into::into))
+        self.lack_of_files().or(crowding.map(Into::into)).or_else(|| lab.full_folder())
     }
 
     fn lack_of_files(&self) -> Option<String> {

@@ -15,6 +15,7 @@ use lockstorm_model::result::{RunResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
 use tokio::runtime::{Builder, Runtime};
 
+pub use conductor::ServerDown;
 pub use interrupt::Interrupt;
 
 use crate::lab::Equipment;

@@ -15,7 +15,6 @@ use crate::lab::{Breakdown, Reports};
 use crate::protocol::{Detail, Report, StepName, StepRow};
 use crate::{clock, descriptors};
 
-const TICK: Duration = Duration::from_millis(5);
 const FLUSH_PERIOD: Duration = Duration::from_millis(250);
 /// A worker reports every 20 ms, so one that is silent for this long has hung.
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
@@ -57,7 +56,7 @@ impl Stage<'_> {
                             return Ok(reason);
                         }
                     }
-                    next_tick = self.now() + nanos(TICK);
+                    next_tick = self.now() + self.recorder.borrow().tick_period();
                     self.silent_worker()
                 }
                 Some((worker, report)) = inbox.recv() => self.take(worker, report).err().map(|breakdown| (worker, breakdown)),
@@ -94,6 +93,7 @@ impl Stage<'_> {
         if workers.any(|worker| descriptors::are_used_up_by(worker.process.id())) {
             self.is_starved.set(true);
         }
+        self.lab.look_at_folders();
         let mut nodes = self.lab.nodes.iter().enumerate();
         let death =
             nodes.find_map(|(number, node)| Some(format!("Node {number} {}", node.death()?)));

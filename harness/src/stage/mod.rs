@@ -74,7 +74,7 @@ impl<'a> Stage<'a> {
         let (post, inbox) = intake::channel();
         let naming = Naming {
             prefix: lab.prefix.clone(),
-            key_prefixes: recruits.iter().map(|recruit| recruit.hello.key_prefix.clone()).collect(),
+            affixes: recruits.iter().flat_map(|recruit| recruit.affixes.clone()).collect(),
             keys: lab.variant.load.keys,
         };
         let links_of = |worker| lab.wiring.links(|caller, _| caller == End::Worker(worker));
@@ -173,22 +173,15 @@ impl<'a> Stage<'a> {
 
     /// The worker of the latest holder that a fault can still catch in its hold.
     pub fn holder(&self) -> Option<usize> {
-        let (now, dealer) = (self.now(), self.dealer.borrow());
-        let can_be_caught = |attempt: &Attempt| {
-            dealer.as_ref().and_then(|dealer| dealer.current(attempt.client)).is_some_and(|job| {
-                let left = attempt.answered.saturating_add(job.hold).saturating_sub(now);
-                job.work == Behaviour::Hang
-                    || left >= nanos(AIM).min(job.hold / 2)
-                    || job.hold < nanos(AIM) / 10
-            })
-        };
-        let holders = self.running(Step::Holding).into_iter().filter(can_be_caught);
+        let holders =
+            self.running(Step::Holding).into_iter().filter(|hold| self.can_be_caught(hold));
         holders.max_by_key(|attempt| attempt.answered).map(|attempt| attempt.worker)
     }
 
-    /// The worker of a client that waits for a key which another client holds or asked for first.
+    /// The worker of a client that waits for a key which another client holds or asked for first,
+    /// and that is not about to get it.
     pub fn waiter(&self) -> Option<usize> {
-        let recorder = self.recorder.borrow();
+        let (now, recorder) = (self.now(), self.recorder.borrow());
         let mut rivals: Vec<&Attempt> = recorder
             .attempts()
             .all()
@@ -196,12 +189,32 @@ impl<'a> Stage<'a> {
             .filter(|attempt| attempt.stage != Step::Idle)
             .collect();
         rivals.sort_by_key(|attempt| (attempt.key, attempt.stage == Step::Waiting, attempt.asked));
-        let behind =
-            rivals.windows(2).filter(|pair| pair[0].key == pair[1].key).map(|pair| pair[1]);
-        let waiters = behind
-            .filter(|attempt| attempt.stage == Step::Waiting && self.is_running(attempt.worker));
+        let lines = rivals.chunk_by(|one, next| one.key == next.key);
+        let waiters = lines.flat_map(|line| {
+            let blocks = |hold: &&Attempt| {
+                hold.stage == Step::Holding
+                    && (!self.is_running(hold.worker) || self.can_be_caught(hold))
+            };
+            // With no holder, the next grant may be anyone's, unless the line has stopped moving.
+            let is_held = line.iter().any(blocks);
+            let stays = move |wait: &&&Attempt| {
+                is_held || (line[0].stage != Step::Holding && now - wait.asked >= nanos(AIM))
+            };
+            line[1..].iter().filter(|attempt| attempt.stage == Step::Waiting).filter(stays)
+        });
+        let waiters = waiters.filter(|attempt| self.is_running(attempt.worker));
         // The last in line is the surest to be waiting still when the fault lands.
         waiters.max_by_key(|attempt| attempt.asked).map(|attempt| attempt.worker)
+    }
+
+    fn can_be_caught(&self, hold: &Attempt) -> bool {
+        let job = self.dealer.borrow().as_ref().and_then(|dealer| dealer.current(hold.client));
+        job.is_some_and(|job| {
+            let left = hold.answered.saturating_add(job.hold).saturating_sub(self.now());
+            job.work == Behaviour::Hang
+                || left >= nanos(AIM).min(job.hold / 2)
+                || job.hold < nanos(AIM) / 10
+        })
     }
 
     /// The attempts at this step in workers that are alive and not paused.

@@ -15,8 +15,9 @@ use lockstorm_model::time::{Nanos, Window, nanos};
 use super::courtesy::Courtesy;
 use super::watcher::Watchers;
 
-/// A harness that did not run for this long was stalled, and so, most likely, was everything else.
-const STALL: Duration = Duration::from_millis(100);
+/// Under a short ttl, the tick and the stall are a part of it, but never less than these.
+const TICK: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(5)];
+const STALL: [Duration; 2] = [Duration::from_millis(3), Duration::from_millis(100)];
 const HISTORY_LIMIT_BYTES: u64 = 8 << 30;
 /// About 1.3 GB of memory.
 const HELD_BACK_LIMIT_EVENTS: usize = 1 << 25;
@@ -36,6 +37,7 @@ pub struct Recorder {
     messages: Vec<String>,
     changes: u64,
     stalled: Nanos,
+    ttl: Duration,
     courtesy: Courtesy,
 }
 
@@ -50,6 +52,7 @@ impl Recorder {
             merge: Merge::new(load.workers + 1),
             own_stream: load.workers,
             writer: writer.with_context(|| format!("cannot write {}", path.display()))?,
+            ttl: judge.variant().lock.expiry.ttl(),
             judge,
             watchers,
             messages: Vec::new(),
@@ -70,6 +73,16 @@ impl Recorder {
     /// How many changes there have been, to tell whether anything is still happening.
     pub fn changes(&self) -> u64 {
         self.changes
+    }
+
+    /// How often [`Self::tick`] must be called.
+    pub fn tick_period(&self) -> Nanos {
+        nanos((self.ttl / 16).clamp(TICK[0], TICK[1]))
+    }
+
+    /// A harness that did not run for this long was stalled, and so, most likely, was everything else.
+    fn shortest_stall(&self) -> Nanos {
+        nanos((self.ttl / 4).clamp(STALL[0], STALL[1]))
     }
 
     /// How long the harness has been stalled in all.
@@ -200,7 +213,7 @@ impl Recorder {
     /// Returns when it last ran.
     fn note_stall(&mut self, now: Nanos) -> Nanos {
         let last = self.merge.promised(self.own_stream);
-        if now - last >= nanos(STALL) {
+        if now - last >= self.shortest_stall() {
             self.stalled += now - last;
             self.add_note(last, Note::Stalled { until: now });
         }

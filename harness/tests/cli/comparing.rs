@@ -4,7 +4,8 @@ use crate::support::Sandbox;
 
 /// Nearly all of a cycle is the hold, and no cycle ends near the end of the run, so that the
 /// throughput does not depend on how busy the machine is.
-pub const STEADY: &str = "duration = '790ms'\nload = { workers = 1, clients = 1, hold = '400ms' }";
+pub const STEADY: &str = "duration = '790ms'\nload = { workers = 1, clients = 1, hold = '400ms' }\n\
+    gate.speed_only = true";
 
 pub fn with_baseline(repeat: &str) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -25,3 +25,4 @@ mod sharding;
 mod shortages;
 mod starting;
 mod topologies;
+mod untested;

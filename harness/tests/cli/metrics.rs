@@ -50,6 +50,15 @@ fn every_series_starts_at_zero_moves_during_the_run_and_ends_at_the_result() {
 }
 
 #[test]
+fn what_was_not_tested_is_a_series() {
+    let scenario = "duration = '300ms'\nload = { workers = 1, clients = 2, hold = '20ms' }";
+    let last = parse(scraped_run(scenario, &[]).1.last().unwrap());
+    let untested = |name| last.sum("result_untested", &[("name", name)]);
+    assert_eq!(["mutual_exclusion", "no_leak", "wait_p50"].map(untested), [0.0; 3]);
+    assert_eq!(["exclusion_between_processes", "bounded_wait", "hold_p99"].map(untested), [1.0; 3]);
+}
+
+#[test]
 fn repetitions_that_run_at_once_add_up_under_the_name_of_their_folder() {
     let (finished, pages) = scraped_run(BRIEF, &["--repeat", "3", "--jobs", "2"]);
     let last = parse(pages.last().unwrap());

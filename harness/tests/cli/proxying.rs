@@ -14,6 +14,7 @@ fn plain_beside(setting: &str) -> (Value, bool) {
         duration = "300ms"
         lock = {{ driver.command = ["sh", "-c", "tee orders | '{LOCKSTORM}' worker setnx"], expiry = "lease" }}
         load = {{ workers = 1, clients = 1 }}
+        gate.speed_only = true
         variant = [{{ name = "plain" }}, {{ name = "other", {setting} }}]
         "#
     );

@@ -84,6 +84,7 @@ fn an_open_loop_accounts_for_every_arrival_and_times_it_from_when_it_was_due() {
     let variant = &passing(
         "
         duration = '1s'
+        gate.speed_only = true
         load = { workers = 1, clients = 1, hold = '100ms', rate = 100, arrivals = 'even', queue = 5 }",
     )[0];
     let count = |name: &str| variant[name].as_u64().unwrap();
@@ -115,6 +116,7 @@ fn a_seed_fixes_the_jobs() {
     let longest_hold = |seed: &str| {
         let scenario = "
             duration = '300ms'
+            gate.speed_only = true
             load = { workers = 1, clients = 1, hold = '0s..1s', rate = 1, arrivals = 'even' }";
         let variant = &Sandbox::new().run(scenario, &["--seed", seed]).exits(0).variants()[0];
         variant["hold_ms"]["max"].as_f64().unwrap()

@@ -151,6 +151,6 @@ fn a_killed_shard_leaves_the_run_inconclusive_and_its_retry_cannot_join() {
     assert!(fleet.server.keys(0).is_empty());
 
     let variant = &fleet.check(&["out"]).exits(3).says("Shard 1/2: It was cut short").variants()[0];
-    assert_eq!(variant["violations"]["mutual_exclusion"], 0);
+    assert_eq!(variant["evidence"], serde_json::json!([]));
     assert!(variant["violations"]["no_leak"].is_null());
 }

@@ -1,9 +1,11 @@
-//! When the machine has no room for a connection, a run says so, and does not judge the lock.
+//! When the machine has no room or no time for a run, the run says so, and does not judge the lock.
 
 use std::io::Read;
 use std::net::TcpStream;
 use std::process::Stdio;
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::processes::Started;
@@ -155,4 +157,35 @@ fn a_sentinel_that_was_full_voids_the_run() {
 #[test]
 fn a_server_with_no_room_for_the_workers_is_named() {
     Sandbox::new().run("redis.config.maxclients = 2\nload.workers = 4", &[]).exits(4).says(FULL);
+}
+
+#[test]
+fn a_server_that_could_not_write_to_its_folder_voids_the_run() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.start("duration = '2s'", &[]);
+    await_load(&sandbox);
+    let client = redis::Client::open(("127.0.0.1", sandbox.server_port())).unwrap();
+    let mut server = client.get_connection().unwrap();
+    let info: redis::InfoDict = redis::cmd("INFO").query(&mut server).unwrap();
+    let folder = std::fs::read_dir(sandbox.path("tmp")).unwrap().next().unwrap().unwrap().path();
+    let snapshot = format!("temp-{}.rdb", info.get::<u32>("process_id").unwrap());
+    std::os::unix::fs::symlink("/dev/full", folder.join(snapshot)).unwrap();
+    redis::cmd("SAVE").exec(&mut server).unwrap_err();
+    assert_void(&sandbox, run, "was full, so a server could not write there");
+}
+
+#[test]
+fn a_stall_is_seen_however_short_the_lease_that_it_outlasts() {
+    let sandbox = Sandbox::new();
+    let scenario = "
+        duration = '2s'
+        lock = { driver = 'setnx', expiry = 'lease', ttl = '30ms', options.retry_delay = '5ms' }
+        load.hold = '1ms'
+        gate.tolerate = ['mutual_exclusion', 'no_lost_update', 'loss_reported']";
+    let run = sandbox.start(scenario, &[]);
+    await_load(&sandbox);
+    run.signal(Signal::STOP);
+    std::thread::sleep(Duration::from_millis(50));
+    run.signal(Signal::CONT);
+    run.finish().exits(3).says("The whole machine stalled");
 }

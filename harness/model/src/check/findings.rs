@@ -46,6 +46,10 @@ pub enum Sighting {
         attempt: Attempt,
         limit: Nanos,
     },
+    EarlyRefusal {
+        attempt: Attempt,
+        wait: Nanos,
+    },
     Leak {
         expires: bool,
     },
@@ -58,7 +62,7 @@ impl Finding {
             Sighting::StaleWrite { .. } => Invariant::NoLostUpdate,
             Sighting::Token { .. } => Invariant::RisingTokens,
             Sighting::Untold { .. } => Invariant::LossReported,
-            Sighting::LateReturn { .. } => Invariant::BoundedWait,
+            Sighting::LateReturn { .. } | Sighting::EarlyRefusal { .. } => Invariant::BoundedWait,
             Sighting::Leak { .. } => Invariant::NoLeak,
         }
     }
@@ -71,7 +75,9 @@ impl Finding {
             }
             Sighting::StaleWrite { overwritten, writer } => vec![overwritten, writer],
             Sighting::Token { entrant, .. } => vec![entrant],
-            Sighting::LateReturn { .. } | Sighting::Leak { .. } => Vec::new(),
+            Sighting::LateReturn { .. } | Sighting::EarlyRefusal { .. } | Sighting::Leak { .. } => {
+                Vec::new()
+            }
         }
     }
 }

@@ -22,6 +22,10 @@ impl Floors {
         self.recent.get(&key).max(older).copied().filter(|&floor| token <= floor)
     }
 
+    pub fn has(&self, key: Key) -> bool {
+        self.recent.contains_key(&key) || self.older.contains_key(&key)
+    }
+
     pub fn raise(&mut self, key: Key, token: u64) {
         raise(&mut self.recent, key, token);
         if self.recent.len() == RECENT_MAX {

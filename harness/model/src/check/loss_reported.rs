@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::{Cause, Check, Finding, Scene, Sighting};
+use super::{Cause, Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, NOT_YET, Outcome, Release};
 use crate::history::Key;
 use crate::invariant::Invariant;
@@ -93,6 +93,10 @@ impl LossReported {
 impl Check for LossReported {
     fn invariant(&self) -> Invariant {
         Invariant::LossReported
+    }
+
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        scene.contention.of_exclusion()
     }
 
     fn change(

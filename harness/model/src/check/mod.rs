@@ -3,6 +3,7 @@
 mod bounded_wait;
 mod by_key;
 mod cause;
+mod coverage;
 mod findings;
 mod floors;
 mod loss_reported;
@@ -14,6 +15,8 @@ mod scene;
 mod shards;
 
 pub use cause::Cause;
+pub(crate) use cause::Circumstances;
+pub use coverage::Coverage;
 pub use findings::{Finding, Findings, Sighting};
 use scene::Scene;
 pub use shards::Shards;
@@ -22,7 +25,7 @@ use crate::attempt::{Attempt, Change};
 use crate::history::Note;
 use crate::invariant::Invariant;
 use crate::scenario::{Acquire, Variant};
-use crate::time::{Nanos, nanos};
+use crate::time::Nanos;
 
 /// Watches for violations of one invariant.
 trait Check: Send {
@@ -45,16 +48,16 @@ trait Check: Send {
         None
     }
 
-    /// Whether it saw what it needs to tell. One that did not is never reported as held.
-    fn had_evidence(&self) -> bool {
-        true
-    }
+    /// Whether what it has seen so far could have broken the invariant.
+    fn coverage(&self, scene: &Scene) -> Coverage;
 }
 
 pub struct Checker {
     scene: Scene,
     checks: Vec<Box<dyn Check>>,
     findings: Findings,
+    /// A log has no asks, so only its reader can tell what it tested.
+    log_coverage: Option<Coverage>,
 }
 
 impl Checker {
@@ -67,10 +70,10 @@ impl Checker {
             Box::<no_leak::NoLeak>::default(),
         ];
         if let Acquire::TryLock { wait } = variant.lock.acquire {
-            let limit = nanos(wait + variant.gate.wait_tolerance);
-            checks.push(Box::new(bounded_wait::BoundedWait { limit }));
+            checks.push(Box::new(bounded_wait::BoundedWait::new(variant, wait)));
         }
-        Self { scene: Scene::of_run(variant), checks, findings: Findings::default() }
+        let (scene, findings) = (Scene::of_run(variant), Findings::default());
+        Self { scene, checks, findings, log_coverage: None }
     }
 
     /// For a history of shards. [`Self::shards_mut`] must be shown each event ahead of its turn.
@@ -107,7 +110,13 @@ impl Checker {
             Box::new(mutual_exclusion::MutualExclusion),
             Box::<rising_tokens::RisingTokens>::default(),
         ];
-        Self { scene: Scene::of_log(skew), checks, findings: Findings::default() }
+        let (scene, findings) = (Scene::of_log(skew), Findings::default());
+        Self { scene, checks, findings, log_coverage: Some(Coverage::Tested) }
+    }
+
+    /// For a log that could not have broken any invariant.
+    pub fn leave_untested(&mut self, why: &'static str) {
+        self.log_coverage = Some(Coverage::Untested(why));
     }
 
     pub fn change(
@@ -144,8 +153,24 @@ impl Checker {
         &self.findings
     }
 
-    /// Whether this history can show the invariant at all.
-    pub fn applies(&self, invariant: Invariant) -> bool {
-        self.checks.iter().any(|check| check.invariant() == invariant && check.had_evidence())
+    pub(crate) fn circumstances(&self) -> &Circumstances {
+        &self.scene.circumstances
+    }
+
+    /// Whether this history gave the invariant a chance to break.
+    pub fn coverage(&self, invariant: Invariant) -> Coverage {
+        let check = self.checks.iter().find(|check| check.invariant() == invariant);
+        match check.map(|check| check.coverage(&self.scene)) {
+            None | Some(Coverage::Irrelevant) => Coverage::Irrelevant,
+            Some(coverage) => self.log_coverage.unwrap_or(coverage),
+        }
+    }
+
+    /// The same, for the part of `mutual_exclusion` that is between processes.
+    pub fn between_workers(&self) -> Coverage {
+        match self.log_coverage {
+            Some(_) => Coverage::Irrelevant,
+            None => self.scene.contention.of_exclusion_between_workers(),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! `mutual_exclusion`: no client enters while another holds the same key.
 
-use super::{Check, Finding, Scene, Sighting};
+use super::{Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, Outcome};
 use crate::invariant::Invariant;
 use crate::time::Nanos;
@@ -10,6 +10,10 @@ pub struct MutualExclusion;
 impl Check for MutualExclusion {
     fn invariant(&self) -> Invariant {
         Invariant::MutualExclusion
+    }
+
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        scene.contention.of_exclusion()
     }
 
     fn change(

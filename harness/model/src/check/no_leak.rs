@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Cause, Check, Finding, Scene, Sighting};
+use super::{Cause, Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::history::{Key, LeftLock, Note};
 use crate::invariant::Invariant;
@@ -21,6 +21,8 @@ pub struct NoLeak {
     kills: FxHashMap<usize, Nanos>,
     traces: FxHashMap<Key, Trace>,
     saw_leftovers: bool,
+    /// Why a lock that was left could not have been found.
+    blind: Option<&'static str>,
 }
 
 struct Orphan {
@@ -126,6 +128,15 @@ impl Check for NoLeak {
                 self.orphans
                     .extend(keys.map(|key| (key, Orphan { killed: at, is_succeeded: false })));
             }
+            Note::Unused { is_all: true, .. } => {
+                self.blind = Some("The lock wrote nothing to Redis.")
+            }
+            Note::KeyNotFound => {
+                self.blind.get_or_insert(
+                    "The lock's key was not found while it was held. Its driver must declare \
+                     `key_prefix`, and use the database in `setup`.",
+                );
+            }
             Note::Leftovers { locks, .. } => {
                 self.saw_leftovers = true;
                 return locks.iter().filter_map(|lock| self.judge(at, lock, scene)).collect();
@@ -135,7 +146,9 @@ impl Check for NoLeak {
         Vec::new()
     }
 
-    fn had_evidence(&self) -> bool {
-        self.saw_leftovers
+    fn coverage(&self, _: &Scene) -> Coverage {
+        let searched =
+            Coverage::given(self.saw_leftovers, "The servers could not be searched at the end.");
+        self.blind.map_or(searched, Coverage::Untested)
     }
 }

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Cause, Check, Finding, Scene, Sighting};
+use super::{Cause, Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, Ending, Outcome};
 use crate::history::{Client, Key};
 use crate::invariant::Invariant;
@@ -23,6 +23,7 @@ pub struct NoLostUpdate {
     fences: FxHashMap<Key, u64>,
     /// The keys of a `once` resource whose work is done.
     done: FxHashSet<Key>,
+    saw_write: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +41,7 @@ impl NoLostUpdate {
             reads: FxHashMap::default(),
             fences: FxHashMap::default(),
             done: FxHashSet::default(),
+            saw_write: false,
         }
     }
 
@@ -61,6 +63,7 @@ impl NoLostUpdate {
 
     /// Returns the hold whose write this one overwrote without having read it.
     fn write(&mut self, hold: &Attempt, ending: Ending) -> Option<Attempt> {
+        self.saw_write |= ending == Ending::Finished;
         let read = self.reads.remove(&hold.client)?;
         let accepted = ending == Ending::Finished && self.passes_fence(hold);
         if accepted && self.resource.kind == ResourceKind::Once {
@@ -84,6 +87,11 @@ impl NoLostUpdate {
 impl Check for NoLostUpdate {
     fn invariant(&self) -> Invariant {
         Invariant::NoLostUpdate
+    }
+
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        let why = "No hold finished its work, so nothing was written.";
+        scene.contention.of_exclusion().and(Coverage::given(self.saw_write, why))
     }
 
     fn change(

@@ -7,7 +7,7 @@
 
 use super::by_key::ByKey;
 use super::floors::Floors;
-use super::{Check, Finding, Scene, Sighting};
+use super::{Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, NOT_YET, Outcome, Release};
 use crate::history::Key;
 use crate::invariant::Invariant;
@@ -20,12 +20,16 @@ pub struct RisingTokens {
     /// Tokens above the floor, each with the earliest end of a hold that had it.
     above: ByKey<Nanos>,
     saw_token: bool,
+    /// Whether any key has had a second token.
+    saw_pair: bool,
 }
 
 impl RisingTokens {
     /// Returns the earlier token that this one repeats or falls below.
     fn enter(&mut self, hold: &Attempt, token: u64) -> Option<u64> {
         self.saw_token = true;
+        self.saw_pair =
+            self.saw_pair || self.floors.has(hold.key) || self.above.highest(hold.key).is_some();
         if let Some(floor) = self.floors.not_exceeded_by(hold.key, token) {
             return Some(floor);
         }
@@ -75,7 +79,10 @@ impl Check for RisingTokens {
         None
     }
 
-    fn had_evidence(&self) -> bool {
-        self.saw_token
+    fn coverage(&self, _: &Scene) -> Coverage {
+        if !self.saw_token {
+            return Coverage::Irrelevant;
+        }
+        Coverage::given(self.saw_pair, "No key was granted twice. Lower `keys` or `hold`.")
     }
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Shards;
 use super::by_key::ByKey;
 use super::cause::{Cause, Circumstances};
+use super::coverage::Contention;
 use crate::attempt::{Attempt, Change, Outcome};
 use crate::history::Note;
 use crate::scenario::Variant;
@@ -21,11 +22,16 @@ pub struct Scene {
     /// Present if the stamps are from several shards, or from only one of several.
     pub shards: Option<Shards>,
     pub circumstances: Circumstances,
+    pub contention: Contention,
 }
 
 impl Scene {
     pub fn of_run(variant: &Variant) -> Self {
-        Self { circumstances: Circumstances::of(variant), ..Self::of_log(0) }
+        Self {
+            circumstances: Circumstances::of(variant),
+            contention: Contention::new(variant.load.workers),
+            ..Self::of_log(0)
+        }
     }
 
     pub fn of_log(skew: Nanos) -> Self {
@@ -36,6 +42,7 @@ impl Scene {
             skew,
             shards: None,
             circumstances: Circumstances::default(),
+            contention: Contention::default(),
         }
     }
 
@@ -62,6 +69,7 @@ impl Scene {
 
     pub fn after_checks(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
         self.circumstances.change(at, change, attempt);
+        self.contention.change(change, attempt);
         if let Change::Released(_) = change {
             self.overlapped.remove(&attempt.entry);
         }

@@ -50,7 +50,9 @@ impl Blame<'_> {
             Sighting::LateReturn { .. } if finding.cause == Cause::MachineStalled => {
                 Diagnosis::MachineStalled
             }
-            Sighting::LateReturn { .. } => Diagnosis::DeadlineMissed,
+            Sighting::LateReturn { .. } | Sighting::EarlyRefusal { .. } => {
+                Diagnosis::DeadlineMissed
+            }
             Sighting::Leak { expires: false } => Diagnosis::NoExpiry,
             Sighting::Leak { expires: true } => self.of_expiring_leak(finding.key),
         })

@@ -106,7 +106,7 @@ impl Diagnosis {
             Self::LateSignal => {
                 ("late-signal", "The loss signal comes after the next owner has entered")
             }
-            Self::DeadlineMissed => ("deadline-missed", "try_lock returns long after its wait"),
+            Self::DeadlineMissed => ("deadline-missed", "try_lock does not keep to its wait"),
             Self::LeaseRanOut => {
                 ("lease-ran-out", "A holder that was paused, cut off or slow outlived its lease")
             }

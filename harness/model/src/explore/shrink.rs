@@ -38,7 +38,12 @@ impl Cut {
             Self::Depth => cut.load.depth = 1,
             Self::FailingWork => cut.load.work.fail = 0.0,
             Self::Delay(fault) => cut.faults[place(fault)?].at = Duration::ZERO,
-            Self::Duration(duration) => cut.duration = cut.duration.min(*duration),
+            Self::Duration(duration) => {
+                cut.duration = cut.duration.min(*duration);
+                for fault in cut.faults.iter_mut().filter(|fault| fault.outlasts(cut.duration)) {
+                    fault.lasts = None;
+                }
+            }
         }
         (cut != *variant && cut.faults.iter().all(|fault| fault.at < cut.duration)).then_some(cut)
     }

@@ -146,6 +146,10 @@ pub enum Note {
     Stalled { until: Nanos },
     /// What the servers still had after the last release. A server may not list its channels.
     Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: Option<u64> },
+    /// The lock keeps none of the run's keys on these nodes. With `is_all`, it writes to no node.
+    Unused { nodes: Vec<usize>, is_all: bool },
+    /// A lock was held, and the servers had no key that could be told to be its own.
+    KeyNotFound,
     /// Something that makes the run's evidence incomplete.
     Doubt { text: String },
     /// The machine failed the lock's clients, so nothing in the run can be laid to the lock.

@@ -1,12 +1,20 @@
 //! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
 
 mod doubts;
+mod faults;
 mod foresight;
+mod lapses;
+mod outages;
 mod sharded;
+mod stranded;
 
 use std::io::Read;
 
+use faults::FaultEvidence;
 use foresight::Foresight;
+use lapses::Lapses;
+use outages::Outages;
+use stranded::Stranded;
 
 use crate::attempt::{Attempt, Attempts, Change, Outcome};
 use crate::check::{Checker, Finding, Findings, Shards};
@@ -17,7 +25,6 @@ use crate::invariant::Invariant;
 use crate::result::{FleetResult, Setting, VariantResult};
 use crate::scenario::{ResourceKind, Scenario, Source, Variant};
 use crate::stats::Stats;
-use crate::stranded::Stranded;
 use crate::time::{Nanos, seconds};
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
@@ -42,6 +49,11 @@ pub struct Judge {
     checker: Checker,
     stats: Stats,
     stranded: Stranded,
+    outages: Outages,
+    lapses: Lapses,
+    faults: FaultEvidence,
+    /// The lock writes to no server.
+    is_off_server: bool,
     /// The first hold that had no token, of a driver that declares them.
     tokenless: Option<Attempt>,
     doubts: Vec<String>,
@@ -76,6 +88,10 @@ impl Judge {
             attempts: Attempts::new(&variant.load),
             checker,
             stats: Stats::new(&variant),
+            outages: Outages::new(&variant),
+            lapses: Lapses::new(&variant),
+            faults: FaultEvidence::new(&variant),
+            is_off_server: false,
             header,
             variant,
             stranded: Stranded::default(),
@@ -142,6 +158,8 @@ impl Judge {
             observer.change(at, change, attempt);
             self.checker.change(at, change, attempt, |finding| observer.violation(finding));
             self.stranded.change(at, change, attempt, &self.stats);
+            self.outages.change(at, change, attempt, &self.stats);
+            self.faults.change(at, change, attempt, self.stats.window());
             if change == Change::Answered(Outcome::Acquired)
                 && attempt.token.is_none()
                 && self.header.drivers.get(attempt.worker).is_some_and(|driver| driver.tokens)
@@ -151,12 +169,15 @@ impl Judge {
             if let Some(length) = self.stats.change(at, change, attempt) {
                 observer.handoff(at, length);
             }
+            self.lapses.change(at, change, attempt, &self.stats, self.checker.circumstances());
         })?;
         let Event::Note { at, ref note } = *event else { return Ok(()) };
         observer.note(at, note);
         self.checker.note(at, note, |finding| observer.violation(finding));
         self.stats.note(at, note, self.attempts.all());
         self.stranded.note(at, note);
+        self.outages.note(note);
+        self.faults.note(at, note);
         match &**note {
             Note::Doubt { text } => self.doubts.push(text.clone()),
             Note::Void { text } => self.void = Some(text.clone()),
@@ -164,6 +185,7 @@ impl Judge {
             Note::Stalled { until } => {
                 self.longest_stall = self.longest_stall.max(until.saturating_sub(at))
             }
+            Note::Unused { is_all, .. } => self.is_off_server = *is_all,
             Note::Ended => self.ended = true,
             _ => {}
         }
@@ -188,7 +210,7 @@ impl Judge {
                 drivers.push(driver.clone());
             }
         }
-        let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults));
+        let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults, &figures));
         if let Some(fleet) = &self.header.fleet {
             doubts.extend(sharded::uncertain(fleet, &self.variant, &self.checker, &figures));
         } else if let Some(part) = &self.header.part {

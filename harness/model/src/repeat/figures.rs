@@ -23,6 +23,8 @@ pub fn sum_up(all: &[&Figures]) -> Figures {
         cancelled: total(|one| one.cancelled),
         errors: total(|one| one.errors),
         release_errors: total(|one| one.release_errors),
+        leases_gone: total(|one| one.leases_gone),
+        starved: all.iter().map(|one| one.starved).max().unwrap_or(0),
         dropped: total(|one| one.dropped),
         contended: total(|one| one.contended),
         renewals: total(|one| one.renewals),

@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::estimate::{Estimate, Interval};
-use crate::gate::unmet_expectation;
+use crate::gate::{unmet_expectation, untested_expectation};
 use crate::invariant::Invariant;
 use crate::result::{
     InvariantResult, Repeated, Stance, Status, ThresholdResult, VariantResult, Verdict,
@@ -49,6 +49,7 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
             whole.messages.push(message.clone());
         }
     }
+    whole.untested.retain(|untested| judged.iter().all(|one| one.left_untested(&untested.name)));
     let intervals = intervals(&judged);
     whole.repeated = Some(Repeated { intervals, shown_repetition: shown + 1, repetitions });
     whole.with_invariants(invariants)
@@ -81,8 +82,8 @@ fn invariant(name: Invariant, repetitions: &[VariantResult]) -> Option<Invariant
 }
 
 fn excuse(repetition: &mut VariantResult, name: Invariant) {
-    let unmet = unmet_expectation(name);
-    repetition.reasons.retain(|reason| *reason != unmet);
+    let unmet = [unmet_expectation(name), untested_expectation(name)];
+    repetition.reasons.retain(|reason| !unmet.contains(reason));
     if repetition.reasons.is_empty() {
         repetition.verdict = Verdict::Pass;
     }

@@ -16,6 +16,12 @@ pub struct Figures {
     pub errors: u64,
     /// Releases that failed or reported a loss.
     pub release_errors: u64,
+    /// Those of them that found the lock expired, or another's.
+    #[serde(default)]
+    pub leases_gone: u64,
+    /// Clients that went without the lock, and got under a tenth of an even share of the grants.
+    #[serde(default)]
+    pub starved: u64,
     pub dropped: u64,
     pub contended: u64,
     pub renewals: u64,
@@ -42,6 +48,18 @@ impl Figures {
         Some(threshold.comparison.holds(self.get(threshold.figure)?, threshold.limit))
     }
 
+    pub fn timing(&self, timing: Timing) -> Option<Quantiles> {
+        match timing {
+            Timing::Wait => self.wait_ms,
+            Timing::Hold => self.hold_ms,
+            Timing::Handoff => self.handoff_ms,
+        }
+    }
+
+    pub fn has_too_few_samples(&self, timing: Timing, quantile: Quantile) -> bool {
+        self.timing(timing).is_none_or(|samples| samples.count < quantile.samples_needed())
+    }
+
     /// A threshold's figure, in milliseconds where it is a duration.
     pub fn get(&self, figure: Figure) -> Option<f64> {
         let count = |count: u64| count as f64;
@@ -51,9 +69,7 @@ impl Figures {
             Figure::RefusedRatio => self.refused_ratio,
             Figure::ErrorRatio => self.error_ratio,
             Figure::Dropped => Some(count(self.dropped)),
-            Figure::Timing(Timing::Wait, quantile) => Some(self.wait_ms?.get(quantile)),
-            Figure::Timing(Timing::Hold, quantile) => Some(self.hold_ms?.get(quantile)),
-            Figure::Timing(Timing::Handoff, quantile) => Some(self.handoff_ms?.get(quantile)),
+            Figure::Timing(timing, quantile) => Some(self.timing(timing)?.get(quantile)),
             Figure::StuckMax => self.stuck_max_ms,
             Figure::Fairness => self.fairness,
             Figure::CommandsPerAcquire => self.commands_per_acquire,

@@ -86,9 +86,12 @@ pub struct VariantResult {
     pub reasons: Vec<String>,
     #[serde(flatten)]
     pub figures: Figures,
-    /// Counts for the invariants that apply. Those that do not are absent.
+    /// Counts for the invariants that were tested. The others are absent.
     pub violations: BTreeMap<Invariant, u64>,
     pub invariants: Vec<InvariantResult>,
+    /// What the run could have been taken to show, and does not.
+    #[serde(default)]
+    pub untested: Vec<Untested>,
     pub thresholds: Vec<ThresholdResult>,
     pub faults: Vec<FaultResult>,
     /// The first violations of each invariant, in the order that they were found.
@@ -129,6 +132,7 @@ impl VariantResult {
             figures: Figures::default(),
             violations: BTreeMap::new(),
             invariants: Vec::new(),
+            untested: Vec::new(),
             thresholds: Vec::new(),
             faults: Vec::new(),
             evidence: Vec::new(),
@@ -136,6 +140,15 @@ impl VariantResult {
             setting: None,
             repeated: None,
         }
+    }
+
+    /// Whether it may be called safe, if it has no violation.
+    pub fn tested_exclusion(&self) -> bool {
+        self.violations.contains_key(&Invariant::MutualExclusion)
+    }
+
+    pub fn left_untested(&self, name: &str) -> bool {
+        self.untested.iter().any(|untested| untested.name == name)
     }
 
     /// Sets `invariants`, and the `violations` that follow from them.
@@ -183,6 +196,18 @@ pub enum Status {
     Held,
     Violated,
     NotApplicable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Untested {
+    /// An invariant, a percentile as thresholds name it, or [`Self::BETWEEN_PROCESSES`].
+    pub name: String,
+    /// Why, and what to change.
+    pub reason: String,
+}
+
+impl Untested {
+    pub const BETWEEN_PROCESSES: &str = "exclusion_between_processes";
 }
 
 /// What the gate asks of an invariant.

@@ -16,6 +16,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// Whether a load of this duration ends before the fault's `for` does.
+    pub fn outlasts(&self, duration: Duration) -> bool {
+        self.lasts.is_some_and(|lasts| self.at + lasts > duration)
+    }
+
     /// Whether it acts only on workers and their links.
     pub fn is_on_clients(&self) -> bool {
         let on_workers = self.target == Target::All || self.target.is_worker();

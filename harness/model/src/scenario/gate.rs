@@ -14,6 +14,8 @@ pub struct Gate {
     pub thresholds: Vec<Threshold>,
     /// How far past its wait a `try_lock` may return.
     pub wait_tolerance: Duration,
+    /// It may pass without testing exclusion.
+    pub speed_only: bool,
 }
 
 impl Default for Gate {
@@ -23,6 +25,7 @@ impl Default for Gate {
             tolerate: BTreeSet::new(),
             thresholds: Vec::new(),
             wait_tolerance: Duration::from_millis(250),
+            speed_only: false,
         }
     }
 }
@@ -35,6 +38,13 @@ pub struct Threshold {
     pub limit: f64,
     /// As the scenario has it, such as `wait_p99 < 50ms`.
     pub text: String,
+}
+
+impl Threshold {
+    /// Whether it wants this figure to be high. Like `expect_violated`, that says a flaw is known.
+    pub fn expects(&self, figure: Figure) -> bool {
+        self.figure == figure && !self.comparison.holds(0.0, self.limit)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,4 +103,17 @@ pub enum Quantile {
     P99,
     P999,
     Max,
+}
+
+impl Quantile {
+    /// With fewer samples, none lies beyond it, and it is only the largest one.
+    pub fn samples_needed(self) -> u64 {
+        match self {
+            Self::Max => 1,
+            Self::P50 => 2,
+            Self::P90 => 10,
+            Self::P99 => 100,
+            Self::P999 => 1_000,
+        }
+    }
 }

@@ -184,6 +184,7 @@ pub const GATE: &[Key] = &[
     key("tolerate", Shape::Invariants, "Invariants that may be broken. They are counted and shown."),
     key("thresholds", Shape::Texts, "Limits on figures, such as \"wait_p99 < 50ms\" or \"throughput > 100\"."),
     key("wait_tolerance", Shape::Duration, "How far past its wait a try_lock may return. Default: 250ms."),
+    key("speed_only", Shape::Flag, "The run only measures speed, so it may pass though no two clients wanted one key. Default: false."),
 ];
 
 impl Shape {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::parse_duration;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lock {
     /// Never empty. Worker `n` runs driver `n % drivers.len()`.
@@ -16,6 +18,20 @@ pub struct Lock {
 impl Lock {
     pub fn driver_of(&self, worker: usize) -> &Driver {
         &self.drivers[worker % self.drivers.len()]
+    }
+
+    /// The pause between the tries of a lock that polls, if the scenario sets it.
+    pub fn retry_delay(&self) -> Option<Duration> {
+        let delay = self.options.get("retry_delay")?;
+        let of_millis = || Duration::try_from_secs_f64(delay.as_f64()? / 1e3).ok();
+        delay.as_str().map_or_else(of_millis, |text| parse_duration(text).ok())
+    }
+
+    /// Whether a worker's `try_lock` may give up after some `tries`, as the hand-written locks always do.
+    pub fn limits_tries(&self, worker: usize) -> bool {
+        self.options.contains_key("tries")
+            || matches!(self.driver_of(worker), Driver::BuiltIn { name, .. }
+                if name == "setnx" || name.starts_with("broken-"))
     }
 
     /// A `try_lock` has a limit, which `bounded_wait` holds it to.

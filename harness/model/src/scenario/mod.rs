@@ -66,6 +66,28 @@ impl Scenario {
 }
 
 impl Variant {
+    /// Whether it can pass without testing exclusion. One client under a fault is asked only how it
+    /// recovers.
+    pub fn asks_more_than_exclusion(&self) -> bool {
+        let Gate { expect_violated, thresholds, speed_only, .. } = &self.gate;
+        *speed_only
+            || !thresholds.is_empty()
+            || !expect_violated.is_empty()
+            || (self.load.total_clients() == 1 && !self.faults.is_empty())
+    }
+
+    /// Why it must not be run, if a fault cannot last as long as it says. The reader allows that,
+    /// so that a run which was saved with such a fault still opens.
+    pub fn overlong_fault(&self) -> Option<String> {
+        let fault = self.faults.iter().find(|fault| fault.outlasts(self.duration))?;
+        Some(format!(
+            "the fault `{fault}` would be cut short, because the load ends at {}. Raise `duration` \
+             to {} or more, lower `at` or `for`, or leave `for` out to make it last to the end",
+            format_duration(self.duration),
+            format_duration(fault.at + fault.lasts?)
+        ))
+    }
+
     /// Whether its traffic goes through the proxy.
     pub fn has_proxy(&self) -> bool {
         self.redis.proxy || self.needs_proxy()

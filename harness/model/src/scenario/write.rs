@@ -224,5 +224,6 @@ fn gate(gate: &Gate) -> Table {
         "tolerate" => names(&gate.tolerate),
         "thresholds" => gate.thresholds.iter().map(|each| each.text.as_str()).collect::<Vec<_>>(),
         "wait_tolerance" => format_duration(gate.wait_tolerance),
+        "speed_only" => gate.speed_only,
     )
 }

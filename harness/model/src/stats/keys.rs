@@ -24,7 +24,7 @@ struct Busy {
     released: Nanos,
     /// Since when it has had waiters and no holder, and whether the end of a hold began that.
     unserved: Option<(Nanos, bool)>,
-    /// Since when it has been refused without having a holder.
+    /// Since when it has been refused or failed for without having a holder.
     refused_since: Option<Nanos>,
 }
 
@@ -49,6 +49,10 @@ impl Keys {
 
     pub fn unserved_since(&self, key: Key) -> Option<Nanos> {
         self.busy.get(&key)?.unserved.map(|(since, _)| since)
+    }
+
+    pub fn has_waiters(&self, key: Key) -> bool {
+        self.busy.get(&key).is_some_and(|key| key.waiters > 0)
     }
 
     /// Returns the hand-off that this change completes, if it does.
@@ -78,7 +82,8 @@ impl Keys {
                 key.waiters -= live;
                 // Losing a race with another acquire or with a release is not being stuck.
                 let alone = key.waiters + key.releasing == 0 && attempt.asked >= key.released;
-                if let (Outcome::Refused, true, Some((since, _))) = (outcome, alone, key.unserved) {
+                let is_denied = outcome == Outcome::Error || (outcome == Outcome::Refused && alone);
+                if let (true, Some((since, _))) = (is_denied, key.unserved) {
                     let since = *key.refused_since.get_or_insert(since);
                     self.stuck_max = self.stuck_max.max(window.overlap(since, at));
                 }

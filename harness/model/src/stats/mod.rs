@@ -16,6 +16,9 @@ use crate::result::{FaultResult, Figures};
 use crate::scenario::Variant;
 use crate::time::{Nanos, Window, millis, nanos, seconds};
 
+/// A client is starved if it gets less than this part of an even share.
+const STARVED_DIVISOR: u64 = 10;
+
 pub struct Stats {
     variant: Variant,
     window: Window,
@@ -25,6 +28,10 @@ pub struct Stats {
     keys: Keys,
     phases: Phases,
     acquired_by_client: Vec<u64>,
+    /// For each client, whether an attempt of its own ended without the lock.
+    was_denied: Vec<bool>,
+    /// For each worker, whether a fault has paused or killed it.
+    was_stopped: Vec<bool>,
     /// The figures that are plain counts.
     counted: Figures,
 }
@@ -40,6 +47,8 @@ impl Stats {
             keys: Keys::new(variant.load.workers),
             phases: Phases::new(&variant.faults),
             acquired_by_client: vec![0; variant.load.total_clients()],
+            was_denied: vec![false; variant.load.total_clients()],
+            was_stopped: vec![false; variant.load.workers],
             counted: Figures::default(),
         }
     }
@@ -69,7 +78,12 @@ impl Stats {
         self.keys.unserved_since(key)
     }
 
-    /// When the last fault stopped acting, unless one acted until the end of the load.
+    /// Whether a client that is not paused waits for the key.
+    pub fn has_waiters(&self, key: Key) -> bool {
+        self.keys.has_waiters(key)
+    }
+
+    /// When the last fault stopped acting, unless one still acts or did until the end of the load.
     pub fn calm_since(&self) -> Option<Nanos> {
         self.phases.calm_since()
     }
@@ -84,13 +98,15 @@ impl Stats {
                 self.answered(at, outcome, wait, Some(attempt.worker));
                 self.acquired_by_client[attempt.client as usize] +=
                     u64::from(outcome == Outcome::Acquired);
+                self.was_denied[attempt.client as usize] |= outcome != Outcome::Acquired;
             }
             Change::Exited(_) => self.holds.record(attempt.hold(self.window)?),
             _ if !attempt.is_measured(self.window) => {}
             Change::Renewed { .. } => self.counted.renewals += 1,
             Change::Lost => self.counted.losses += 1,
-            Change::Released(Release::NotOwner | Release::Error) => {
-                self.counted.release_errors += 1
+            Change::Released(release @ (Release::NotOwner | Release::Error)) => {
+                self.counted.release_errors += 1;
+                self.counted.leases_gone += u64::from(release == Release::NotOwner);
             }
             Change::Asked | Change::Released(_) => {}
         }
@@ -104,6 +120,7 @@ impl Stats {
         self.phases.note(at, note, self.window);
         let counted = &mut self.counted;
         match *note {
+            Note::Paused { worker } | Note::Killed { worker } => self.was_stopped[worker] = true,
             _ if at < self.window.from => {}
             Note::Dropped { count } => counted.dropped = counted.dropped.saturating_add(count),
             Note::Unserved { due } => {
@@ -141,6 +158,7 @@ impl Stats {
             refused_ratio: per(tally.refused, decided),
             error_ratio: per(errors, decided),
             fairness: fairness(&self.acquired_by_client),
+            starved: self.starved(),
             wait_ms: tally.waits.quantiles(),
             hold_ms: self.holds.quantiles(),
             handoff_ms: self.handoffs.quantiles(),
@@ -155,6 +173,17 @@ impl Stats {
 
     pub fn faults(&self) -> Vec<FaultResult> {
         self.phases.results(self.window)
+    }
+
+    /// With an even share of fewer grants than the divisor, chance alone leaves some clients none.
+    fn starved(&self) -> u64 {
+        let least = self.tally.acquired / self.acquired_by_client.len() as u64 / STARVED_DIVISOR;
+        let is_starved = |&client: &usize| {
+            self.acquired_by_client[client] < least
+                && self.was_denied[client]
+                && !self.was_stopped[client / self.variant.load.clients]
+        };
+        (0..self.acquired_by_client.len()).filter(is_starved).count() as u64
     }
 
     fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {

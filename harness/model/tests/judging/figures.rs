@@ -39,6 +39,15 @@ fn a_key_is_stuck_while_it_is_refused_with_no_holder() {
 }
 
 #[test]
+fn a_key_is_stuck_while_it_is_only_failed_for() {
+    let fail = |history: History, at| {
+        history.ask(1, at).ask(2, at).step(1, at + 1, Step::Error).step(2, at + 2, Step::Error)
+    };
+    let history = [100, 400, 800].into_iter().fold(plain().hold(0, 1, 2, 1), fail);
+    assert_eq!(history.judge().figures.stuck_max_ms, Some(702.0));
+}
+
+#[test]
 fn losing_two_races_far_apart_is_not_being_stuck() {
     let releasing = plain()
         .enter(0, 1, 1)
@@ -98,6 +107,25 @@ fn a_starved_client_shows_in_the_fairness() {
         history.hold(client, client as u64 * 2, client as u64 * 2 + 1, 1 + client as u64)
     });
     assert_eq!(history.judge().figures.fairness, Some(0.8));
+}
+
+#[test]
+fn a_client_is_starved_if_it_is_left_waiting_while_others_get_ten_times_its_share() {
+    let starved = |grants: u64, history: History| {
+        let turn = |history: History, turn| history.hold(0, 10 + turn * 2, 11 + turn * 2, 1 + turn);
+        (0..grants).fold(history.ask(1, 1).ask(2, 1), turn).judge().figures.starved
+    };
+    assert_eq!([49, 50].map(|grants| starved(grants, plain())), [0, 2]);
+    assert_eq!(starved(50, plain().note(2, Note::Paused { worker: 2 })), 1);
+}
+
+#[test]
+fn a_release_that_found_its_lease_gone_is_told_from_one_that_failed() {
+    let released =
+        |step| plain().enter(0, 1, 1).step(0, 2, Step::Exit).step(0, 3, step).judge().figures;
+    let counts =
+        [Step::NotOwner, Step::ReleaseError].map(released).map(|one| (one.errors, one.leases_gone));
+    assert_eq!(counts, [(1, 1), (1, 0)]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Builds histories by hand. Stamps are in milliseconds, and each worker has one client.
+//! Builds histories by hand. Stamps are in milliseconds, and each worker has one client by default.
 
 use lockstorm_model::history::{DriverInfo, Event, FORMAT, Header, Merge, Note, Step};
 use lockstorm_model::invariant::Invariant;
@@ -20,8 +20,14 @@ pub struct History {
 impl History {
     /// `settings` are lines of a scenario.
     pub fn new(settings: &str) -> Self {
-        let settings =
-            format!("duration = '100s'\nload = {{ workers = {WORKERS}, clients = 1 }}\n{settings}");
+        Self::with_clients(1, settings)
+    }
+
+    /// With this many in each worker. Only the first five clients can act.
+    pub fn with_clients(clients: usize, settings: &str) -> Self {
+        let settings = format!(
+            "duration = '100s'\nload = {{ workers = {WORKERS}, clients = {clients} }}\n{settings}"
+        );
         Self { settings, gives_tokens: None, streams: vec![Vec::new(); WORKERS + 1] }
             .note(0, Note::Started)
     }
@@ -52,6 +58,18 @@ impl History {
 
     pub fn hold(self, client: u32, enter: u64, exit: u64, token: u64) -> Self {
         self.enter(client, enter, token).exit(client, exit)
+    }
+
+    /// Two clients want another key at once, and give up, so that exclusion counts as tested.
+    pub fn contested(self) -> Self {
+        let wanted = |history: Self, client| {
+            history.step(client, 0, Step::Ask { key: 99, due: None }).step(
+                client,
+                1,
+                Step::Cancelled,
+            )
+        };
+        [3, 4].into_iter().fold(self, wanted)
     }
 
     /// Without workers, it strikes node 0.
@@ -106,6 +124,6 @@ impl History {
     }
 
     pub fn count(&self, invariant: Invariant) -> u64 {
-        self.judge().violations[&invariant]
+        self.judge().violations.get(&invariant).copied().unwrap_or(0)
     }
 }

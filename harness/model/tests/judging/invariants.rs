@@ -17,7 +17,7 @@ fn left(key: u64, expires: bool) -> Note {
 #[test]
 fn touching_holds_do_not_overlap() {
     for (first, second) in [(0, 1), (1, 0)] {
-        let result = plain().hold(first, 1, 5, 1).hold(second, 5, 9, 2).judge();
+        let result = plain().contested().hold(first, 1, 5, 1).hold(second, 5, 9, 2).judge();
         assert_eq!(result.verdict, Verdict::Pass, "{:?}", result.reasons);
     }
 }
@@ -95,6 +95,25 @@ fn a_try_lock_may_be_late_by_its_tolerance_and_its_pauses() {
 }
 
 #[test]
+fn a_refusal_well_before_the_wait_is_over_breaks_it_unless_tries_allow_that() {
+    let refused = |more: &str, at| {
+        let settings = format!("gate.wait_tolerance = '9s'\n[lock]\nacquire = 'try_lock'\n{more}");
+        History::new(&settings).ask(0, 0).step(0, at, Step::Refused).count(BoundedWait)
+    };
+    assert_eq!([8999, 9000].map(|at| refused("wait = '12s'", at)), [1, 0]);
+    assert_eq!([249, 250].map(|at| refused("wait = '500ms'", at)), [1, 0]);
+    assert_eq!(
+        [1249, 1250].map(|at| refused("wait = '3s'\noptions.retry_delay = '1s'", at)),
+        [1, 0]
+    );
+    for allowed in
+        ["wait = '250ms'", "wait = '3s'\noptions.tries = 2", "wait = '3s'\ndriver = 'setnx'"]
+    {
+        assert_eq!(refused(allowed, 0), 0, "{allowed}");
+    }
+}
+
+#[test]
 fn a_killed_workers_key_leaks_only_if_it_has_no_expiry() {
     let killed = |leftovers| {
         plain().enter(0, 1, 1).note(2, Note::Killed { worker: 0 }).note(9, leftovers).count(NoLeak)
@@ -119,7 +138,7 @@ fn a_killed_worker_does_not_excuse_the_leak_of_one_that_came_after_it() {
 #[test]
 fn a_driver_that_declares_tokens_cannot_pass_without_sending_each() {
     let reasons = |declaring, token| {
-        let history = plain().declaring_tokens(declaring).hold(0, 1, 2, 1).ask(1, 3);
+        let history = plain().contested().declaring_tokens(declaring).hold(0, 1, 2, 1).ask(1, 3);
         history.step(1, 4, Step::Enter { token }).exit(1, 5).judge().reasons
     };
     assert!(reasons(1, None)[0].starts_with("Worker 1 client 0 entered without a token"));
@@ -129,7 +148,8 @@ fn a_driver_that_declares_tokens_cannot_pass_without_sending_each() {
 
 #[test]
 fn an_invariant_without_evidence_is_never_held() {
-    let result = plain().ask(0, 1).step(0, 2, Step::Enter { token: None }).exit(0, 3).judge();
+    let result =
+        plain().contested().ask(0, 1).step(0, 2, Step::Enter { token: None }).exit(0, 3).judge();
     assert_eq!(
         result.violations.into_keys().collect::<Vec<_>>(),
         [MutualExclusion, NoLostUpdate, LossReported]
@@ -153,7 +173,8 @@ fn a_void_run_shows_no_violation() {
 
 #[test]
 fn a_fault_must_fire_and_touch_something() {
-    let history = || History::new("fault = [{ kind = 'partition', at = '1s' }]").hold(0, 1, 5, 1);
+    let history =
+        || History::new("fault = [{ kind = 'partition', at = '1s' }]").contested().hold(0, 1, 5, 1);
     let fired = |touched| {
         let started = Note::FaultStarted { fault: 0, workers: vec![0], nodes: Vec::new() };
         history().note(1000, started).note(2000, Note::FaultHealed { fault: 0, touched })

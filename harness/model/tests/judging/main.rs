@@ -1,12 +1,16 @@
 //! Histories and logs, judged: tiny ones as claims, and random ones against a brute-force oracle.
 
 mod causes;
+mod coverage;
 mod diagnoses;
+mod faults;
 mod figures;
 mod histories;
 mod invariants;
+mod lapses;
 mod logs;
 mod oracle;
+mod outages;
 mod saving;
 mod shards;
 mod stranded;

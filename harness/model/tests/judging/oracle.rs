@@ -130,15 +130,25 @@ proptest! {
     fn the_checker_counts_what_the_definitions_do(holds in holds(false), fenced: bool, once: bool) {
         let kind = if once { "once" } else { "counter" };
         let counts = history(&format!("resource = {{ kind = '{kind}', fenced = {fenced} }}"), &holds).judge().violations;
+        let count = |name| counts.get(&name).copied().unwrap_or(0);
         let does_not_rise = |earlier: &Hold, hold: &Hold| {
             let came_first = (earlier.is_released_cleanly() && earlier.released < hold.enter) || earlier.exit < hold.asked;
             hold.token == earlier.token || (hold.token < earlier.token && came_first)
         };
         let untold = |earlier: &Hold, hold: &Hold| overlap(earlier, hold) && earlier.is_untold() && hold.is_untold();
-        prop_assert_eq!(counts[&MutualExclusion], entries(&holds, overlap));
-        prop_assert_eq!(counts[&NoLostUpdate], stale_writes(&holds, fenced, once));
-        prop_assert_eq!(counts[&RisingTokens], entries(&holds, does_not_rise));
-        prop_assert_eq!(counts[&LossReported], entries(&holds, untold));
+        prop_assert_eq!(count(MutualExclusion), entries(&holds, overlap));
+        prop_assert_eq!(count(NoLostUpdate), stale_writes(&holds, fenced, once));
+        prop_assert_eq!(count(RisingTokens), entries(&holds, does_not_rise));
+        prop_assert_eq!(count(LossReported), entries(&holds, untold));
+    }
+
+    #[test]
+    fn an_invariant_is_tested_when_its_definition_says(holds in holds(false), few in 1..8_usize) {
+        let holds = &holds[..few.min(holds.len())];
+        let tested = history("", holds).judge().violations;
+        let met = |earlier: &Hold, hold: &Hold| earlier.asked < hold.exit && hold.asked < earlier.exit;
+        prop_assert_eq!(tested.contains_key(&MutualExclusion), entries(holds, met) > 0);
+        prop_assert_eq!(tested.contains_key(&RisingTokens), entries(holds, |_, _| true) > 0);
     }
 
     #[test]

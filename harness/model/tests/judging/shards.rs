@@ -111,7 +111,7 @@ fn what_the_uncertainty_could_hide_is_inconclusive() {
     ] {
         let result = merged(&history, &EVEN);
         assert_eq!(result.verdict, Verdict::Inconclusive);
-        assert!(result.reasons[0].contains(reason), "{:?}", result.reasons);
+        assert!(result.reasons.iter().any(|given| given.contains(reason)), "{:?}", result.reasons);
     }
 }
 

@@ -9,7 +9,10 @@ const PARTITION: &str = "fault = [{ kind = 'partition' }]\n";
 
 /// With a ttl of 2 s. Client 0 has had the key, and client 1 waits for it from 1 s on.
 fn waiting(settings: &[&str]) -> History {
-    History::new(&format!("lock.ttl = '2s'\n{}", settings.concat())).hold(0, 1, 5, 1).ask(1, 1000)
+    History::new(&format!("lock.ttl = '2s'\n{}", settings.concat()))
+        .contested()
+        .hold(0, 1, 5, 1)
+        .ask(1, 1000)
 }
 
 impl History {

@@ -2,8 +2,10 @@
 //!
 //! They are zero until then. A figure that has no samples becomes NaN, as zero would be a claim.
 
-use lockstorm_model::result::{FaultResult, Figures, Quantiles, VariantResult, Verdict};
-use lockstorm_model::scenario::{Fault, Quantile};
+use lockstorm_model::invariant::Invariant;
+use lockstorm_model::repeat::repetitions;
+use lockstorm_model::result::{FaultResult, Figures, Quantiles, Untested, VariantResult, Verdict};
+use lockstorm_model::scenario::{Fault, Figure, Quantile};
 use prometheus::{Gauge, GaugeVec, IntGauge};
 
 use super::registrar::Registrar;
@@ -64,12 +66,18 @@ pub struct OutcomeSeries {
     recovery: GaugeVec,
     judged: Gauge,
     winner: IntGauge,
+    untested: Vec<(IntGauge, &'static str)>,
     verdicts: [(IntGauge, Verdict); 3],
 }
 
 impl OutcomeSeries {
     pub fn new(new: &Registrar) -> Self {
         let verdicts = new.levels("verdict", "1 for the variant's verdict", &["verdict"]);
+        let untested = new.levels("result_untested", "1 for what the run did not test", &["name"]);
+        let is_percentile = |figure: &Figure| matches!(figure, Figure::Timing(_, quantile) if *quantile != Quantile::Max);
+        let testable = (Invariant::ALL.map(Invariant::name).into_iter())
+            .chain([Untested::BETWEEN_PROCESSES])
+            .chain(Figure::ALL.into_iter().filter(is_percentile).map(Figure::name));
         Self {
             figures: FIGURES.map(|(name, help, read)| (new.gauge(name, help), read)),
             timings: TIMINGS.map(|(name, help, read)| {
@@ -93,6 +101,7 @@ impl OutcomeSeries {
                 &FAULT_LABELS,
             ),
             judged: new.gauge("result_timestamp_seconds", "When the variant was judged, or 0"),
+            untested: testable.map(|name| (untested.with_label_values(&[name]), name)).collect(),
             winner: new.level("result_winner", "1 if the variant clearly won its scenario"),
             verdicts: [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail]
                 .map(|verdict| (verdicts.with_label_values(&[verdict.to_string()]), verdict)),
@@ -121,6 +130,7 @@ impl OutcomeSeries {
         for (gauge, verdict) in &self.verdicts {
             gauge.set((*verdict == standing.verdict).into());
         }
+        self.untested.iter().for_each(|(gauge, name)| gauge.set(is_untested(result, name).into()));
         self.winner.set(standing.is_winner.into());
         self.judged.set(unix_seconds());
     }
@@ -136,6 +146,19 @@ impl OutcomeSeries {
             let throughput = figures.map(|figures| figures.throughput);
             set(&self.phase_throughput.with_label_values(&labels), throughput);
         }
+    }
+}
+
+/// Unlike the other outputs, the metrics have every invariant and every percentile.
+fn is_untested(result: &VariantResult, name: &str) -> bool {
+    match Figure::ALL.into_iter().find(|figure| figure.name() == name) {
+        Some(Figure::Timing(timing, quantile)) => {
+            repetitions(result).iter().all(|one| one.figures.has_too_few_samples(timing, quantile))
+        }
+        _ if name == Untested::BETWEEN_PROCESSES => {
+            result.left_untested(name) || !result.tested_exclusion()
+        }
+        _ => result.violations.keys().all(|tested| tested.name() != name),
     }
 }
 

@@ -69,7 +69,7 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                 @for reason in reasons.take(LISTED) {
                     li { (words::reason(reason)) }
                 }
-                @if let Some(remark) = terminal::untested_exclusion(variant) { li { (remark) } }
+                @for caveat in terminal::caveats(variant) { li { (words::reason(&caveat)) } }
             }
         }
     }
@@ -95,8 +95,10 @@ fn safety(variant: &VariantResult) -> Markup {
                 li {
                     @if variant.verdict == Verdict::Inconclusive {
                         span.notable { "Too little evidence" }
+                    } @else if !variant.tested_exclusion() {
+                        span.notable { "Exclusion was not tested" }
                     } @else {
-                        span.good { "Stayed safe" }
+                        span.good { "Stayed safe" (words::scope(variant)) }
                         small { " in " (counted(variant.figures.acquired, "hold")) }
                     }
                 }

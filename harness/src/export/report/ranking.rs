@@ -1,5 +1,6 @@
 //! Says which variant won, if the evidence shows one. Only those that passed their gate with no
-//! violation compete, and a lead counts only if it is large and has enough samples behind it.
+//! violation compete, and a lead counts only if it is large and has enough samples behind it. One
+//! whose exclusion was not tested may lead on speed, but is never safe and never wins.
 
 use lockstorm_model::result::{Figures, Quantiles, VariantResult, Verdict};
 use lockstorm_model::scenario::FaultKind;
@@ -121,15 +122,20 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
     let with = |verdict| -> Vec<&VariantResult> {
         clean.iter().copied().filter(|variant| variant.verdict == verdict).collect()
     };
-    let (safe, failed, unknown) =
+    let (passed, failed, unknown) =
         (with(Verdict::Pass), with(Verdict::Fail), with(Verdict::Inconclusive));
+    let (safe, untested): (Vec<_>, Vec<_>) =
+        passed.iter().partition(|variant| variant.tested_exclusion());
     let plain = |headline| Ranking { winner: None, headline, sentences: Vec::new() };
 
-    let mut ranking = match (variants, safe.as_slice()) {
-        ([_], [_]) => return plain(html! { "The lock stayed safe" }),
+    let mut ranking = match (variants, passed.as_slice()) {
         ([only], _) if violations(only) > 0 => {
             return plain(html! { "The lock did not stay safe" });
         }
+        ([only], _) if unknown.is_empty() && !only.tested_exclusion() => {
+            return plain(html! { "Exclusion was not tested" });
+        }
+        ([_], [only]) => return plain(html! { "The lock stayed safe" (words::scope(only)) }),
         ([_], _) if unknown.is_empty() => return plain(html! { "Safe, but it missed its gate" }),
         _ if unknown.len() == variants.len() => {
             return plain(html! { "There is too little evidence to tell" });
@@ -138,26 +144,29 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
             let exception = least_broken(variants).unwrap_or_default();
             return plain(html! { "No variant stayed safe" (exception) });
         }
-        (_, []) => plain(html! { "No winner: none passed its gate and stayed safe" }),
+        (_, [] | [_]) if safe.is_empty() => {
+            plain(html! { "No winner: none passed its gate and stayed safe" })
+        }
         (_, [only]) if !unknown.is_empty() => {
             plain(html! { (name(&only.name)) " stayed safe, but the comparison is incomplete" })
         }
         (_, &[only]) => {
             let feat = if failed.is_empty() { "stayed safe" } else { "passed and stayed safe" };
-            let headline = html! { (name(&only.name)) " wins: it alone " (feat) };
+            let headline =
+                html! { (name(&only.name)) " wins: it alone " (feat) (words::scope(only)) };
             Ranking { winner: Some(only), ..plain(headline) }
         }
         // libfaketime slows a server down, so a lead over it would be no merit of the lock's.
-        _ if safe.iter().any(|variant| has_fake_clock(variant) != has_fake_clock(safe[0])) => {
+        _ if passed.iter().any(|variant| has_fake_clock(variant) != has_fake_clock(passed[0])) => {
             Ranking {
                 sentences: vec![html! {
-                    (names(&safe)) " stayed safe. A " code { "clock_jump" } " needs a faked clock, "
+                    (names(&passed)) " passed. A " code { "clock_jump" } " needs a faked clock, "
                     "which slows a server down, so their speeds cannot be compared."
                 }],
                 ..plain(html! { "No winner: only some ran on a faked clock" })
             }
         }
-        _ => race(&safe, unknown.is_empty()),
+        _ => race(&passed, &safe, unknown.is_empty()),
     };
     let mut leave_out = |variants: &[&VariantResult], reason: &str| {
         ranking
@@ -165,6 +174,7 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
             .extend((!variants.is_empty()).then(|| html! { (names(variants)) (reason) }));
     };
     leave_out(&unsafe_ones, " broke an invariant, which no speed makes up for.");
+    leave_out(&untested, " did not test exclusion.");
     leave_out(&failed, " missed the gate.");
     leave_out(&unknown, " left too little evidence to compare.");
     ranking
@@ -174,10 +184,14 @@ fn has_fake_clock(variant: &VariantResult) -> bool {
     variant.faults.iter().any(|fault| fault.kind == FaultKind::ClockJump { by_ms: 0 }.name())
 }
 
-fn race<'a>(safe: &[&'a VariantResult], is_complete: bool) -> Ranking<'a> {
+fn race<'a>(
+    passed: &[&'a VariantResult],
+    safe: &[&VariantResult],
+    is_complete: bool,
+) -> Ranking<'a> {
     let (mut leaders, mut sentences) = (Vec::new(), Vec::new());
     for measure @ Measure { lead, cost, show, .. } in &MEASURES {
-        let mut order = safe.to_vec();
+        let mut order = passed.to_vec();
         order.sort_by(|left, right| cost(&left.figures).total_cmp(&cost(&right.figures)));
         let (best, next) = (order[0], order[1]);
         if order[1..].iter().all(|other| measure.beats(best, other)) {
@@ -191,11 +205,14 @@ fn race<'a>(safe: &[&'a VariantResult], is_complete: bool) -> Ranking<'a> {
     let is_beaten = |variant: &VariantResult| {
         let beats =
             |other: &&VariantResult| MEASURES.iter().any(|measure| measure.beats(other, variant));
-        safe.iter().any(beats)
+        passed.iter().any(beats)
     };
-    let unbeaten: Vec<_> = safe.iter().copied().filter(|variant| !is_beaten(variant)).collect();
+    let unbeaten: Vec<_> = passed.iter().copied().filter(|variant| !is_beaten(variant)).collect();
     let winner = leaders.into_iter().find(|leader| !is_beaten(leader));
     let headline = match (winner, unbeaten.len()) {
+        (Some(leader), _) if !leader.tested_exclusion() => {
+            html! { (name(&leader.name)) " leads on speed, but its exclusion was not tested" }
+        }
         (Some(winner), _) if is_complete => html! { (name(&winner.name)) " wins" },
         (Some(winner), _) => {
             html! { (name(&winner.name)) " leads, but the comparison is incomplete" }
@@ -210,8 +227,11 @@ fn race<'a>(safe: &[&'a VariantResult], is_complete: bool) -> Ranking<'a> {
             "A longer " code { "duration" } " or " code { "--repeat" } " may separate them."
         });
     }
-    sentences.insert(0, html! { (names(safe)) " stayed safe." });
-    Ranking { winner: winner.filter(|_| is_complete), headline, sentences }
+    if let Some(scope) = safe.iter().map(|variant| words::scope(variant)).max() {
+        sentences.insert(0, html! { (names(safe)) " stayed safe" (scope) "." });
+    }
+    let winner = winner.filter(|leader| is_complete && leader.tested_exclusion());
+    Ranking { winner, headline, sentences }
 }
 
 /// Names a variant that kept an invariant which all the others broke.

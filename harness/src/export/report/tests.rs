@@ -32,6 +32,7 @@ fn safe(name: &str, acquired: u64, wait: f64) -> VariantResult {
     VariantResult {
         verdict: Verdict::Pass,
         figures,
+        violations: [(Invariant::MutualExclusion, 0)].into(),
         ..VariantResult::unjudged(name.into(), String::new())
     }
 }
@@ -53,6 +54,19 @@ fn a_variant_that_broke_safety_does_not_win_on_speed_even_if_its_gate_expected_t
     let violations = [(Invariant::MutualExclusion, 1)].into();
     let reckless = VariantResult { violations, ..safe("reckless", 9_000, 0.1) };
     assert_ranked(&[reckless, safe("slow", 10, 5.0)], Some("slow"), "alone stayed safe");
+}
+
+#[test]
+fn a_variant_whose_exclusion_was_not_tested_is_never_safe_and_never_wins() {
+    let untested =
+        |name, acquired| VariantResult { violations: [].into(), ..safe(name, acquired, 5.0) };
+    assert_ranked(&[untested("a", 1_000)], None, "Exclusion was not tested");
+    assert_ranked(&[untested("a", 9_000), safe("b", 1_000, 5.0)], None, "leads on speed");
+    assert_ranked(&[untested("a", 1_000), safe("b", 9_000, 5.0)], Some("b"), "wins");
+    let both = [untested("a", 1_000), untested("b", 9_000)];
+    assert!(rank(&both).sentences.iter().all(|sentence| !sentence.0.contains("safe")));
+    let broken = VariantResult { violations: [(Invariant::NoLeak, 1)].into(), ..safe("b", 9, 5.0) };
+    assert_ranked(&[untested("a", 1_000), broken], None, "No winner");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The plain words that several parts of the report share.
 
 use lockstorm_model::invariant::Invariant;
-use lockstorm_model::result::{Occurrence, VariantResult, Verdict};
+use lockstorm_model::result::{Occurrence, Untested, VariantResult, Verdict};
 use lockstorm_model::time::seconds;
 use maud::{Markup, html};
 
@@ -19,7 +19,7 @@ pub fn breach(invariant: Invariant) -> &'static str {
         Invariant::NoLostUpdate => "An update was lost",
         Invariant::RisingTokens => "A token did not rise",
         Invariant::LossReported => "A loss went unreported",
-        Invariant::BoundedWait => "A try_lock came back late",
+        Invariant::BoundedWait => "A try_lock did not keep to its wait",
         Invariant::NoLeak => "A lock was left behind",
     }
 }
@@ -31,9 +31,14 @@ pub fn kept(invariant: Invariant) -> &'static str {
         Invariant::NoLostUpdate => "lost no update",
         Invariant::RisingTokens => "kept its tokens rising",
         Invariant::LossReported => "reported every loss",
-        Invariant::BoundedWait => "always answered in time",
+        Invariant::BoundedWait => "always kept to its wait",
         Invariant::NoLeak => "left no lock behind",
     }
+}
+
+/// What must follow "stayed safe", if anything.
+pub fn scope(variant: &VariantResult) -> &'static str {
+    if variant.left_untested(Untested::BETWEEN_PROCESSES) { " within one process" } else { "" }
 }
 
 pub fn times(count: u64) -> String {

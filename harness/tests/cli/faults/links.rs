@@ -60,6 +60,7 @@ fn a_delayed_request_reaches_the_server_late_and_so_keeps_its_whole_lease() {
         lock = { driver = 'setnx', expiry = 'lease', ttl = '800ms' }
         load = { workers = 1, clients = 1 }
         fault = [{ kind = 'delay_request', op = 'acquire', delay = '1s' }]
+        gate.tolerate = ['mutual_exclusion']
         matrix = { 'fault.0.kind' = ['delay_request', 'delay_reply'] }",
     );
     for (variant, leases_lost) in variants.iter().zip([0, 1]) {

@@ -1,5 +1,6 @@
 //! Each fault really happens: the server, `/proc` or the clients' own stamps show it.
 
+mod evidence;
 mod links;
 mod processes;
 mod servers;

@@ -11,7 +11,9 @@ use crate::support::{Sandbox, VARIANT_FOLDER, eventually, passing};
 /// When each worker, which has one client, entered, in milliseconds from the start of the load.
 fn entries(duration: &str, workers: usize, faults: &str) -> Vec<Vec<f64>> {
     let sandbox = Sandbox::new();
-    let load = format!("load = {{ workers = {workers}, clients = 1, keys = 1_000_000 }}");
+    let load = format!(
+        "load = {{ workers = {workers}, clients = 1, keys = 1_000_000 }}\ngate.speed_only = true"
+    );
     sandbox.run(&format!("duration = '{duration}'\n{load}\nfault = [{faults}]"), &[]).exits(0);
     let (mut entries, mut started) = (vec![Vec::new(); workers], 0);
     for event in sandbox.events(VARIANT_FOLDER) {

@@ -12,7 +12,7 @@ fn work_that_fails_writes_nothing() {
         load.fail_ratio = 1
         gate.expect_violated = ['mutual_exclusion', 'loss_reported']",
     )[0];
-    assert_eq!(variant["violations"]["no_lost_update"], 0);
+    assert!(variant["violations"]["no_lost_update"].is_null(), "with no write, none can be lost");
 }
 
 #[test]

@@ -42,6 +42,19 @@ impl Circumstances {
         self.timeline.as_ref().map_or(0, |timeline| timeline.paused(worker, window))
     }
 
+    pub fn longest_pause(&self, worker: usize, window: Window) -> Nanos {
+        self.timeline.as_ref().map_or(0, |timeline| timeline.longest_pause(worker, window))
+    }
+
+    /// Whether a release that returned at `at` can have been held up, or sent twice.
+    pub fn disturbed_release(&self, hold: &Attempt, at: Nanos) -> bool {
+        let call = Window { from: hold.exit, until: at };
+        self.timeline.as_ref().is_some_and(|timeline| {
+            let blocked = timeline.obstruction(hold.worker, call, Operation::Release);
+            blocked.may_fail || call.length() >= SLACK.min(timeline.ttl() / 10)
+        })
+    }
+
     /// Why `entrant` could enter while `holder` held.
     pub fn of_overlap(&mut self, holder: &Attempt, entrant: &Attempt) -> Cause {
         let Some(timeline) = &self.timeline else { return Cause::Unknown };

@@ -23,6 +23,7 @@ pub enum Cause {
     SplitBrain,
     ClockJumped,
     RedisUnreachable,
+    GaveUpEarly,
     NeverReleased,
     HolderKilled,
     ReleaseFailed,
@@ -33,7 +34,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::LeaseRanOut,
         Self::RenewalsBlocked,
         Self::HolderPaused,
@@ -44,6 +45,7 @@ impl Cause {
         Self::SplitBrain,
         Self::ClockJumped,
         Self::RedisUnreachable,
+        Self::GaveUpEarly,
         Self::NeverReleased,
         Self::HolderKilled,
         Self::ReleaseFailed,
@@ -88,6 +90,9 @@ impl Cause {
             }
             Self::ClockJumped => ("clock_jumped", "the server's clock jumped"),
             Self::RedisUnreachable => ("redis_unreachable", "a fault kept Redis from answering"),
+            Self::GaveUpEarly => {
+                ("gave_up_early", "the lock gave up, and `tries` does not allow that")
+            }
             Self::NeverReleased => ("never_released", "its holder never called release"),
             Self::HolderKilled => {
                 ("holder_killed", "its holder was killed, and the key has no expiry")

@@ -89,6 +89,10 @@ impl Timeline {
         self.time_in(window, &Trouble::Pause { worker })
     }
 
+    pub fn longest_pause(&self, worker: usize, window: Window) -> Nanos {
+        self.lengths_in(window, &Trouble::Pause { worker }).max().unwrap_or(0)
+    }
+
     pub fn stalled(&self, window: Window) -> Nanos {
         self.time_in(window, &Trouble::Stall)
     }
@@ -139,8 +143,12 @@ impl Timeline {
     }
 
     fn time_in(&self, window: Window, trouble: &Trouble) -> Nanos {
-        let spans = self.spans_in(window).filter(|span| span.trouble == *trouble);
-        spans.map(|span| window.overlap(span.during.from, span.during.until)).sum()
+        self.lengths_in(window, trouble).sum()
+    }
+
+    fn lengths_in(&self, window: Window, trouble: &Trouble) -> impl Iterator<Item = Nanos> {
+        let spans = self.spans_in(window).filter(move |span| span.trouble == *trouble);
+        spans.map(move |span| window.overlap(span.during.from, span.during.until))
     }
 
     fn spans_in(&self, window: Window) -> impl Iterator<Item = &Span> {

@@ -12,7 +12,7 @@ use crate::attempt::{Attempt, Change, Ending, Outcome};
 use crate::check::loss_reported::LossReported;
 use crate::check::no_lost_update::NoLostUpdate;
 use crate::check::rising_tokens::RisingTokens;
-use crate::check::{Check, Finding, Scene, Sighting};
+use crate::check::{Check, Coverage, Finding, Scene, Sighting};
 use crate::history::{Client, Key};
 use crate::invariant::Invariant;
 use crate::scenario::{Resource, ResourceKind, Variant};
@@ -63,8 +63,10 @@ impl Check for Tokens {
         own.or(self.across.change(at, change, &latest, scene))
     }
 
-    fn had_evidence(&self) -> bool {
-        self.own.iter().any(Check::had_evidence)
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        let all = self.own.iter().chain([&self.across]).map(|check| check.coverage(scene));
+        let best = all.max_by_key(|&one| (one == Coverage::Tested, one != Coverage::Irrelevant));
+        best.unwrap_or(Coverage::Irrelevant)
     }
 }
 
@@ -132,6 +134,10 @@ impl Check for Updates {
         Invariant::NoLostUpdate
     }
 
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        self.across.coverage(scene)
+    }
+
     fn change(
         &mut self,
         at: Nanos,
@@ -162,6 +168,10 @@ pub struct Losses {
 impl Check for Losses {
     fn invariant(&self) -> Invariant {
         Invariant::LossReported
+    }
+
+    fn coverage(&self, scene: &Scene) -> Coverage {
+        self.across.coverage(scene)
     }
 
     fn change(

@@ -41,6 +41,7 @@ pub fn read(table: &Table<'_>) -> Read<Gate> {
             Gate::default().wait_tolerance,
             Field::duration,
         )?,
+        speed_only: table.or("speed_only", false, Field::flag)?,
     })
 }
 

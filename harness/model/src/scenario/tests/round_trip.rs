@@ -154,8 +154,8 @@ fn gate() -> impl Strategy<Value = Gate> {
         limit: 0.5,
         text: format!("{figure} <= 0.5{}", if figure.is_duration() { "ms" } else { "" }),
     });
-    (any::<[Option<bool>; 6]>(), vec(threshold, 0..4), duration()).prop_map(
-        |(expected, thresholds, wait_tolerance)| {
+    (any::<[Option<bool>; 6]>(), vec(threshold, 0..4), duration(), any::<bool>()).prop_map(
+        |(expected, thresholds, wait_tolerance, speed_only)| {
             let those = |wanted| {
                 let all = Invariant::ALL.into_iter().zip(expected);
                 all.filter(|(_, choice)| *choice == Some(wanted)).map(|(each, _)| each).collect()
@@ -165,6 +165,7 @@ fn gate() -> impl Strategy<Value = Gate> {
                 tolerate: those(false),
                 thresholds,
                 wait_tolerance,
+                speed_only,
             }
         },
     )

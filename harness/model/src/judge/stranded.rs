@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::attempt::{Attempt, Change, Outcome};
 use crate::evidence::Names;
 use crate::history::{Key, Note};
-use crate::scenario::{Comparison, Figure, Threshold, Variant};
+use crate::scenario::{Figure, Threshold, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, show};
 
@@ -47,17 +47,6 @@ impl Stranded {
     pub fn doubt(&self, variant: &Variant, stats: &Stats, names: &impl Names) -> Option<String> {
         // Behind a key that is still there, a wait is right, and `no_leak` judges the key.
         let locked = self.locked.as_ref()?;
-        // A doubt would hide the miss, which is certain and may be this very wait's doing.
-        let figures = stats.figures();
-        let is_missed = |threshold: &Threshold| figures.meets(threshold) == Some(false);
-        // Like `expect_violated`, this says that the flaw is known and must show.
-        let expects_stuck = |threshold: &Threshold| {
-            threshold.figure == Figure::StuckMax
-                && matches!(threshold.comparison, Comparison::Above | Comparison::AtLeast)
-        };
-        if variant.gate.thresholds.iter().any(|one| is_missed(one) || expects_stuck(one)) {
-            return None;
-        }
         let mut waits = self.cut_off.iter().filter(|(wait, _)| !locked.contains(&wait.key));
         waits.find_map(|(wait, unserved)| {
             let why = (self.outlasted_drain(wait, variant, stats))
