@@ -27,3 +27,4 @@ mod sharding;
 mod shortages;
 mod starting;
 mod topologies;
+mod untested;
