@@ -6,11 +6,13 @@ mod cause;
 mod coverage;
 mod findings;
 mod floors;
+mod logged_tokens;
 mod loss_reported;
 mod mutual_exclusion;
 mod no_leak;
 mod no_lost_update;
 mod rising_tokens;
+mod rivals;
 mod scene;
 mod shards;
 
@@ -108,7 +110,7 @@ impl Checker {
     pub fn for_log(skew: Nanos) -> Self {
         let checks: Vec<Box<dyn Check>> = vec![
             Box::new(mutual_exclusion::MutualExclusion),
-            Box::<rising_tokens::RisingTokens>::default(),
+            Box::<logged_tokens::LoggedTokens>::default(),
         ];
         let (scene, findings) = (Scene::of_log(skew), Findings::default());
         Self { scene, checks, findings, log_coverage: Some(Coverage::Tested) }

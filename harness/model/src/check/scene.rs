@@ -80,9 +80,7 @@ impl Scene {
     }
 
     fn enter(&mut self, entrant: &Attempt) {
-        let open = self.holders.upwards(entrant.key, 0).map(|(_, holder)| holder);
-        // The latest holder is the one whose lock went. Only skew can clear it and not an older one.
-        self.rival = (self.holders.highest(entrant.key).into_iter().chain(open))
+        self.rival = super::rivals::of(&self.holders, entrant.key, self.shards.is_some())
             .find(|holder| self.overlap(holder, entrant))
             .copied();
         if let Some(holder) = &self.rival {
