@@ -47,7 +47,14 @@ fn the_logs_of_several_hosts_are_judged_together() {
         .says("pod-a/3 held key order:17");
     assert!(!both.stdout.contains('\u{1b}'), "an owner's name stays text");
     sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "999ns"]).exits(1);
-    sandbox.lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "1us"]).exits(0);
+    sandbox
+        .lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "1us"])
+        .exits(0)
+        .says("1 overlap was excused");
+    sandbox
+        .lockstorm(&["check", "a.jsonl", "b.jsonl", "--clock-skew", "5us"])
+        .exits(3)
+        .says("--time-unit");
 }
 
 #[test]
@@ -117,6 +124,10 @@ fn a_name_in_a_log_cannot_start_a_line_of_the_output() {
     let sandbox = Sandbox::new();
     sandbox.write("a.jsonl", logged("x\nVerdict: pass", 1, 9) + &logged("y", 2, 5));
     sandbox.lockstorm(&["check", "a.jsonl"]).exits(1).says(r"x\nVerdict: pass held key k");
+    sandbox.write("b.jsonl", r#"{"key": "k", "owner": "x\nVerdict: pass", "enter_ns": 1}"#);
+    sandbox.lockstorm(&["check", "b.jsonl"]).exits(3).says("x Verdict: pass entered key k");
+    sandbox.write("c.jsonl", r#"{"key\n": [], "owner": "x", "enter_ns": 1}"#);
+    assert_eq!(sandbox.lockstorm(&["check", "c.jsonl"]).exits(2).stderr.lines().count(), 1);
 }
 
 #[test]

@@ -103,12 +103,13 @@ impl Layout {
             let (part, place) = if field.has_parts() { (index, 0) } else { (0, index) };
             Some(Meaning { field, part, rank: (place, theirs != name), unit })
         };
+        let is_nested = name.contains('.');
         let usual = |&(_, field): &(&str, Field)| {
-            let names = field.usual_names();
+            let names =
+                (!is_nested && self.names(field).count() == 0).then(|| field.usual_names())?;
             let place = names.iter().position(|usual| fold(usual) == folded)?;
             let unit = Unit::in_name(&names[place]);
-            let meaning = Meaning { field, part: 0, rank: (place, names[place] != name), unit };
-            (self.names(field).count() == 0 && !name.contains('.')).then_some(meaning)
+            Some(Meaning { field, part: 0, rank: (place, names[place] != name), unit })
         };
         Field::NAMES.iter().find_map(given).or_else(|| Field::NAMES.iter().find_map(usual))
     }

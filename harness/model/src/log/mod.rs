@@ -21,7 +21,7 @@ use events::Event;
 use holds::{Hold, Symbol};
 pub use layout::{Action, Alias, Field, Layout};
 use read::Skipped;
-use record::Kind;
+use record::{Kind, excerpt};
 use stamp::{Notation, Stamp};
 pub use stamp::{Unit, UtcOffset};
 use survey::{SetAside, Survey, similar};
@@ -87,12 +87,17 @@ impl Log {
             .sort_unstable_by_key(|hold| (hold.enter, hold.exit, hold.token, hold.key, hold.owner));
         self.origin = self.holds.first().map_or(0, |hold| hold.enter);
         let survey = Survey::of(&self.holds, self.keys.len(), skew);
-        let checker = self.check(skew);
+        let mut checker = self.check(skew);
+        let mut doubts = Vec::new();
+        if let Some(why) = survey.why_untested() {
+            checker.leave_untested(why);
+            doubts.push(why.into());
+        }
+        let mut result =
+            gate::decide(name, &Gate::default(), &checker, self.figures(&survey), doubts);
         let overlaps = checker.findings().count(Invariant::MutualExclusion);
-        let _exceptions = survey.exceptions(&set_aside, overlaps, |index| self.entry(index));
-        let doubts = Vec::from_iter(survey.why_untested().map(String::from));
-        let decided = gate::decide(name, &Gate::default(), &checker, self.figures(&survey), doubts);
-        VariantResult { evidence: self.evidence(checker.findings()), ..decided }
+        result.untested.extend(survey.exceptions(&set_aside, overlaps, |index| self.entry(index)));
+        VariantResult { evidence: self.evidence(checker.findings()), ..result }
     }
 
     fn check(&self, skew: Nanos) -> Checker {
@@ -133,10 +138,16 @@ impl Log {
     fn evidence(&self, findings: &Findings) -> Vec<Violation> {
         let mut violations = describe(findings, self);
         for (violation, finding) in violations.iter_mut().zip(findings.kept()) {
-            if let Sighting::Overlap { entrant, .. } = finding.sighting
-                && self.holds[entrant.entry as usize].is_open
-            {
+            let Sighting::Overlap { holder, entrant } = finding.sighting else { continue };
+            if self.holds[entrant.entry as usize].is_open {
                 violation.lines[1] = self.entry(entrant.entry as usize) + ", and logged no end.";
+            }
+            if let (true, Some(first), Some(second)) =
+                (holder.client == entrant.client, holder.token, entrant.token)
+            {
+                violation.lines.push(format!(
+                    "Its tokens were {first} and {second}, so these are two grants and not re-entry."
+                ));
             }
         }
         violations
@@ -144,7 +155,7 @@ impl Log {
 
     fn entry(&self, index: usize) -> String {
         let hold = self.attempt(index);
-        let (owner, key) = (self.owner(&hold), self.key(hold.key));
+        let [owner, key] = [self.owner(&hold), self.key(hold.key)].map(|name| excerpt(&name));
         format!("{owner} entered key {key} at {}", self.moment(hold.answered))
     }
 

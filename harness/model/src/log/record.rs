@@ -99,7 +99,7 @@ impl<'a> Line<'a> {
     /// Says what the line has, and how to name the field among those.
     pub fn lacks(&self, field: Field, part: usize) -> String {
         if let Some((_, cell)) = self.candidates(field, part).next() {
-            return format!("`{}` is empty", cell.name);
+            return format!("`{}` is empty", excerpt(&cell.name));
         }
         let (ours, fields) = (field.name(), self.field_names());
         let name = self.layout.names(field).nth(part).unwrap_or(ours);
@@ -128,14 +128,15 @@ impl<'a> Line<'a> {
             return Ok(None);
         };
         if filled().any(|(other, twin)| other.rank == best.rank && twin.text != cell.text) {
-            return Err(format!("it has `{}` twice, with different values", cell.name));
+            return Err(format!("it has `{}` twice, with different values", excerpt(&cell.name)));
         }
         Ok(Some((best, cell)))
     }
 
     fn quote(&self, field: Field) -> String {
         let cell = self.value(field, 0).ok().flatten();
-        cell.map(|(_, cell)| format!("`{}` ({})", cell.name, cell.text)).unwrap_or_default()
+        cell.map(|(_, cell)| format!("`{}` ({})", excerpt(&cell.name), excerpt(&cell.text)))
+            .unwrap_or_default()
     }
 
     fn name(&self, field: Field) -> Result<Cow<'a, str>, String> {
@@ -175,7 +176,7 @@ impl<'a> Line<'a> {
 
 impl Cell<'_> {
     fn refuse(&self, problem: &str) -> String {
-        format!("`{}` is {}, {problem}", self.name, excerpt(&self.text))
+        format!("`{}` is {}, {problem}", excerpt(&self.name), excerpt(&self.text))
     }
 }
 

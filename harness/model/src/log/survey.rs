@@ -5,6 +5,7 @@ use string_interner::Symbol;
 
 use super::holds::Hold;
 use super::read::Skipped;
+use crate::result::Untested;
 use crate::time::{Nanos, show};
 
 const YEAR: Nanos = 365 * 24 * 3600 * 1_000_000_000;
@@ -104,14 +105,14 @@ impl Survey {
         })
     }
 
-    /// Each part of the log that the verdict does not cover: its name, and a sentence that starts with
+    /// Each part of the log that the verdict does not cover, in a sentence that starts with
     /// its count. `describe` tells of the hold at an index.
     pub fn exceptions(
         &self,
         set_aside: &SetAside,
         counted_overlaps: u64,
         describe: impl Fn(usize) -> String,
-    ) -> Vec<(&'static str, String)> {
+    ) -> Vec<Untested> {
         let SetAside { reentries, unmatched_releases, skipped, similar_keys } = set_aside;
         let within_skew = format!("excused by the clock skew of {}.", show(self.skew));
         let open = format!(
@@ -138,9 +139,12 @@ impl Survey {
             ("similar_keys", similar_keys.len() as u64, "key", &apart),
             ("skipped_lines", skipped.lines, "line", &unrelated),
         ];
-        let sentence = |(name, count, noun, rest): (_, u64, _, _)| {
+        let sentence = |(name, count, noun, rest): (&str, u64, _, _)| {
             let verb = if count == 1 { " was" } else { "s were" };
-            (count > 0).then(|| (name, format!("{count} {noun}{verb} {rest}")))
+            (count > 0).then(|| Untested {
+                name: name.into(),
+                reason: format!("{count} {noun}{verb} {rest}"),
+            })
         };
         all.into_iter().filter_map(sentence).collect()
     }
