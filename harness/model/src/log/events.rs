@@ -53,9 +53,8 @@ fn pair_series(series: &[Event], holds: &mut Vec<Hold>) -> u64 {
     };
     for ((acquires, releases), &waiting) in moments.into_iter().zip(&waiting[1..]) {
         let mut releases = releases.iter();
-        if !open.is_empty() && waiting > 0 {
-            releases.next().inspect(|release| close(&mut open, release));
-        }
+        let came_first = open.len().min(waiting);
+        releases.by_ref().take(came_first).for_each(|release| close(&mut open, release));
         for acquire in acquires {
             open.push(acquire);
             releases.next().inspect(|release| close(&mut open, release));

@@ -33,8 +33,21 @@ pub struct Survey {
 #[derive(Clone, Default)]
 struct Past<'a> {
     latest: Option<&'a Hold>,
-    latest_ended: Option<&'a Hold>,
+    /// Of those that ended: the longest, and the longest of any other owner.
+    longest: [Option<&'a Hold>; 2],
     last_to_exit: Option<&'a Hold>,
+}
+
+impl<'a> Past<'a> {
+    fn weigh(&mut self, hold: &'a Hold) {
+        let [first, second] = &mut self.longest;
+        let is_longest = first.map(Hold::length) < Some(hold.length());
+        let is_anothers = first.is_some_and(|first| first.owner != hold.owner);
+        let displaced = if is_longest { first.replace(hold) } else { Some(hold) };
+        if is_anothers && second.map(Hold::length) < displaced.map(Hold::length) {
+            *second = displaced;
+        }
+    }
 }
 
 /// What was set aside before the holds were judged.
@@ -72,12 +85,17 @@ impl Survey {
             if hold.is_open {
                 survey.open += 1;
                 survey.first_open.get_or_insert(index);
-            } else if let Some(earlier) = past.latest_ended.replace(hold).filter(is_anothers) {
-                // Each must enter more than the skew before the other exits.
-                survey.could_overlap |=
-                    earlier.length().saturating_add(hold.length()) > skew.saturating_mul(2);
+            } else {
+                past.weigh(hold);
             }
         }
+        // Each must enter more than the skew before the other exits.
+        survey.could_overlap = pasts.iter().any(|past| match past.longest {
+            [Some(one), Some(other)] => {
+                one.length().saturating_add(other.length()) > skew.saturating_mul(2)
+            }
+            _ => false,
+        });
         survey
     }
 

@@ -220,9 +220,10 @@ proptest! {
 
     /// Each owner takes the key again and again, by a clock so coarse that many stamps are equal.
     #[test]
-    fn events_in_any_order_are_judged_as_the_holds_that_they_tell_of(
+    fn events_in_any_order_and_shipped_twice_are_judged_as_their_holds(
         drawn in prop::collection::vec((0..3usize, 0..3u64, 0..4u64), 1..14),
         tokens_on in 0..3usize,
+        copies in 1..3usize,
         order in Just(Vec::from_iter(0..28usize)).prop_shuffle(),
     ) {
         let (mut holds, mut events, mut clocks) = (String::new(), Vec::new(), [0; 3]);
@@ -235,7 +236,7 @@ proptest! {
             events.push(format!("k,{owner},{},released,{}\n", clocks[owner], token(1)));
         }
         let events: String = order.iter().filter_map(|&index| events.get(index).cloned()).collect();
-        let [of_holds, of_events] = [("enter_s,exit_s", holds), ("time_s,event", events)]
+        let [of_holds, of_events] = [("enter_s,exit_s", holds), ("time_s,event", events.repeat(copies))]
             .map(|(names, rows)| judge(format!("key,owner,{names},token\n{rows}"), &Layout::default()).unwrap());
         prop_assert_eq!(of_events.violations, of_holds.violations);
         prop_assert_eq!(of_events.figures.hold_ms, of_holds.figures.hold_ms);

@@ -169,6 +169,20 @@ proptest! {
     #![proptest_config(crate::seeded(400))]
 
     #[test]
+    fn holds_in_turn_pass_only_if_two_owners_were_long_enough_to_overlap(
+        drawn in prop::collection::vec((0..2u64, 0..3usize, 0..12i64), 1..7),
+        skew in 0..9i64,
+    ) {
+        let in_turn = (0..).step_by(100).zip(&drawn);
+        let text: String = in_turn.map(|(at, &(key, owner, length))| line(key, owner, at, at + length, at as u64)).collect();
+        let could_fail = drawn.iter().any(|one| {
+            drawn.iter().any(|other| one.0 == other.0 && one.1 != other.1 && one.2 + other.2 > 2 * skew)
+        });
+        let expected = if could_fail { Verdict::Pass } else { Verdict::Inconclusive };
+        prop_assert_eq!(judge(&text, skew as u64).unwrap().verdict, expected);
+    }
+
+    #[test]
     fn only_what_the_skew_cannot_explain_is_counted(
         drawn in prop::collection::vec((0..2u64, -20..60i64, 0..25i64, 0..40u64), 1..14),
         skew in prop_oneof![Just(0), 0..8i64],
