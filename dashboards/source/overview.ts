@@ -10,6 +10,17 @@ const is = (verdict: string): string => total("verdict", OWN, `verdict="${verdic
 const verdict = ofLatest(`${is("inconclusive")} + 2 * ${is("fail")}`);
 const VERDICTS = named(["pass", "green"], ["inconclusive", "yellow"], ["fail", "red"]);
 
+const untested = total(
+  "result_untested",
+  OWN,
+  'name=~"mutual_exclusion|exclusion_between_processes"',
+);
+const EXCLUSION = named(
+  ["tested", "green"],
+  ["in one process", "yellow"],
+  ["not tested", "yellow"],
+);
+
 const throughput = result("throughput");
 const wait = (statistic: string): string => result("wait_seconds", OWN, `statistic="${statistic}"`);
 const violations = total("violations_total", OWN);
@@ -41,6 +52,12 @@ const scoreboard = table(
       style: [...COLORED, { id: "mappings", value: VERDICTS }],
     },
     { name: "Violations", unit: "short", query: ofLatest(violations), style: COLORED },
+    {
+      name: "Exclusion",
+      unit: "none",
+      query: ofLatest(untested),
+      style: [...COLORED, { id: "mappings", value: EXCLUSION }],
+    },
     {
       name: "Acquired",
       unit: "short",
