@@ -7,16 +7,19 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use lockstorm_model::history::Note;
 use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
 
+use super::roles::Shard;
 use super::{Lab, Server};
 use crate::clock;
 use crate::protocol::Hello;
 
 const SEARCH_POLL: Duration = Duration::from_millis(5);
+const STRAGGLER_PATIENCE: Duration = Duration::from_secs(2);
 /// So many keys reach every primary of the largest cluster.
 const KEYS_PLACED: u64 = 2_000;
 
@@ -138,10 +141,8 @@ impl Lab {
         if !self.has_private_servers() {
             return Ok(None);
         }
-        let (shards, mut used) = (self.shards().await?, Vec::new());
-        for shard in &shards {
-            used.push(self.nodes[shard.primary].has_been_written_to().await?);
-        }
+        let shards = self.shards().await?;
+        let mut used = self.written_to(&shards).await;
         let is_all = !used.contains(&true);
         // A scratch key's slot says nothing of the others.
         if !is_all && matches!(self.variant.redis.topology, Topology::Cluster { .. }) {
@@ -154,6 +155,24 @@ impl Lab {
             .flat_map(|(shard, _)| [shard.primary].into_iter().chain(shard.replicas))
             .collect();
         Ok((!nodes.is_empty()).then_some(Note::Unused { nodes, is_all }))
+    }
+
+    /// A quorum's lock returns once most nodes have answered, so the others get a moment more.
+    async fn written_to(&self, shards: &[Shard]) -> Vec<bool> {
+        let is_quorum = matches!(self.variant.redis.topology, Topology::Quorum { .. });
+        let deadline_ns = clock::now() + clock::nanos(STRAGGLER_PATIENCE);
+        // A server that cannot tell is taken to be in use.
+        let ask = async |shard: &Shard| {
+            self.nodes[shard.primary].has_been_written_to().await.unwrap_or(true)
+        };
+        loop {
+            let used = join_all(shards.iter().map(ask)).await;
+            let is_partial = is_quorum && used.contains(&true) && used.contains(&false);
+            if !is_partial || clock::now() >= deadline_ns {
+                return used;
+            }
+            clock::sleep(SEARCH_POLL).await;
+        }
     }
 
     async fn slots(&self) -> Result<Vec<u16>> {

@@ -37,6 +37,8 @@ pub use watcher::{Watcher, Watchers};
 /// A hold with less than this left, or half its length if that is less, would be over before a
 /// fault could land on it.
 const AIM: Duration = Duration::from_millis(20);
+/// A release that takes this long is held up by a fault, not by a busy machine.
+const STUCK_RELEASE: Duration = Duration::from_millis(100);
 /// A queue can hold millions. Between batches, the workers' reports and Ctrl-C are heard.
 const UNSERVED_BATCH: usize = 1024;
 
@@ -181,7 +183,7 @@ impl<'a> Stage<'a> {
     /// The worker of a client that waits for a key which another client holds or asked for first,
     /// and that is not about to get it.
     pub fn waiter(&self) -> Option<usize> {
-        let (now, recorder) = (self.now(), self.recorder.borrow());
+        let recorder = self.recorder.borrow();
         let mut rivals: Vec<&Attempt> = recorder
             .attempts()
             .all()
@@ -191,16 +193,22 @@ impl<'a> Stage<'a> {
         rivals.sort_by_key(|attempt| (attempt.key, attempt.stage == Step::Waiting, attempt.asked));
         let lines = rivals.chunk_by(|one, next| one.key == next.key);
         let waiters = lines.flat_map(|line| {
-            let blocks = |hold: &&Attempt| {
+            let is_held = line.iter().any(|hold| {
                 hold.stage == Step::Holding
                     && (!self.is_running(hold.worker) || self.can_be_caught(hold))
-            };
-            // With no holder, the next grant may be anyone's, unless the line has stopped moving.
-            let is_held = line.iter().any(blocks);
-            let stays = move |wait: &&&Attempt| {
-                is_held || (line[0].stage != Step::Holding && now - wait.asked >= nanos(AIM))
-            };
-            line[1..].iter().filter(|attempt| attempt.stage == Step::Waiting).filter(stays)
+            });
+            // Otherwise the key is changing hands, unless the workers' own reports show it is not.
+            let is_still = line.iter().all(|attempt| {
+                let (since, needed) = match attempt.stage {
+                    Step::Releasing => (attempt.exit, STUCK_RELEASE),
+                    Step::Waiting => (line[0].asked, AIM),
+                    _ => return false,
+                };
+                !self.is_running(attempt.worker)
+                    || recorder.heard_until(attempt.worker) >= since + nanos(needed)
+            });
+            let behind = if is_held || is_still { &line[1..] } else { &[] };
+            behind.iter().filter(|attempt| attempt.stage == Step::Waiting)
         });
         let waiters = waiters.filter(|attempt| self.is_running(attempt.worker));
         // The last in line is the surest to be waiting still when the fault lands.
