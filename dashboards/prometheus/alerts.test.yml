@@ -19,6 +19,22 @@ tests:
               description: Its work may have overlapped another's. Look for a pause, a partition or a lease that is too short.
       - { alertname: LockLost, eval_time: 10m, exp_alerts: [] }
 
+  - name: a primary without a replica fires until one is back
+    interval: 1m
+    input_series:
+      - series: lockstorm_unreplicated_primaries{job="orders", instance="a"}
+        values: 0x2 1x3 0x3
+    alert_rule_test:
+      - { alertname: LockUnreplicated, eval_time: 3m, exp_alerts: [] }
+      - alertname: LockUnreplicated
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: orders, severity: warning }
+            exp_annotations:
+              summary: A primary has lost its replicas, and grants locks without one.
+              description: A failover can now give a held lock to a second client. Bring a replica back.
+      - { alertname: LockUnreplicated, eval_time: 8m, exp_alerts: [] }
+
   - name: only a renewal with little left is late
     interval: 1m
     input_series:

@@ -55,6 +55,15 @@ groups:
           summary: Callers keep waiting, and nobody gets a lock.
           description: A holder may hang while its watchdog renews, or a key may have no expiry.
 
+      - alert: LockUnreplicated
+        expr: max by (job) (lockstorm_unreplicated_primaries) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A primary has lost its replicas, and grants locks without one.
+          description: A failover can now give a held lock to a second client. Bring a replica back.
+
   - name: harness
     rules:
       - alert: LockstormInvariantViolated
