@@ -21,8 +21,9 @@ const PAUSE_IDLE: Duration = Duration::from_secs(1);
 const LATENESS_MAX: Duration = Duration::from_secs(1);
 /// No claim stays in the queue for longer than this after its last acquire.
 pub(super) const SILENCE_MAX: Duration = PAUSE_MAX.saturating_add(LATENESS_MAX);
-/// A waiter that freezes while it is ready for an outright grant costs the others its whole ttl.
-const READY_MAX: Duration = Duration::from_millis(25);
+/// A waiter that freezes while it is ready for an outright grant costs the others its whole ttl, as
+/// does one that freezes with its acquire on the way. So it is ready for only three round trips.
+const READY_MAX: Duration = Duration::from_millis(10);
 
 /// The last thing learned about the lock.
 #[derive(Clone, Debug)]
@@ -135,7 +136,7 @@ impl Acquiring {
         let since = request.sent;
         self.confirming = false;
         if !matches!(reply, Reply::Failed(_)) {
-            context.round_trips = [context.round_trips[1], context.now.saturating_sub(since)];
+            context.note_round_trip(context.now.saturating_sub(since));
         }
         match (&request.operation, reply) {
             (&Operation::Acquire { ttl, tokens, .. }, Reply::Granted { token }) => {
@@ -238,7 +239,7 @@ impl Acquiring {
         };
         let queue = (!context.is_quorum && waiters.patient() > 0).then(|| QueueTerms {
             waited: context.now.saturating_sub(first.since),
-            ready_for: READY_MAX.min(context.round_trip() * 3 + Duration::from_millis(1)),
+            ready_for: READY_MAX.min(context.link_round_trip.unwrap_or_default() * 3),
             silent_after: self.pause + LATENESS_MAX,
             is_idle: self.pause > PAUSE_IDLE,
         });

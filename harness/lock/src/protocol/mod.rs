@@ -51,6 +51,8 @@ pub(crate) struct Context {
     claims: u64,
     /// How long the last two acquires took.
     round_trips: [Duration; 2],
+    /// The least that one has taken lately, which a busy machine does not stretch.
+    link_round_trip: Option<Duration>,
 }
 
 impl Context {
@@ -62,6 +64,7 @@ impl Context {
             is_quorum,
             claims: 0,
             round_trips: [Duration::ZERO; 2],
+            link_round_trip: None,
         }
     }
 
@@ -72,6 +75,13 @@ impl Context {
     fn new_claim(&mut self) -> Claim {
         self.claims += 1;
         Claim { id: self.claims, ..Claim::default() }
+    }
+
+    fn note_round_trip(&mut self, took: Duration) {
+        self.round_trips = [self.round_trips[1], took];
+        // It creeps up, so that it follows a link that has become slower.
+        self.link_round_trip =
+            Some(self.link_round_trip.map_or(took, |known| took.min(known * 9 / 8)));
     }
 
     /// How long Redis usually takes to answer. One slow answer does not move it.

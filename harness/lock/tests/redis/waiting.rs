@@ -17,7 +17,7 @@ async fn queued(server: &Server, options: Options) -> Proxy {
     proxy
 }
 
-/// A waiter takes a grant unasked for at most 25 ms after it was heard from.
+/// A waiter takes a grant unasked for at most 10 ms after it was heard from.
 async fn freeze(waiter: &Proxy) {
     waiter.cut();
     tokio::time::sleep(ms(50)).await;
