@@ -101,9 +101,15 @@ class Locks:
 
     def renew(self, lock: Lock, attempt: Attempt, done: threading.Event) -> None:
         """The library has no watchdog, so this is the thread that its users write."""
-        expires = time.monotonic() + self.setup.ttl
-        while not done.wait(self.setup.ttl / 3):
+        ttl = self.setup.ttl
+        expires = time.monotonic() + ttl
+        warning: threading.Timer | None = None
+        while not done.wait(ttl / 3):
             sent = time.monotonic()
+            # Unless a renewal succeeds, the work gets a tenth of the ttl in which to stop.
+            if warning is None:
+                warning = threading.Timer(expires - ttl / 10 - sent, attempt.lost)
+                warning.start()
             try:
                 lock.reacquire()
             except LockError:
@@ -112,8 +118,9 @@ class Locks:
             except RedisError as error:
                 print(f"renewal failed: {error}", file=sys.stderr)
                 continue
+            warning.cancel()
             attempt.renewed(expires - time.monotonic())
-            expires = sent + self.setup.ttl
+            warning, expires = None, sent + ttl
 
 
 if __name__ == "__main__":

@@ -53,11 +53,13 @@ function split(address) {
 function locks(setup) {
   const clients = connect(setup);
   const tries = setup.count("tries");
+  const delay = setup.duration("retry_delay");
   const options = {
     lockTimeout: setup.ttl,
     acquireTimeout: setup.wait || Infinity,
     acquireAttemptsLimit: setup.wait === null ? Infinity : setup.wait === 0 ? 1 : tries,
-    retryInterval: setup.duration("retry_delay"),
+    // The library sleeps after its last try too.
+    retryInterval: setup.wait === 0 ? 0 : delay,
     refreshInterval: setup.watchdog ? setup.duration("refresh_interval") : 0,
   };
   return async ({ name, signal, lost }) => {

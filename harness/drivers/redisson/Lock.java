@@ -1,45 +1,57 @@
-// Redisson's locks, through the blocking API. Replace connect and acquire to test your own code.
+// Redisson's locks. Replace connect and acquire to test your own code.
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import org.redisson.Redisson;
 import org.redisson.api.LockOptions;
 import org.redisson.api.RFencedLock;
+import org.redisson.api.RFuture;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.BaseConfig;
 import org.redisson.config.BaseMasterSlaveServersConfig;
 import org.redisson.config.Config;
+import org.redisson.config.ReadMode;
 import org.redisson.config.SingleServerConfig;
 import org.redisson.misc.RedisURI;
 
 public final class Lock implements Protocol.Locks {
-  private static final List<String> CAN = List.of("watchdog", "cancel", "reentry");
-  private static final List<String> CAN_FENCED = List.of("watchdog", "cancel", "reentry", "tokens");
+  /** How long a try that is under way at the end of a wait may go on, with `async`. */
+  private static final long LAST_TRY_MS = 150;
 
   public static void main(String[] arguments) throws Exception {
     Protocol.serve(
         Map.of(
             "driver", "redisson",
             "version", Redisson.class.getPackage().getImplementationVersion(),
-            "can", CAN_FENCED,
+            "can", List.of("watchdog", "cancel", "reentry", "tokens", "loss_notice"),
             "topologies", List.of("single", "replicated", "sentinel", "cluster"),
             "options",
                 List.of(
                     "kind", "retry_delay", "fair_wait", "unlock_on_cancel", "timeout", "pool_size",
-                    "netty_threads", "check_replicas")),
+                    "netty_threads", "check_replicas", "resend_delay", "async", "loss_check",
+                    "lock_and_get_token")),
         Lock::new);
   }
 
   private final Function<String, RLock> named;
   private final boolean fenced;
   private final boolean unlocksOnCancel;
+  private final boolean isAsync;
+  private final boolean checksForLoss;
+  private final boolean callsLockAndGetToken;
   private final Long waitMs;
+  private final long ttlMs;
   private final long leaseMs;
 
   private Lock(Protocol.Setup setup) throws Exception {
@@ -61,12 +73,16 @@ public final class Lock implements Protocol.Locks {
         };
     fenced = kind.equals("fenced");
     unlocksOnCancel = settings.flag("unlock_on_cancel").orElse(false);
+    isAsync = settings.flag("async").orElse(false);
+    checksForLoss = settings.flag("loss_check").orElse(false);
+    callsLockAndGetToken = settings.flag("lock_and_get_token").orElse(false);
+    ttlMs = settings.ttlMs();
     waitMs = settings.waitNs() == null ? null : settings.waitNs() / 1_000_000;
     // Any lease turns the watchdog off.
-    leaseMs = settings.expiry().equals("watchdog") ? -1 : settings.ttlMs();
+    leaseMs = settings.expiry().equals("watchdog") ? -1 : ttlMs;
   }
 
-  // Credentials are set where both 3.x and 4.x take them, so that either can be tested.
+  // It uses the setters that both 3.x and 4.x have, so that either can be tested.
   @SuppressWarnings("deprecation")
   private static RedissonClient connect(Protocol.Server server, Protocol.Settings settings)
       throws Exception {
@@ -105,6 +121,13 @@ public final class Lock implements Protocol.Locks {
     Optional.ofNullable(server.username()).ifPresent(servers::setUsername);
     Optional.ofNullable(server.password()).ifPresent(servers::setPassword);
     settings.milliseconds("timeout").ifPresent(ms -> servers.setTimeout(Math.toIntExact(ms)));
+    settings
+        .milliseconds("resend_delay")
+        .ifPresent(ms -> servers.setRetryInterval(Math.toIntExact(ms)));
+    if (settings.flag("loss_check").orElse(false)
+        && servers instanceof BaseMasterSlaveServersConfig<?> several) {
+      several.setReadMode(ReadMode.MASTER); // By default a replica answers remainTimeToLive.
+    }
     Integer size = settings.count("pool_size").orElse(null);
     if (size != null && servers instanceof SingleServerConfig single) {
       single.setConnectionPoolSize(size).setConnectionMinimumIdleSize(size);
@@ -117,33 +140,133 @@ public final class Lock implements Protocol.Locks {
 
   @Override
   public List<String> can() {
-    return fenced ? CAN_FENCED : CAN;
+    List<String> can = new ArrayList<>(List.of("watchdog", "cancel", "reentry"));
+    if (fenced) {
+      can.add("tokens");
+    }
+    if (checksForLoss) {
+      can.add("loss_notice");
+    }
+    return can;
   }
 
   @Override
   public Protocol.Held acquire(String name, Runnable lost) throws Exception {
     RLock lock = named.apply(name);
-    Long token = null;
-    boolean acquired = true;
+    Grant grant;
     try {
-      if (lock instanceof RFencedLock fencedLock) {
-        token =
-            waitMs == null
-                ? fencedLock.lockAndGetToken(leaseMs, MILLISECONDS)
-                : fencedLock.tryLockAndGetToken(waitMs, leaseMs, MILLISECONDS);
-        acquired = token != null;
-      } else if (waitMs == null) {
-        lock.lockInterruptibly(leaseMs, MILLISECONDS);
-      } else {
-        acquired = lock.tryLock(waitMs, leaseMs, MILLISECONDS);
-      }
+      grant = isAsync ? await(takeAsync(lock)) : take(lock);
     } catch (Exception error) {
       if (unlocksOnCancel && (Thread.interrupted() || error instanceof InterruptedException)) {
         unlock(lock);
       }
       throw error;
     }
-    return acquired ? new Protocol.Held(() -> unlock(lock), token) : null;
+    if (!grant.acquired) {
+      return null;
+    }
+    Runnable stopChecking = checksForLoss ? startChecking(lock, lost) : () -> {};
+    return new Protocol.Held(
+        () -> {
+          stopChecking.run();
+          return unlock(lock);
+        },
+        grant.token);
+  }
+
+  private record Grant(boolean acquired, Long token) {
+    static Grant fenced(Long token) {
+      return new Grant(token != null, token);
+    }
+  }
+
+  private Grant take(RLock lock) throws InterruptedException {
+    if (lock instanceof RFencedLock fencedLock) {
+      // lockAndGetToken drops its lease, and turns the watchdog on. A wait of -1 has no limit.
+      return Grant.fenced(
+          waitMs == null && callsLockAndGetToken
+              ? fencedLock.lockAndGetToken(leaseMs, MILLISECONDS)
+              : fencedLock.tryLockAndGetToken(waitMs == null ? -1 : waitMs, leaseMs, MILLISECONDS));
+    } else if (waitMs == null) {
+      lock.lockInterruptibly(leaseMs, MILLISECONDS);
+      return new Grant(true, null);
+    }
+    return new Grant(lock.tryLock(waitMs, leaseMs, MILLISECONDS), null);
+  }
+
+  /** Only the library's own future undoes a grant that comes after it was cancelled. */
+  private record Call<T>(RFuture<T> future, Function<T, Grant> read) {}
+
+  private Call<?> takeAsync(RLock lock) {
+    if (lock instanceof RFencedLock fencedLock) {
+      long wait = waitMs == null ? -1 : waitMs;
+      return new Call<>(
+          fencedLock.tryLockAndGetTokenAsync(wait, leaseMs, MILLISECONDS), Grant::fenced);
+    } else if (waitMs == null) {
+      return new Call<>(lock.lockAsync(leaseMs, MILLISECONDS), done -> new Grant(true, null));
+    }
+    return new Call<>(
+        lock.tryLockAsync(waitMs, leaseMs, MILLISECONDS), acquired -> new Grant(acquired, null));
+  }
+
+  private <T> Grant await(Call<T> call) throws Exception {
+    CompletableFuture<T> future = call.future.toCompletableFuture();
+    try {
+      boolean hasDeadline = waitMs != null && waitMs > 0;
+      return call.read.apply(
+          hasDeadline ? future.get(waitMs + LAST_TRY_MS, MILLISECONDS) : future.get());
+    } catch (InterruptedException | TimeoutException abandoned) {
+      if (future.cancel(false)) {
+        throw abandoned;
+      }
+      return call.read.apply(future.join()); // The answer came first.
+    }
+  }
+
+  /** Returns what stops it. Thread.threadId, which replaces getId, is not in JDK 17. */
+  @SuppressWarnings("deprecation")
+  private Runnable startChecking(RLock lock, Runnable lost) {
+    long owner = Thread.currentThread().getId();
+    long granted = System.nanoTime();
+    Thread checker =
+        new Thread(
+            () -> {
+              try {
+                awaitLoss(lock, owner, granted);
+                lost.run();
+              } catch (InterruptedException released) {
+                // The hold is over.
+              }
+            });
+    checker.start();
+    return checker::interrupt;
+  }
+
+  /**
+   * The library tells nobody of a loss, but it answers when it is asked. This returns when it says
+   * that the lock is gone, or a tenth of the ttl before the latest end that it has given.
+   */
+  private void awaitLoss(RLock lock, long owner, long granted) throws InterruptedException {
+    long ttl = MILLISECONDS.toNanos(ttlMs);
+    long warning = granted + ttl - ttl / 10;
+    // The first question follows the first renewal, so that the proxy does not take it for one.
+    for (long pause = ttl / 2; ; pause = ttl / 6) {
+      NANOSECONDS.sleep(Math.min(pause, warning - System.nanoTime()));
+      long sent = System.nanoTime();
+      if (sent >= warning) {
+        return;
+      }
+      try {
+        long leftMs =
+            lock.remainTimeToLiveAsync()
+                .thenCombine(lock.isHeldByThreadAsync(owner), (left, held) -> held ? left : 0)
+                .toCompletableFuture()
+                .get(warning - sent, NANOSECONDS);
+        warning = sent + MILLISECONDS.toNanos(leftMs) - ttl / 10;
+      } catch (ExecutionException | TimeoutException error) {
+        System.err.println("the loss check failed: " + error);
+      }
+    }
   }
 
   private static boolean unlock(RLock lock) {

@@ -112,13 +112,15 @@ func locks(setup *Setup) (Acquire, error) {
 		} else if err != nil {
 			return Held{}, err
 		}
+		warning := time.AfterFunc(untilWarning(mutex, ttl), attempt.Lost)
 		stopRenewing := func() {}
 		if setup.Lock.Expiry == "watchdog" {
 			ctx, stopRenewing = context.WithCancel(context.Background())
-			go renew(ctx, mutex, ttl, attempt)
+			go renew(ctx, mutex, ttl, warning, attempt)
 		}
 		return Held{Release: func() error {
 			stopRenewing()
+			warning.Stop()
 			released, err := mutex.Unlock()
 			if !released && !isUnreachable(err) {
 				return ErrNotOwner
@@ -128,8 +130,13 @@ func locks(setup *Setup) (Acquire, error) {
 	}, nil
 }
 
+// untilWarning leaves the work a tenth of the ttl in which to stop before the lock ends.
+func untilWarning(mutex *redsync.Mutex, ttl time.Duration) time.Duration {
+	return time.Until(mutex.Until()) - ttl/10
+}
+
 // renew is the goroutine that the library's users write, since it has no watchdog.
-func renew(ctx context.Context, mutex *redsync.Mutex, ttl time.Duration, attempt *Attempt) {
+func renew(ctx context.Context, mutex *redsync.Mutex, ttl time.Duration, warning *time.Timer, attempt *Attempt) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -142,8 +149,9 @@ func renew(ctx context.Context, mutex *redsync.Mutex, ttl time.Duration, attempt
 		case ctx.Err() != nil:
 			return
 		case extended:
+			warning.Reset(untilWarning(mutex, ttl))
 			attempt.Renewed(time.Until(expires))
-		case isUnreachable(err) && time.Now().Before(expires):
+		case isUnreachable(err):
 			log.Print("renewal failed: ", err)
 		default:
 			attempt.Lost()

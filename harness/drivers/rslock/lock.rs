@@ -3,6 +3,7 @@
 mod protocol;
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,7 @@ use rslock::{Lock, LockError, LockManager};
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 /// The library's defaults, which its one setter makes us repeat.
 const TRIES: u32 = 3;
@@ -113,7 +114,7 @@ impl Rslock {
 }
 
 impl Locks for Rslock {
-    type Held = (Lock, Option<AbortHandle>);
+    type Held = (Lock, AbortHandle);
 
     async fn acquire(&self, attempt: &Arc<Attempt>) -> Result<Option<Self::Held>> {
         let taken = match self.wait.filter(|wait| !wait.is_zero()) {
@@ -122,35 +123,53 @@ impl Locks for Rslock {
             None => self.take(attempt).await,
         };
         let Some(lock) = taken? else { return Ok(None) };
-        let renewal = self.watchdog.then(|| {
-            let copy = Lock {
-                resource: lock.resource.clone(),
-                val: lock.val.clone(),
-                validity_time: lock.validity_time,
-                lock_manager: self.manager.clone(),
-            };
-            tokio::spawn(renew(copy, self.ttl, attempt.clone())).abort_handle()
-        });
-        Ok(Some((lock, renewal)))
+        let mut copy = Lock {
+            resource: lock.resource.clone(),
+            val: lock.val.clone(),
+            validity_time: lock.validity_time,
+            lock_manager: self.manager.clone(),
+        };
+        // `extend` unlocks after a failed try, so further tries would only delay the loss notice.
+        copy.lock_manager.set_retry(1, self.retry_delay);
+        let watcher = watch(copy, Instant::now(), self.ttl, self.watchdog, attempt.clone());
+        Ok(Some((lock, tokio::spawn(watcher).abort_handle())))
     }
 
-    async fn release(&self, (lock, renewal): Self::Held) -> Result<bool> {
-        renewal.inspect(AbortHandle::abort);
+    async fn release(&self, (lock, watcher): Self::Held) -> Result<bool> {
+        watcher.abort();
         // The library does not say whether the lock was still this client's.
         self.manager.unlock(&lock).await;
         Ok(true)
     }
 }
 
-/// The library renews only inside `using`, which can neither limit the wait nor let work go on.
-async fn renew(mut lock: Lock, ttl: Duration, attempt: Arc<Attempt>) {
+/// Warns a tenth of the ttl before `validity_time` is over, and renews if it is asked to. The
+/// library renews only inside `using`, which can neither limit the wait nor let work go on.
+async fn watch(
+    mut lock: Lock,
+    mut at: Instant,
+    ttl: Duration,
+    renews: bool,
+    attempt: Arc<Attempt>,
+) {
     loop {
-        let expires = Instant::now() + Duration::from_millis(lock.validity_time as u64);
-        tokio::time::sleep(ttl / 3).await;
-        match lock.lock_manager.extend(&lock, ttl).await {
-            Ok(extended) => lock = extended,
-            Err(_) => return attempt.lost(),
-        }
-        attempt.renewed(expires.duration_since(Instant::now()));
+        let expires = at + Duration::from_millis(lock.validity_time as u64);
+        let mut renewal = pin!(async move {
+            if !renews {
+                std::future::pending::<()>().await;
+            }
+            tokio::time::sleep(ttl / 3).await;
+            lock.lock_manager.extend(&lock, ttl).await
+        });
+        let extended = match timeout_at((expires - ttl / 10).into(), &mut renewal).await {
+            Ok(extended) => extended,
+            Err(_) => {
+                attempt.lost();
+                renewal.await
+            }
+        };
+        let Ok(extended) = extended else { return attempt.lost() };
+        (lock, at) = (extended, Instant::now());
+        attempt.renewed(expires.duration_since(at));
     }
 }

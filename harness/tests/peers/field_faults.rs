@@ -48,6 +48,11 @@ fn a_lease_turns_redissons_watchdog_off() {
 }
 
 #[test]
+fn redissons_fenced_lock_drops_the_lease_that_it_is_given() {
+    pass(&["redisson-fenced-lease"]);
+}
+
+#[test]
 fn redisson_renews_a_cancelled_acquire() {
     pass(&["redisson-cancelled-acquire"]);
 }
