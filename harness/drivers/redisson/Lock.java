@@ -39,8 +39,7 @@ public final class Lock implements Protocol.Locks {
             "options",
                 List.of(
                     "kind", "retry_delay", "fair_wait", "unlock_on_cancel", "timeout", "pool_size",
-                    "netty_threads", "check_replicas", "resend_delay", "async", "loss_check",
-                    "lock_and_get_token")),
+                    "netty_threads", "check_replicas", "async", "loss_check", "lock_and_get_token")),
         Lock::new);
   }
 
@@ -82,7 +81,7 @@ public final class Lock implements Protocol.Locks {
     leaseMs = settings.expiry().equals("watchdog") ? -1 : ttlMs;
   }
 
-  // It uses the setters that both 3.x and 4.x have, so that either can be tested.
+  // Credentials are set where both 3.x and 4.x take them, so that either can be tested.
   @SuppressWarnings("deprecation")
   private static RedissonClient connect(Protocol.Server server, Protocol.Settings settings)
       throws Exception {
@@ -121,9 +120,6 @@ public final class Lock implements Protocol.Locks {
     Optional.ofNullable(server.username()).ifPresent(servers::setUsername);
     Optional.ofNullable(server.password()).ifPresent(servers::setPassword);
     settings.milliseconds("timeout").ifPresent(ms -> servers.setTimeout(Math.toIntExact(ms)));
-    settings
-        .milliseconds("resend_delay")
-        .ifPresent(ms -> servers.setRetryInterval(Math.toIntExact(ms)));
     if (settings.flag("loss_check").orElse(false)
         && servers instanceof BaseMasterSlaveServersConfig<?> several) {
       several.setReadMode(ReadMode.MASTER); // By default a replica answers remainTimeToLive.

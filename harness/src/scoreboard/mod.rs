@@ -1,6 +1,7 @@
 //! The scoreboard: every driver against every kind of fault, as a page of Markdown.
 
 mod cell;
+mod options;
 mod page;
 
 use anyhow::Result;
@@ -35,7 +36,8 @@ fn fit(row: &mut Variant, driver: &str) {
     let is_quorum = matches!(row.redis.topology, Topology::Quorum { .. });
     let name = if driver == "native" && is_quorum { "redlock" } else { driver };
     row.lock.drivers = vec![Driver::BuiltIn { name: name.into(), version: None }];
-    let gives_loss_notice = !matches!(driver, "redisson" | "setnx");
+    row.lock.options = options::best(driver, &row.lock);
+    let gives_loss_notice = driver != "setnx";
     if gives_loss_notice {
         row.lock.on_loss = OnLoss::Abort;
     }
