@@ -7,6 +7,8 @@ drivers=$(cd "$(dirname "$0")" && pwd)
 work="$drivers/../../target/driver-lint"
 
 lint_redis-py() {
+  # The tests' faulty locks are built on this driver's protocol.py.
+  cp "$drivers/../tests/peers/faulty_locks/locks.py" faulty_locks.py
   [ -x venv/bin/python ] || python3 -m venv venv
   venv/bin/pip install --quiet -r requirements.txt ruff==0.17.8 mypy==2.5.0
   venv/bin/ruff check --isolated --line-length 100 --select E,F,W,I,B,UP,SIM,RET,N,ANN \

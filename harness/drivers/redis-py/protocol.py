@@ -74,6 +74,10 @@ class Attempt:
         if self._client.holding is self:
             self._client.step("renewed", max(0, int(seconds_left * 1e9)))
 
+    def is_stopped(self) -> bool:
+        """Whether `stop` has come, so that an acquire can give up between commands."""
+        return self._client.stopped
+
 
 class Locks(Protocol):
     def acquire(self, attempt: Attempt) -> Held | None:
@@ -130,7 +134,7 @@ class Client:
         self.jobs: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self.wake = threading.Event()
         self.holding: Attempt | None = None
-        self._stopped = False
+        self.stopped = False
         self._number, self._locks, self._output = number, locks, output
         self._prefix: str = setup["prefix"]
         self._aborts: bool = setup["lock"]["on_loss"] == "abort"
@@ -139,7 +143,7 @@ class Client:
         return self._output.step(self._number, name, detail)
 
     def stop(self) -> None:
-        self._stopped = True
+        self.stopped = True
         self.wake.set()
 
     def run(self) -> None:
@@ -152,8 +156,8 @@ class Client:
     def _run_jobs(self) -> None:
         while True:
             _, key, due, think, hold, depth, work = self.jobs.get()
-            self._sleep(max(now() + think, due), lambda: self._stopped)
-            if self._stopped:
+            self._sleep(max(now() + think, due), lambda: self.stopped)
+            if self.stopped:
                 return
             self._attempt(Attempt(self, f"{self._prefix}{key}"), hold, depth, work)
 
@@ -166,11 +170,10 @@ class Client:
                 grants.append(held)
         except Exception as error:
             ending = ("error", describe(error))
-        if len(grants) < depth:
+        if len(grants) < depth or self.stopped:
             release(grants)
-        elif self._stopped:
-            release(grants)
-            ending = ("cancelled", None)
+            if self.stopped and ending[0] != "error":
+                ending = ("cancelled", None)
         else:
             entered = self.step("enter", grants[0].token)
             self.holding = attempt
@@ -181,7 +184,7 @@ class Client:
 
     def _hold(self, attempt: Attempt, until: int | None) -> str:
         def over() -> bool:
-            return until is None and self._stopped
+            return until is None and self.stopped
 
         self._sleep(until, lambda: attempt.is_lost or over())
         if attempt.is_lost:

@@ -8,6 +8,7 @@ use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Driver, Override, Variant};
 
 use super::{batch, output};
+use crate::conformance::Flaw;
 use crate::export::terminal;
 use crate::peers::{self, PEERS};
 use crate::{BadInput, conformance};
@@ -82,7 +83,13 @@ impl Test {
         };
         let suite = [conformance::suite(&driver, &self.set)?];
         let progress = |_: &_, check: &Variant| output::remark(&format!("Checked: {}", check.name));
-        let (trials, folder) = self.batch.batch().run(&suite, progress).await?;
+        let (trials, folder) = match self.batch.batch().run(&suite, progress).await {
+            Ok(finished) => finished,
+            Err(error) => {
+                let flaw = Flaw::at_start(&error).ok_or(error)?;
+                return conclude(&driver, Verdict::Fail, Some(flaw));
+            }
+        };
 
         let (mut verdicts, mut text) = (Vec::new(), String::new());
         for (check, trial) in suite[0].variants.iter().zip(&trials[0]) {
@@ -94,9 +101,18 @@ impl Test {
             }
             verdicts.extend(verdict);
         }
-        let verdict = Verdict::worst(verdicts);
-        output::print(&format!("{text}\n{}: {verdict}\n", terminal::plain(&driver.to_string())))?;
+        output::print(&format!("{text}\n"))?;
+        let flaw = Flaw::find(&suite[0].variants, &trials[0]);
+        let verdict = conclude(&driver, Verdict::worst(verdicts), flaw)?;
         output::remark(&format!("Saved in {}", folder.path().display()));
         Ok(verdict)
     }
+}
+
+fn conclude(driver: &Driver, verdict: Verdict, flaw: Option<Flaw>) -> Result<Verdict> {
+    // A lock that grants nothing leaves its checks inconclusive, but it does not conform.
+    let verdict = if flaw.is_some() { Verdict::Fail } else { verdict };
+    let flaw = flaw.map(|flaw| format!("{flaw}\n")).unwrap_or_default();
+    output::print(&format!("{}: {verdict}\n{flaw}", terminal::plain(&driver.to_string())))?;
+    Ok(verdict)
 }

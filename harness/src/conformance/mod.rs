@@ -1,11 +1,19 @@
 //! The conformance suite: short scenarios that every driver must pass.
 
+mod flaw;
+
 use anyhow::Result;
-use lockstorm_model::result::{VariantResult, Verdict};
+use lockstorm_model::result::{Figures, VariantResult, Verdict};
 use lockstorm_model::scenario::{Driver, Override, Scenario, Source, Variant};
+
+pub use flaw::Flaw;
 
 use crate::catalogue;
 use crate::run::batch::Trial;
+
+const MANY_TRIES: &str = "excludes them every time, in hundreds of tries";
+/// A lock that errs once in a hundred tries gets through this many once in twenty runs.
+const FEWEST_TRIES: u64 = 300;
 
 /// The suite for one driver, with a variant for each check.
 pub fn suite(driver: &Driver, overrides: &[Override]) -> Result<Scenario> {
@@ -31,19 +39,24 @@ pub fn judge(variant: &Variant, trial: &Trial) -> (Option<Verdict>, Vec<String>)
             (Some(result.verdict), result.reasons.iter().cloned().chain(errors).collect())
         }
         Trial::Judged(result, _) => match omission(variant, result) {
-            Some(omission) => (Some(Verdict::Fail), vec![omission.into()]),
+            Some((verdict, omission)) => (Some(verdict), vec![omission.into()]),
             None => (Some(Verdict::Pass), Vec::new()),
         },
     }
 }
 
 /// What a check needs to have seen, and no threshold can ask for.
-fn omission(variant: &Variant, result: &VariantResult) -> Option<&'static str> {
+fn omission(variant: &Variant, result: &VariantResult) -> Option<(Verdict, &'static str)> {
     let shares_a_key = variant.load.keys == 1 && variant.load.total_clients() > 1;
-    if shares_a_key && result.figures.contended == 0 {
-        Some("No client asked while another held or waited. Run the clients concurrently.")
-    } else if variant.name.starts_with("loss_notice") && result.figures.losses == 0 {
-        Some("It sent no `lost`.")
+    let Figures { contended, losses, .. } = result.figures;
+    if shares_a_key && contended == 0 {
+        let why = "No client asked while another held or waited. Run the clients concurrently.";
+        Some((Verdict::Fail, why))
+    } else if variant.name == MANY_TRIES && contended < FEWEST_TRIES {
+        let why = "Too few tries met a held lock to show a rare mistake. Lower `--jobs`.";
+        Some((Verdict::Inconclusive, why))
+    } else if variant.name.starts_with("loss_notice") && losses == 0 {
+        Some((Verdict::Fail, "It sent no `lost`."))
     } else {
         None
     }

@@ -25,6 +25,8 @@ pub enum Cell {
 #[derive(Debug, Default, PartialEq)]
 pub struct Score {
     pub broken: Vec<Invariant>,
+    /// No two clients wanted the key at once, so exclusion was not tested.
+    pub is_uncontended: bool,
     /// Nothing, if no holder lost its lock.
     pub told: Option<Told>,
     pub stuck_ms: f64,
@@ -55,6 +57,7 @@ impl Cell {
         let broken = result.invariants.iter().filter(|found| found.status == Status::Violated);
         Ok(Self::Scored(Score {
             broken: broken.map(|found| found.name).collect(),
+            is_uncontended: !result.tested_exclusion(),
             told: told(result, folder)?,
             stuck_ms: result.figures.stuck_max_ms.unwrap_or_default(),
             setting: result.setting.clone(),

@@ -100,6 +100,7 @@ fn invariants(score: &Score) -> String {
         Invariant::NoLeak => "leak",
     };
     match Vec::from_iter(score.broken.iter().map(word)).join(", ") {
+        none if none.is_empty() && score.is_uncontended => "held†".into(),
         none if none.is_empty() => "held".into(),
         broken => format!("**{broken}**"),
     }
@@ -129,6 +130,11 @@ mod tests {
     }
 
     #[test]
+    fn a_cell_that_did_not_test_exclusion_is_marked() {
+        assert_eq!(invariants(&Score { is_uncontended: true, ..Score::default() }), "held†");
+    }
+
+    #[test]
     fn a_cell_without_evidence_is_never_shown_as_held() {
         let columns = ["native", "setnx"].map(|driver| {
             let mut column = crate::scoreboard::column(driver).unwrap();
@@ -139,7 +145,7 @@ mod tests {
             broken: vec![Invariant::MutualExclusion, Invariant::LossReported],
             told: Some(Told::Never),
             stuck_ms: 2000.0,
-            setting: None,
+            ..Score::default()
         };
         let cells = [
             vec![Cell::Scored(Score::default()), Cell::Inconclusive("It stalled.".into())],

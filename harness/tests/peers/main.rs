@@ -7,6 +7,7 @@ mod support;
 mod clock_jump;
 mod conformance;
 mod fair_to_peers;
+mod faulty_locks;
 mod field_faults;
 mod manual;
 mod misbehaving;

@@ -26,6 +26,6 @@ fn an_exported_driver_runs_and_the_suite_catches_a_mistake_made_in_it() {
         .lockstorm(&["driver", "test", "--", "my lock/venv/bin/python", "my lock/lock.py"])
         .exits(1)
         .says("fail          excludes other clients")
-        .says("fail          leaves a forgotten lock")
+        .says("It takes no lock")
         .says("pass          holds and thinks");
 }
