@@ -57,6 +57,7 @@ impl Flaw {
         let named = |name| misses.iter().find(|miss| miss.check.name == name);
         let any = |flaw: fn(&Miss) -> Option<Self>| misses.iter().find_map(flaw);
         let lets_in = |name| named(name).is_some_and(Miss::never_refuses);
+        let only_refuses = |name| named(name).is_some_and(Miss::only_refuses);
         match (lets_in(OTHER_PROCESS), lets_in(OWN_PROCESS)) {
             (true, true) => Some(Self::NoLock),
             (true, false) => Some(Self::LocksInMemory),
@@ -66,6 +67,9 @@ impl Flaw {
         .or_else(|| named(MANY_TRIES)?.sometimes_unsafe())
         .or_else(|| any(|miss| miss.sometimes_unsafe()))
         .or_else(|| any(|miss| miss.never_releases()))
+        .or_else(|| {
+            (only_refuses(OWN_PROCESS) && only_refuses(MANY_TRIES)).then_some(Self::AlwaysBusy)
+        })
         .or_else(|| named(MANY_TRIES)?.stops_granting())
         .or_else(|| any(|miss| miss.never_renews()))
         .or_else(|| any(|miss| miss.gives_up_early()))
@@ -76,17 +80,23 @@ impl Flaw {
 }
 
 impl Miss<'_> {
+    /// An inconclusive check may have lost a worker, and its figures then blame the lock wrongly.
+    fn has_failed(&self) -> bool {
+        self.result.verdict == Verdict::Fail
+    }
+
     /// How often it broke an invariant that the check requires.
     fn broke(&self, invariant: Invariant) -> u64 {
         let found = self.result.invariants.iter().find(|found| found.name == invariant);
-        let is_proven = self.result.verdict == Verdict::Fail;
-        let found = found.filter(|found| is_proven && found.stance == Stance::Required);
+        let found = found.filter(|found| self.has_failed() && found.stance == Stance::Required);
         found.map_or(0, |found| found.count)
     }
 
     fn missed(&self, figure: &str) -> bool {
         let mut thresholds = self.result.thresholds.iter();
-        thresholds.any(|found| found.threshold.starts_with(figure) && found.met == Some(false))
+        self.has_failed()
+            && thresholds
+                .any(|found| found.threshold.starts_with(figure) && found.met == Some(false))
     }
 
     fn is_renewed(&self) -> bool {
@@ -95,6 +105,10 @@ impl Miss<'_> {
 
     fn never_refuses(&self) -> bool {
         self.broke(Invariant::MutualExclusion) > 0 && self.result.figures.refused == 0
+    }
+
+    fn only_refuses(&self) -> bool {
+        self.result.figures.acquired == 0 && self.result.figures.refused > 0
     }
 
     fn sometimes_unsafe(&self) -> Option<Flaw> {
@@ -111,9 +125,6 @@ impl Miss<'_> {
 
     fn stops_granting(&self) -> Option<Flaw> {
         let figures = &self.result.figures;
-        if figures.acquired == 0 {
-            return (figures.refused > 0).then_some(Flaw::AlwaysBusy);
-        }
         // A stall of the machine makes a lock stuck too, but leaves it grants and no errors.
         let is_stuck = figures.stuck_max_ms? > figures.duration_s * 1e3 / 3.0;
         let flaw = match (figures.acquired, figures.errors) {
@@ -133,7 +144,7 @@ impl Miss<'_> {
         let Acquire::TryLock { wait } = self.check.lock.acquire else { return None };
         let waited_ms = self.result.figures.wait_ms?.p50;
         let is_early = self.result.figures.refused > 1 && waited_ms < wait.as_secs_f64() * 600.0;
-        is_early.then_some(Flaw::GivesUpEarly { waited_ms, wait })
+        (self.has_failed() && is_early).then_some(Flaw::GivesUpEarly { waited_ms, wait })
     }
 
     fn starves(&self) -> Option<Flaw> {
@@ -142,7 +153,7 @@ impl Miss<'_> {
 
     fn never_expires(&self) -> Option<Flaw> {
         let overlaps = self.result.violations.get(&Invariant::MutualExclusion);
-        (self.result.verdict == Verdict::Fail && overlaps == Some(&0)).then_some(Flaw::NeverExpires)
+        (self.has_failed() && overlaps == Some(&0)).then_some(Flaw::NeverExpires)
     }
 
     fn locks_elsewhere(&self) -> Option<Flaw> {
