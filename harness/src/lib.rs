@@ -32,7 +32,7 @@ pub mod proxy;
 mod quote;
 mod run;
 mod saved;
-mod scoreboard;
+pub mod scoreboard;
 pub mod secret;
 mod stage;
 mod tool;

@@ -74,6 +74,19 @@ mod tests {
     }
 
     #[test]
+    fn the_page_lists_every_option_that_a_peer_is_given() {
+        for driver in DRIVERS {
+            let start = format!("| `{driver}` |");
+            let listed = include_str!("page.md").lines().find(|line| line.starts_with(&start));
+            for row in column(driver).unwrap().variants {
+                for option in row.lock.options.keys() {
+                    assert!(listed.unwrap().contains(&format!("`{option}`")), "{driver}: {option}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn every_peer_has_a_column() {
         assert!(crate::peers::PEERS.iter().all(|peer| DRIVERS.contains(&peer.name)));
     }
