@@ -14,6 +14,7 @@ use crate::run::batch::Trial;
 const OTHER_PROCESS: &str = "is refused a lock that another process holds";
 const OWN_PROCESS: &str = "is refused a lock that its own process holds";
 const TURNS: &str = "gives each client a turn";
+const TIMED_WAIT: &str = "gives up after its wait";
 const LEASE: &str = "lets a lease run out";
 const FORGOTTEN: &str = "leaves a forgotten lock on the server";
 
@@ -72,7 +73,7 @@ impl Flaw {
         })
         .or_else(|| named(MANY_TRIES)?.stops_granting())
         .or_else(|| any(|miss| miss.never_renews()))
-        .or_else(|| any(|miss| miss.gives_up_early()))
+        .or_else(|| named(TIMED_WAIT)?.gives_up_early())
         .or_else(|| named(TURNS)?.starves())
         .or_else(|| named(LEASE)?.never_expires())
         .or_else(|| named(FORGOTTEN)?.locks_elsewhere())

@@ -184,8 +184,12 @@ fn a_lock_that_gives_up_early_is_caught() {
 fn a_lock_that_starves_most_clients_is_caught() {
     let lock = Lock::named("Starves");
     // Locks that poll starve clients too, so a run counts them, and a threshold fails it.
-    let scenario = "duration = '2s'\nload.hold = '1ms'\ngate.thresholds = ['fairness > 0.6']";
+    let scenario = r#"
+        duration = "4s"
+        load = { workers = 1, clients = 4, hold = "0s" }
+        gate.thresholds = ["fairness > 0.6"]
+    "#;
     let variants = lock.run(scenario).exits(1).variants();
-    assert!(variants[0]["starved"].as_u64() >= Some(6), "{}", variants[0]);
+    assert_eq!(variants[0]["starved"], 3, "of {} grants", variants[0]["acquired"]);
     lock.is_told("It starves clients");
 }
