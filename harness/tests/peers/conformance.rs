@@ -19,7 +19,8 @@ fn conforms(arguments: &[&str], version: &str, lacking: &[&str]) {
 
 #[test]
 fn redisson_conforms() {
-    conforms(&["redisson"], "4.8.0", &["loss_notice", "tokens"]);
+    // Most checks start two JVMs, which are slow to start.
+    conforms(&["redisson", "--jobs", "1"], "4.8.0", &["loss_notice", "tokens"]);
 }
 
 #[test]
