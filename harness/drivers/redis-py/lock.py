@@ -104,7 +104,7 @@ class Locks:
         ttl = self.setup.ttl
         expires = time.monotonic() + ttl
         warning: threading.Timer | None = None
-        while not done.wait(ttl / 3):
+        while not done.wait(ttl / 3 if warning is None else ttl / 20):
             sent = time.monotonic()
             # Unless a renewal succeeds, the work gets a tenth of the ttl in which to stop.
             if warning is None:

@@ -137,11 +137,11 @@ func untilWarning(mutex *redsync.Mutex, ttl time.Duration) time.Duration {
 
 // renew is the goroutine that the library's users write, since it has no watchdog.
 func renew(ctx context.Context, mutex *redsync.Mutex, ttl time.Duration, warning *time.Timer, attempt *Attempt) {
-	for {
+	for pause := ttl / 3; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(ttl / 3):
+		case <-time.After(pause):
 		}
 		expires := mutex.Until()
 		extended, err := mutex.ExtendContext(ctx)
@@ -149,9 +149,11 @@ func renew(ctx context.Context, mutex *redsync.Mutex, ttl time.Duration, warning
 		case ctx.Err() != nil:
 			return
 		case extended:
+			pause = ttl / 3
 			warning.Reset(untilWarning(mutex, ttl))
 			attempt.Renewed(time.Until(expires))
 		case isUnreachable(err):
+			pause = ttl / 20
 			log.Print("renewal failed: ", err)
 		default:
 			attempt.Lost()

@@ -61,6 +61,20 @@ fn a_lock_that_is_renewed_is_not_reported_lost() {
 }
 
 #[test]
+fn a_watchdog_of_the_drivers_soon_repeats_a_renewal_that_failed() {
+    // At a third of the ttl apart, the third renewal would come too late.
+    let scenario = r#"
+        duration = "4s"
+        lock = { ttl = "3s", on_loss = "abort" }
+        load = { workers = 2, clients = 1, hang_ratio = 1 }
+        fault = [{ kind = "error_reply", op = "renew", count = 2 }]
+        gate.thresholds = ["hold_max > 3.2s"]
+        matrix."lock.driver" = ["redis-py", "redsync"]
+    "#;
+    Sandbox::new().run(scenario, &["--jobs", "2"]).exits(0);
+}
+
+#[test]
 fn redissons_async_acquire_keeps_its_deadline_and_undoes_a_late_grant() {
     passing(
         r#"
