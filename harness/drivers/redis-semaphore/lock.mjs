@@ -1,11 +1,14 @@
 // redis-semaphore's Mutex on ioredis. Replace `connect` and `locks` to test your own code.
 
 import { createRequire } from "node:module";
+import { setTimeout } from "node:timers/promises";
 import { Cluster, Redis } from "ioredis";
 import { Mutex, RedlockMutex } from "redis-semaphore";
 import { serve } from "./protocol.mjs";
 
 /** @import { Acquire, Setup } from "./protocol.mjs" */
+
+const CONNECT_MS = 5000;
 
 const hello = {
   driver: "redis-semaphore",
@@ -49,9 +52,14 @@ function split(address) {
   return { host, port: Number(address.slice(colon + 1)) };
 }
 
-/** @param {Setup} setup @returns {Acquire} */
-function locks(setup) {
+/** @param {Setup} setup @returns {Promise<Acquire>} */
+async function locks(setup) {
   const clients = connect(setup);
+  if (setup.duration("timeout") !== undefined) {
+    // Otherwise the first command spends its timeout on connecting.
+    const ready = clients.map((client) => new Promise((done) => client.once("ready", done)));
+    await Promise.race([Promise.all(ready), setTimeout(CONNECT_MS)]);
+  }
   const tries = setup.count("tries");
   const delay = setup.duration("retry_delay");
   const options = {
