@@ -51,8 +51,14 @@ pub struct KeySearch<'a> {
     lab: &'a Lab,
     name: &'a str,
     declared: Affixes,
-    /// When each look began and ended, and the keys that it saw, each with whether it expires.
-    looks: Vec<(u64, u64, BTreeSet<(Affixes, bool)>)>,
+    looks: Vec<Look>,
+}
+
+struct Look {
+    began_ns: u64,
+    ended_ns: u64,
+    /// Each key, and whether it expires.
+    seen: BTreeSet<(Affixes, bool)>,
 }
 
 impl<'a> KeySearch<'a> {
@@ -69,8 +75,8 @@ impl<'a> KeySearch<'a> {
     /// The lock's keys, if a look fell between these stamps. Unless the declared key is there, they
     /// are those that expire: a counter of tokens does not, and is no lock.
     pub fn found_within(&self, from_ns: u64, until_ns: u64) -> Option<Vec<Affixes>> {
-        let (.., seen) =
-            self.looks.iter().find(|(began, ended, _)| from_ns <= *began && *ended <= until_ns)?;
+        let is_within = |look: &&Look| from_ns <= look.began_ns && look.ended_ns <= until_ns;
+        let seen = &self.looks.iter().find(is_within)?.seen;
         let rank = |(affixes, expires): &(Affixes, bool)| (*affixes == self.declared, *expires);
         let best = seen.iter().map(rank).max();
         Some(seen.iter().filter(|key| Some(rank(key)) == best).map(|key| key.0.clone()).collect())
@@ -82,11 +88,11 @@ impl<'a> KeySearch<'a> {
             primaries.push(self.lab.sites.nodes[shard.primary].contact.connect().await?);
         }
         loop {
-            let (began, mut seen) = (clock::now(), BTreeSet::new());
+            let (began_ns, mut seen) = (clock::now(), BTreeSet::new());
             for server in &mut primaries {
                 self.look(server, &mut seen).await?;
             }
-            self.looks.push((began, clock::now(), seen));
+            self.looks.push(Look { began_ns, ended_ns: clock::now(), seen });
             clock::sleep(SEARCH_POLL).await;
         }
     }

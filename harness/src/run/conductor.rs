@@ -152,7 +152,7 @@ impl Course<'_> {
         }
         self.stage.lab.bypass().await.into_iter().for_each(|text| self.doubt(text));
         self.stage.note_unserved().await;
-        self.stage.note_usage();
+        self.stage.note_last_usage();
         self.stage.catch_up().await;
         Ok(())
     }

@@ -69,8 +69,17 @@ impl Stage<'_> {
         }
     }
 
+    /// A later note could fall beyond the history's end, and count in the metrics but not the result.
+    pub fn note_last_usage(&self) {
+        self.note_usage();
+        self.has_last_usage.set(true);
+    }
+
     /// Notes what has been spent since the last call.
-    pub fn note_usage(&self) {
+    fn note_usage(&self) {
+        if self.has_last_usage.get() {
+            return;
+        }
         let cpu = self.lab.nodes.iter().filter_map(|node| node.take_cpu_ns());
         self.note(Note::Usage {
             commands: self.lab.take_commands(),

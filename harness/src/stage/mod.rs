@@ -57,6 +57,7 @@ pub struct Stage<'a> {
     recorder: RefCell<Recorder>,
     post: mpsc::Sender<Mail>,
     stopped: Cell<bool>,
+    has_last_usage: Cell<bool>,
     /// When the last request that a fault has delayed reaches its server.
     pub delayed_until: Cell<Nanos>,
     /// A worker has run out of open files.
@@ -95,6 +96,7 @@ impl<'a> Stage<'a> {
             dealer: RefCell::new(None),
             post,
             stopped: Cell::new(false),
+            has_last_usage: Cell::new(false),
             delayed_until: Cell::new(0),
             is_starved: Cell::new(false),
             changed: Notify::new(),

@@ -67,7 +67,7 @@ impl Checker {
             Box::new(no_lost_update::NoLostUpdate::new(variant.resource)),
             Box::<rising_tokens::RisingTokens>::default(),
             Box::<loss_reported::LossReported>::default(),
-            Box::<no_leak::NoLeak>::default(),
+            Box::new(no_leak::NoLeak::new(&variant.gate)),
         ];
         if let Acquire::TryLock { wait } = variant.lock.acquire {
             checks.push(Box::new(bounded_wait::BoundedWait::new(variant, wait)));

@@ -6,6 +6,7 @@ use super::{Cause, Check, Coverage, Finding, Scene, Sighting};
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::history::{Key, LeftLock, Note};
 use crate::invariant::Invariant;
+use crate::scenario::Gate;
 use crate::time::{Nanos, Window};
 
 /// By this long after a kill, the worker's last request has run, unless a fault held it up.
@@ -23,6 +24,8 @@ pub struct NoLeak {
     saw_leftovers: bool,
     /// Why a lock that was left could not have been found.
     blind: Option<&'static str>,
+    /// A gate that expects a leak asks whether one can be found, so finding none is an answer.
+    is_expected: bool,
 }
 
 struct Orphan {
@@ -41,6 +44,10 @@ enum Trace {
 }
 
 impl NoLeak {
+    pub fn new(gate: &Gate) -> Self {
+        Self { is_expected: gate.expect_violated.contains(&Invariant::NoLeak), ..Self::default() }
+    }
+
     fn judge(&self, at: Nanos, lock: &LeftLock, scene: &Scene) -> Option<Finding> {
         let LeftLock { key, expires } = *lock;
         let cause = match self.traces.get(&key) {
@@ -149,6 +156,6 @@ impl Check for NoLeak {
     fn coverage(&self, _: &Scene) -> Coverage {
         let searched =
             Coverage::given(self.saw_leftovers, "The servers could not be searched at the end.");
-        self.blind.map_or(searched, Coverage::Untested)
+        self.blind.filter(|_| !self.is_expected).map_or(searched, Coverage::Untested)
     }
 }

@@ -71,6 +71,12 @@ fn no_leak_is_held_only_if_a_leak_could_have_been_found() {
 }
 
 #[test]
+fn an_expected_leak_that_cannot_be_found_fails() {
+    let hidden = in_turn("gate.expect_violated = ['no_leak']").note(0, Note::KeyNotFound);
+    assert_eq!(hidden.note(20, SEARCHED).judge().verdict, Fail);
+}
+
+#[test]
 fn work_that_never_writes_tests_no_lost_update() {
     let failed = History::new("").contested().enter(0, 1, 1).step(0, 2, Step::Fail).judge();
     assert!(failed.tested_exclusion() && failed.left_untested("no_lost_update"));
