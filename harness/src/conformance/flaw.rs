@@ -159,8 +159,9 @@ impl Miss<'_> {
 
     fn locks_elsewhere(&self) -> Option<Flaw> {
         let was_searched_for = self.result.figures.keys_left.is_some();
-        (was_searched_for && self.result.left_untested(Invariant::NoLeak.name()))
-            .then_some(Flaw::LocksElsewhere)
+        let was_found = self.result.violations.get(&Invariant::NoLeak) > Some(&0);
+        let was_forgotten = self.result.figures.acquired > 0;
+        (was_forgotten && was_searched_for && !was_found).then_some(Flaw::LocksElsewhere)
     }
 }
 
