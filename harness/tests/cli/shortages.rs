@@ -40,10 +40,17 @@ fn overfill(port: u16) -> Vec<TcpStream> {
     crowd
 }
 
-fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, Vec<TcpStream>) {
+fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, impl Sized + use<>) {
     let run = start_with_few_files(sandbox, &format!("duration = '3s'\n{setting}"));
     await_load(sandbox);
-    (run, overfill(sandbox.server_port()))
+    let port = sandbox.server_port();
+    let mut server = redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap();
+    // One that closed after the crowd had come would leave a place free.
+    eventually("the harness to close its own connections", || {
+        let clients: String = redis::cmd("CLIENT").arg("LIST").query(&mut server).unwrap();
+        (!clients.contains("cmd=info")).then_some(())
+    });
+    (run, (server, overfill(port)))
 }
 
 #[track_caller]

@@ -10,7 +10,7 @@ use crate::invariant::Invariant;
 use crate::scenario::Variant;
 use crate::time::{Nanos, Window, nanos};
 
-/// A refusal may come a quarter of the wait early, or this much if that is more.
+/// A refusal may come a tenth of the wait early, or this much if that is more.
 const EARLY_TOLERANCE: Duration = Duration::from_millis(250);
 
 pub struct BoundedWait {
@@ -27,7 +27,7 @@ impl BoundedWait {
         let lock = &variant.lock;
         // A lock that polls may stop when its next try would come too late.
         let slack =
-            EARLY_TOLERANCE.max(wait / 4).saturating_add(lock.retry_delay().unwrap_or_default());
+            EARLY_TOLERANCE.max(wait / 10).saturating_add(lock.retry_delay().unwrap_or_default());
         let earliest =
             |worker| if lock.limits_tries(worker) { 0 } else { nanos(wait.saturating_sub(slack)) };
         Self {

@@ -100,10 +100,10 @@ fn a_refusal_well_before_the_wait_is_over_breaks_it_unless_tries_allow_that() {
         let settings = format!("gate.wait_tolerance = '9s'\n[lock]\nacquire = 'try_lock'\n{more}");
         History::new(&settings).ask(0, 0).step(0, at, Step::Refused).count(BoundedWait)
     };
-    assert_eq!([8999, 9000].map(|at| refused("wait = '12s'", at)), [1, 0]);
+    assert_eq!([10_799, 10_800].map(|at| refused("wait = '12s'", at)), [1, 0]);
     assert_eq!([249, 250].map(|at| refused("wait = '500ms'", at)), [1, 0]);
     assert_eq!(
-        [1249, 1250].map(|at| refused("wait = '3s'\noptions.retry_delay = '1s'", at)),
+        [1699, 1700].map(|at| refused("wait = '3s'\noptions.retry_delay = '1s'", at)),
         [1, 0]
     );
     for allowed in
