@@ -1,6 +1,7 @@
 //! The scoreboard: every driver against every kind of fault, as a page of Markdown.
 
 mod cell;
+mod options;
 mod page;
 
 use anyhow::Result;
@@ -35,7 +36,8 @@ fn fit(row: &mut Variant, driver: &str) {
     let is_quorum = matches!(row.redis.topology, Topology::Quorum { .. });
     let name = if driver == "native" && is_quorum { "redlock" } else { driver };
     row.lock.drivers = vec![Driver::BuiltIn { name: name.into(), version: None }];
-    let gives_loss_notice = !matches!(driver, "redisson" | "setnx");
+    row.lock.options = options::best(driver, &row.lock);
+    let gives_loss_notice = driver != "setnx";
     if gives_loss_notice {
         row.lock.on_loss = OnLoss::Abort;
     }
@@ -68,6 +70,19 @@ mod tests {
         let all = &schema["properties"]["fault"]["items"]["properties"]["kind"]["enum"];
         for kind in all.as_array().unwrap() {
             assert!(kinds.contains(&kind.as_str().unwrap()), "{kind}");
+        }
+    }
+
+    #[test]
+    fn the_page_lists_every_option_that_a_peer_is_given() {
+        for driver in DRIVERS {
+            let start = format!("| `{driver}` |");
+            let listed = include_str!("page.md").lines().find(|line| line.starts_with(&start));
+            for row in column(driver).unwrap().variants {
+                for option in row.lock.options.keys() {
+                    assert!(listed.unwrap().contains(&format!("`{option}`")), "{driver}: {option}");
+                }
+            }
         }
     }
 
