@@ -9,6 +9,8 @@ use crate::BadInput;
 
 /// The file that marks a saved run's folder.
 pub const PLAN: &str = "plan.json";
+/// Where runs are saved by default.
+pub const RUNS: &str = "lockstorm-runs";
 
 /// Every file at any depth, in the order of the paths. Links are followed, and one that leads nowhere
 /// is an error. Hidden names are left out, as editors and Kubernetes keep copies under them, and so
@@ -16,7 +18,7 @@ pub const PLAN: &str = "plan.json";
 pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_left_out = |path: &Path| {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        path != folder && (name.starts_with(b".") || name == b"lockstorm-runs")
+        path != folder && (name.starts_with(b".") || name == RUNS.as_bytes())
     };
     let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();

@@ -152,7 +152,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
 
 /// What a reader must know before trusting even a variant that passed.
 pub fn caveats(variant: &VariantResult) -> Vec<String> {
-    let Figures { acquired, contended, leases_gone, starved, .. } = variant.figures;
+    let Figures { leases_gone, starved, .. } = variant.figures;
     let mut lines = Vec::new();
     let mut untested: Vec<&Untested> = variant.untested.iter().collect();
     while let Some(&Untested { reason, .. }) = untested.first() {
@@ -161,13 +161,6 @@ pub fn caveats(variant: &VariantResult) -> Vec<String> {
         let is_said = variant.reasons.iter().any(|said| said.contains(reason));
         let why = if is_said { String::new() } else { format!(" {reason}") };
         lines.push(format!("Not tested: {names}.{why}"));
-    }
-    if variant.setting.is_none() && acquired > 0 && contended == 0 && variant.tested_exclusion() {
-        lines.push(
-            "No key had two owners, so this log does not test exclusion. `owner` must name one \
-             thread or task, not a whole service."
-                .into(),
-        );
     }
     if starved > 0 {
         lines.push(format!(

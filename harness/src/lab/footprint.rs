@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -67,19 +68,14 @@ impl<'a> KeySearch<'a> {
     }
 
     pub async fn run(&mut self) -> Infallible {
-        // A server that cannot be asked leaves the driver's word standing.
+        // On a server that cannot be asked, the key is not found.
         let _ = self.look_repeatedly().await;
         std::future::pending().await
     }
 
-    /// The lock's keys, if a look fell between these stamps. Unless the declared key is there, they
-    /// are those that expire: a counter of tokens does not, and is no lock.
-    pub fn found_within(&self, from_ns: u64, until_ns: u64) -> Option<Vec<Affixes>> {
-        let is_within = |look: &&Look| from_ns <= look.began_ns && look.ended_ns <= until_ns;
-        let seen = &self.looks.iter().find(is_within)?.seen;
-        let rank = |(affixes, expires): &(Affixes, bool)| (*affixes == self.declared, *expires);
-        let best = seen.iter().map(rank).max();
-        Some(seen.iter().filter(|key| Some(rank(key)) == best).map(|key| key.0.clone()).collect())
+    /// The lock's keys, as a look between these stamps saw them.
+    pub fn found_within(&self, from_ns: u64, until_ns: u64) -> Vec<Affixes> {
+        keys_seen(&self.looks, &self.declared, from_ns..=until_ns)
     }
 
     async fn look_repeatedly(&mut self) -> Result<()> {
@@ -131,6 +127,18 @@ impl<'a> KeySearch<'a> {
             Err(error) => Err(error),
         }
     }
+}
+
+/// Unless the declared key is there, the lock's keys are those that expire: a counter of tokens does
+/// not, and is no lock. If no look fell within the hold, any that saw a key will do. The driver's word
+/// alone will not, since a search for leaks under the wrong name finds none.
+fn keys_seen(looks: &[Look], declared: &Affixes, hold: RangeInclusive<u64>) -> Vec<Affixes> {
+    let is_within = |look: &&Look| hold.contains(&look.began_ns) && hold.contains(&look.ended_ns);
+    let look = looks.iter().find(is_within).or(looks.iter().find(|look| !look.seen.is_empty()));
+    let seen = || look.into_iter().flat_map(|look| &look.seen);
+    let rank = |(affixes, expires): &(Affixes, bool)| (affixes == declared, *expires);
+    let best = seen().map(rank).max();
+    seen().filter(|key| Some(rank(key)) == best).map(|key| key.0.clone()).collect()
 }
 
 /// The numbers of those that have keys.
@@ -200,5 +208,20 @@ impl Server {
         let mut called =
             calls.lines().filter_map(|line| line.strip_prefix("cmdstat_")?.split_once(':'));
         Ok(called.any(|(command, _)| writes.contains(command)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_no_look_saw_is_not_taken_on_the_drivers_word() {
+        let (declared, real) =
+            (Affixes::default(), Affixes { before: "app:".into(), after: String::new() });
+        let before = || Look { began_ns: 0, ended_ns: 5, seen: BTreeSet::new() };
+        let across = Look { began_ns: 8, ended_ns: 30, seen: [(real.clone(), true)].into() };
+        assert_eq!(keys_seen(&[before()], &declared, 10..=20), []);
+        assert_eq!(keys_seen(&[before(), across], &declared, 10..=20), [real]);
     }
 }

@@ -117,7 +117,7 @@ impl Handshake<'_> {
     }
 
     /// Runs the scratch cycle, and teaches the worker's links how its operations look.
-    /// Returns how the lock's key was named, if the servers were searched during the hold.
+    /// Returns how the lock's key was named, if the servers were searched for it.
     async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Halt> {
         let (lab, variant) = (self.lab, &self.lab.variant);
         let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
@@ -161,7 +161,7 @@ impl Handshake<'_> {
             return Err(Halt::Scenario(complaint));
         }
         links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
-        Ok(search.found_within(enter_ns, exit_ns.min(lease_ends_ns)))
+        Ok(is_unknown.then(|| search.found_within(enter_ns, exit_ns.min(lease_ends_ns))))
     }
 
     /// Returns the stamps of its `enter` and `exit`.

@@ -29,7 +29,7 @@ pub struct Site {
     /// The `host:port` that links dial.
     pub upstream: String,
     /// Whom its certificate must be for, if it speaks TLS.
-    pub tls_name: Option<Identity>,
+    pub tls: Option<Identity>,
     /// Each `host:port` by which servers may name it to a client.
     pub names: Vec<String>,
     pub contact: Contact,
@@ -48,7 +48,7 @@ impl Sites {
 
 impl Site {
     pub async fn open_link(&self, proxy: &Proxy, traffic: Traffic) -> Result<Link> {
-        match &self.tls_name {
+        match &self.tls {
             Some(name) => proxy.open_tls(&self.upstream, traffic, name).await,
             None => proxy.open(&self.upstream, traffic).await,
         }

@@ -25,16 +25,15 @@ use lockstorm_model::shard::Shard;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::walk::{PLAN, RUNS};
 use crate::{BadInput, catalogue};
 
 pub const HISTORY: &str = "history.jsonl.zst";
 /// A shard's readings of the server's clock, beside its history.
 pub const CLOCK: &str = "clock.jsonl";
-const PLAN: &str = "plan.json";
 const RESULT: &str = "result.json";
 const SUMMARY: &str = "summary.md";
 const SCENARIO: &str = "scenario.toml";
-const DEFAULT_PARENT: &str = "lockstorm-runs";
 const SLUG_LIMIT_CHARACTERS: usize = 60;
 
 pub struct RunFolder {
@@ -342,7 +341,7 @@ pub fn unusable(path: &Path, error: std::io::Error) -> anyhow::Error {
 }
 
 pub fn default_path(run_name: &str) -> PathBuf {
-    Path::new(DEFAULT_PARENT).join(run_name)
+    Path::new(RUNS).join(run_name)
 }
 
 fn plan_scenario(index: usize, scenario: &Scenario, pacing: Pacing) -> PlannedScenario {

@@ -95,8 +95,8 @@ fn safety(variant: &VariantResult) -> Markup {
                 li {
                     @if variant.verdict == Verdict::Inconclusive {
                         span.notable { "Too little evidence" }
-                    } @else if !variant.tested_exclusion() {
-                        span.notable { "Exclusion was not tested" }
+                    } @else if let Some(reservation) = words::reservation(variant) {
+                        span.notable { (reservation) }
                     } @else {
                         span.good { "Stayed safe" (words::scope(variant)) }
                         small { " in " (counted(variant.figures.acquired, "hold")) }

@@ -124,16 +124,18 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
     };
     let (passed, failed, unknown) =
         (with(Verdict::Pass), with(Verdict::Fail), with(Verdict::Inconclusive));
-    let (safe, untested): (Vec<_>, Vec<_>) =
-        passed.iter().partition(|variant| variant.tested_exclusion());
+    let (safe, doubted): (Vec<_>, Vec<_>) =
+        passed.iter().partition(|variant| words::reservation(variant).is_none());
+    let (starving, untested): (Vec<_>, Vec<_>) =
+        doubted.into_iter().partition(|variant: &&VariantResult| variant.tested_exclusion());
     let plain = |headline| Ranking { winner: None, headline, sentences: Vec::new() };
 
     let mut ranking = match (variants, passed.as_slice()) {
         ([only], _) if violations(only) > 0 => {
             return plain(html! { "The lock did not stay safe" });
         }
-        ([only], _) if unknown.is_empty() && !only.tested_exclusion() => {
-            return plain(html! { "Exclusion was not tested" });
+        ([only], _) if unknown.is_empty() && words::reservation(only).is_some() => {
+            return plain(html! { (words::reservation(only).unwrap_or_default()) });
         }
         ([_], [only]) => return plain(html! { "The lock stayed safe" (words::scope(only)) }),
         ([_], _) if unknown.is_empty() => return plain(html! { "Safe, but it missed its gate" }),
@@ -175,6 +177,7 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
     };
     leave_out(&unsafe_ones, " broke an invariant, which no speed makes up for.");
     leave_out(&untested, " did not test exclusion.");
+    leave_out(&starving, " starved clients.");
     leave_out(&failed, " missed the gate.");
     leave_out(&unknown, " left too little evidence to compare.");
     ranking
@@ -213,6 +216,9 @@ fn race<'a>(
         (Some(leader), _) if !leader.tested_exclusion() => {
             html! { (name(&leader.name)) " leads on speed, but its exclusion was not tested" }
         }
+        (Some(leader), _) if leader.figures.starved > 0 => {
+            html! { (name(&leader.name)) " leads on speed, but starved clients" }
+        }
         (Some(winner), _) if is_complete => html! { (name(&winner.name)) " wins" },
         (Some(winner), _) => {
             html! { (name(&winner.name)) " leads, but the comparison is incomplete" }
@@ -230,7 +236,7 @@ fn race<'a>(
     if let Some(scope) = safe.iter().map(|variant| words::scope(variant)).max() {
         sentences.insert(0, html! { (names(safe)) " stayed safe" (scope) "." });
     }
-    let winner = winner.filter(|leader| is_complete && leader.tested_exclusion());
+    let winner = winner.filter(|leader| is_complete && words::reservation(leader).is_none());
     Ranking { winner, headline, sentences }
 }
 

@@ -70,6 +70,14 @@ fn a_variant_whose_exclusion_was_not_tested_is_never_safe_and_never_wins() {
 }
 
 #[test]
+fn a_variant_that_starved_clients_is_never_safe_and_never_wins() {
+    let mut starving = safe("a", 9_000, 5.0);
+    starving.figures.starved = 3;
+    assert_ranked(std::slice::from_ref(&starving), None, "Clients were starved");
+    assert_ranked(&[starving, safe("b", 1_000, 5.0)], None, "but starved clients");
+}
+
+#[test]
 fn neither_a_handful_of_samples_nor_a_small_lead_wins() {
     assert_ranked(&[safe("a", 3, 900.0), safe("b", 9, 1.0)], None, "Too close");
     assert_ranked(&[safe("a", 100_000, 5.0), safe("b", 110_000, 4.0)], None, "Too close");

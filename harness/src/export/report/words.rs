@@ -36,6 +36,14 @@ pub fn kept(invariant: Invariant) -> &'static str {
     }
 }
 
+/// Why a variant that broke no invariant is not called safe all the same.
+pub fn reservation(variant: &VariantResult) -> Option<&'static str> {
+    if !variant.tested_exclusion() {
+        return Some("Exclusion was not tested");
+    }
+    (variant.figures.starved > 0).then_some("Clients were starved")
+}
+
 /// What must follow "stayed safe", if anything.
 pub fn scope(variant: &VariantResult) -> &'static str {
     if variant.left_untested(Untested::BETWEEN_PROCESSES) { " within one process" } else { "" }

@@ -142,16 +142,16 @@ impl<'a> Discovery<'a> {
         let upstream =
             if host.contains(':') { format!("[{host}]:{port}") } else { names[0].clone() };
         let name = self.url.options.tls_name.as_deref().unwrap_or(host);
-        let tls_name = self.trust.as_ref().map(|trust| trust.identity(name)).transpose();
-        let tls_name = tls_name.map_err(BadInput::error)?;
-        let dialled = if let Some(identity) = &tls_name {
+        let tls = self.trust.as_ref().map(|trust| trust.identity(name)).transpose();
+        let tls = tls.map_err(BadInput::error)?;
+        let dialled = if let Some(identity) = &tls {
             let tunnel = self.tunnels.open_tls(&upstream, Traffic::Opaque, identity).await?;
             (tunnel.address.ip().to_string(), tunnel.address.port())
         } else {
             (host.to_owned(), port.parse()?)
         };
         let contact = Contact(dialled.into_connection_info()?.set_redis_settings(login));
-        Ok(Site { upstream, tls_name, names, contact })
+        Ok(Site { upstream, tls, names, contact })
     }
 
     fn login(&self) -> RedisConnectionInfo {
@@ -174,7 +174,7 @@ async fn greet(site: Site) -> Result<Site> {
             bail!(BadInput(format!("{address} refuses the user or the password in the URL")))
         }
         Err(error) if error.is_io_error() && !error.is_connection_refusal() => {
-            let cause = match &site.tls_name {
+            let cause = match &site.tls {
                 Some(identity) => {
                     late_refusal(address, identity).await.unwrap_or(anyhow!("{error}"))
                 }

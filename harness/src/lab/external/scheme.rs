@@ -10,7 +10,7 @@ use crate::lab::site::Site;
 /// A server that withholds `INFO` is taken to be what the URL says.
 pub async fn check(form: &Form, site: &Site) -> Result<()> {
     let Some(info) = site.contact.info("default").await? else { return Ok(()) };
-    let scheme = if site.tls_name.is_some() { "rediss" } else { "redis" };
+    let scheme = if site.tls.is_some() { "rediss" } else { "redis" };
     let is_cluster = info.get("cluster_enabled") == Some(1);
     let advice = match (form, primaries_watched(&info)) {
         (Form::Sentinel { .. }, Some(_)) => return Ok(()),

@@ -131,7 +131,7 @@ impl Builder<'_> {
 fn site(server: &Server, announced: Option<SocketAddr>) -> Site {
     Site {
         upstream: server.address().to_string(),
-        tls_name: None,
+        tls: None,
         names: announced.iter().map(SocketAddr::to_string).collect(),
         contact: server.contact(),
     }
