@@ -16,21 +16,21 @@
 -- Reply: one element for each lock. A string is that lock's error.
 -- Times are microseconds on the server's clock, unless a name ends in _ms.
 
-local FLOOR_LIFE_MS = 86400000
+local call, try, keys, arguments = redis.call, redis.pcall, KEYS, ARGV
+local find, sub, type, pcall = string.find, string.sub, type, pcall
+local operation, mode = arguments[1], arguments[2]
+local count = (#arguments - 4) / 3
+
+local REDISSON_CHANNEL = 'redisson_lock__channel:'
+local FLOOR_LIFE_MS = '86400000'
 -- A floor without a plus sign is a reading of the clock, and this many tokens may have followed it.
 local UNRESERVED_TOKENS = 255
-local OFFER_MS = 1000
-local FOREIGN_TURN, FOREIGN_TURN_PERIOD = 25000, 100000
-local SKIPS_MAX = 256
-
-local call, try, format, keys, arguments = redis.call, redis.pcall, string.format, KEYS, ARGV
-local operation, mode, inbox = arguments[1], arguments[2], arguments[3]
-local count = (#arguments - 4) / 3
 
 -- The keys of the lock at hand.
 local lock, claims, order, counter
+-- The clock; the token at which all the grants of this call start; and the last that they may use.
+local time, first_token, floor
 
-local time
 local function now()
   if not time then
     local clock = call('TIME')
@@ -39,11 +39,29 @@ local function now()
   return time
 end
 
--- Runs a hash command on the lock. Gives `other_type` if the key is not a hash.
-local function on_lock(other_type, ...)
-  local reply = try(...)
+local function raise_floor(token)
+  if not floor then
+    -- The clock is nearly always the new floor, so one command reads the old one and writes that.
+    local text = call('SET', keys[#keys], string.format('+%d', now()), 'PX', FLOOR_LIFE_MS, 'GET') or '+0'
+    floor = (tonumber(text) or 0) + (sub(text, 1, 1) == '+' and 0 or UNRESERVED_TOKENS)
+    first_token = floor < time and time or floor + 1
+  end
+  if token > floor then floor = token end
+end
+
+local function grant(owner, ttl_ms, tokens)
+  if not (counter or floor) then raise_floor(0) end
+  local token = counter and call('INCRBY', counter, tokens) - tokens + 1 or first_token
+  if not counter and token + tokens - 1 > floor then floor = token + tokens - 1 end
+  call('HSET', lock, owner, '1')
+  call('PEXPIRE', lock, ttl_ms)
+  return token
+end
+
+-- Gives `other_type` if a hash command failed because the key is not a hash.
+local function unless_failed(reply, other_type)
   if type(reply) ~= 'table' then return reply end
-  if string.find(reply.err, 'WRONGTYPE', 1, true) then return other_type end
+  if find(reply.err, 'WRONGTYPE', 1, true) then return other_type end
   error(reply)
 end
 
@@ -53,251 +71,242 @@ local function tell(command, channel, message)
   return type(listeners) == 'number' and listeners > 0
 end
 
--- Doubling the life spares most later calls a write.
-local function keep(key, life_ms)
-  if call('PTTL', key) < life_ms then call('PEXPIRE', key, 2 * life_ms) end
-end
+-- Everything that only a contended lock needs. Lua makes a script's functions anew at each call,
+-- which costs more than a grant does, so these are made only when they are first used.
+local queue
+local function make_queue()
+  local OFFER_MS = 1000
+  local FOREIGN_TURN, FOREIGN_TURN_PERIOD = 25000, 100000
+  local SKIPS_MAX = 256
+  local inbox, format = arguments[3], string.format
 
----- Tokens. All the grants of one call start at the same token.
-
-local first_token, floor
-
-local function raise_floor(token)
-  if not floor then
-    -- The clock is nearly always the new floor, so one command reads the old one and writes that.
-    local text = call('SET', keys[#keys], format('+%d', now()), 'PX', FLOOR_LIFE_MS, 'GET') or '+0'
-    floor = (tonumber(text) or 0) + (string.sub(text, 1, 1) == '+' and 0 or UNRESERVED_TOKENS)
-    first_token = math.max(time, floor + 1)
+  -- Doubling the life spares most later calls a write.
+  local function keep(key, life_ms)
+    if call('PTTL', key) < life_ms then call('PEXPIRE', key, 2 * life_ms) end
   end
-  if token > floor then floor = token end
-end
 
-local function grant(owner, ttl_ms, tokens)
-  local token
-  if counter then
-    token = call('INCRBY', counter, tokens) - tokens + 1
-  else
-    raise_floor(0)
-    token = first_token
-    raise_floor(token + tokens - 1)
+  ---- The ledger: when the last foreign turn began, who stands back for it (true: everyone), and the
+  ---- claims that were withdrawn, each with the time at which it may be forgotten.
+
+  local turn_began, turn_binds, withdrawn
+
+  local function load_ledger()
+    local packed = call('HGET', claims, 'ledger')
+    turn_began, turn_binds, withdrawn = 0, false, false
+    if packed then turn_began, turn_binds, withdrawn = cmsgpack.unpack(packed) end
   end
-  call('HSET', lock, owner, '1')
-  call('PEXPIRE', lock, ttl_ms)
-  return token
-end
 
----- The ledger: when the last foreign turn began, who stands back for it (true: everyone), and the
----- claims that were withdrawn, each with the time at which it may be forgotten.
-
-local turn_began, turn_binds, withdrawn
-
-local function load_ledger()
-  local packed = call('HGET', claims, 'ledger')
-  turn_began, turn_binds, withdrawn = 0, false, false
-  if packed then turn_began, turn_binds, withdrawn = cmsgpack.unpack(packed) end
-end
-
-local function save_ledger(life_ms)
-  for owner, forget_at in pairs(withdrawn or {}) do
-    if forget_at < now() then withdrawn[owner] = nil end
+  local function save_ledger(life_ms)
+    for owner, forget_at in pairs(withdrawn or {}) do
+      if forget_at < now() then withdrawn[owner] = nil end
+    end
+    call('HSET', claims, 'ledger', cmsgpack.pack(turn_began, turn_binds, withdrawn))
+    keep(claims, life_ms)
   end
-  call('HSET', claims, 'ledger', cmsgpack.pack(turn_began, turn_binds, withdrawn))
-  keep(claims, life_ms)
-end
 
----- The queue.
+  ---- The queue.
 
-local function join(owner, ttl_ms, terms)
-  local tokens, waited, stamp, ready_for, silent_after, is_idle =
-    string.match(terms, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d)')
-  if not waited then return end
-  -- Scoring by the start of the wait keeps a caller's place across hand-offs, outages and failovers.
-  call('ZADD', order, format('%d', now() - waited), owner)
-  call('HSET', claims, owner,
-    cmsgpack.pack(inbox, time, ready_for + 0, silent_after + 0, stamp + 0, ttl_ms + 0, tokens + 0))
-  if is_idle == '1' then call('HSET', claims, 'idle', '1') end
-  local life_ms = math.ceil(silent_after / 1000)
-  keep(claims, life_ms)
-  keep(order, life_ms)
-end
+  local function join(owner, ttl_ms, terms)
+    local tokens, waited, stamp, ready_for, silent_after, is_idle =
+      string.match(terms, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d)')
+    if not waited then return end
+    -- Scoring by the start of the wait keeps a caller's place across hand-offs, outages and failovers.
+    call('ZADD', order, format('%d', now() - waited), owner)
+    call('HSET', claims, owner,
+      cmsgpack.pack(inbox, time, ready_for + 0, silent_after + 0, stamp + 0, ttl_ms + 0, tokens + 0))
+    if is_idle == '1' then call('HSET', claims, 'idle', '1') end
+    local life_ms = math.ceil(silent_after / 1000)
+    keep(claims, life_ms)
+    keep(order, life_ms)
+  end
 
-local function leave(owner)
-  if call('ZREM', order, owner) == 1 then call('HDEL', claims, owner) end
-end
+  local function leave(owner)
+    if call('ZREM', order, owner) == 1 then call('HDEL', claims, owner) end
+  end
 
--- Has waiters ask again: all of them if any has begun to ask seldom, and otherwise the first, if
--- `is_needed` says so of its terms.
-local function wake(is_needed)
-  local wakes_all = call('HDEL', claims, 'idle') == 1
-  for _, owner in ipairs(call('ZRANGE', order, '0', wakes_all and '-1' or '0')) do
-    local terms = call('HGET', claims, owner)
-    if terms then
-      local its_inbox, heard_at, ready_for = cmsgpack.unpack(terms)
-      if wakes_all or is_needed or ready_for > 0 and now() - heard_at > ready_for / 2 then
-        tell('PUBLISH', its_inbox, 'wake ' .. lock)
+  -- Has waiters ask again: all of them if any has begun to ask seldom, and otherwise the first, if
+  -- `is_needed` says so of its terms.
+  local function wake(is_needed)
+    local wakes_all = call('HDEL', claims, 'idle') == 1
+    for _, owner in ipairs(call('ZRANGE', order, '0', wakes_all and '-1' or '0')) do
+      local terms = call('HGET', claims, owner)
+      if terms then
+        local its_inbox, heard_at, ready_for = cmsgpack.unpack(terms)
+        if wakes_all or is_needed or ready_for > 0 and now() - heard_at > ready_for / 2 then
+          tell('PUBLISH', its_inbox, 'wake ' .. lock)
+        end
       end
     end
   end
-end
 
--- A waiter that was heard from a moment ago is granted the lock. Any other may be frozen, so it gets
--- an offer: a short lease on which nobody enters, and which its next acquire turns into a grant.
-local function serve(owner, its_inbox, heard_at, ready_for, silent_after, stamp, ttl_ms, tokens)
-  local silence = now() - heard_at
-  -- PUBLISH's own count comes too late for a grant, which cannot be taken back once it is announced.
-  if silence >= 0 and silence < ready_for and (try('PUBSUB', 'NUMSUB', its_inbox)[2] or 0) > 0 then
-    local token = grant(owner, ttl_ms, tokens)
-    local message = format('grant %s %d %d %d %d ', owner, stamp + silence, token, ttl_ms, tokens)
-    tell('PUBLISH', its_inbox, message .. lock)
-    return true
-  end
-  if not tell('PUBLISH', its_inbox, 'wake ' .. lock) or silence > silent_after then return false end
-  call('HSET', lock, owner, '1')
-  call('PEXPIRE', lock, math.min(ttl_ms, OFFER_MS))
-  return true
-end
-
--- Serves the first live waiter before `asker`, and says whether there was one. The next is woken,
--- so that it will just have been heard from if this hold is short.
-local function hand_off(asker)
-  for _ = 1, SKIPS_MAX do
-    local owner = call('ZPOPMIN', order)[1]
-    if not owner then return false end
-    local terms = call('HGET', claims, owner)
-    call('HDEL', claims, owner)
-    if owner == asker then return false end
-    if terms and serve(owner, cmsgpack.unpack(terms)) then
-      wake()
+  -- A waiter that was heard from a moment ago is granted the lock. Any other may be frozen, so it gets
+  -- an offer: a short lease on which nobody enters, and which its next acquire turns into a grant.
+  local function serve(owner, its_inbox, heard_at, ready_for, silent_after, stamp, ttl_ms, tokens)
+    local silence = now() - heard_at
+    -- PUBLISH's own count comes too late for a grant, which cannot be taken back once it is announced.
+    if silence >= 0 and silence < ready_for and (try('PUBSUB', 'NUMSUB', its_inbox)[2] or 0) > 0 then
+      local token = grant(owner, ttl_ms, tokens)
+      local message = format('grant %s %d %d %d %d ', owner, stamp + silence, token, ttl_ms, tokens)
+      tell('PUBLISH', its_inbox, message .. lock)
       return true
     end
+    if not tell('PUBLISH', its_inbox, 'wake ' .. lock) or silence > silent_after then return false end
+    call('HSET', lock, owner, '1')
+    call('PEXPIRE', lock, math.min(ttl_ms, OFFER_MS))
+    return true
   end
-  return false
-end
 
----- The operations.
+  -- Serves the first live waiter before `asker`, and says whether there was one. The next is woken,
+  -- so that it will just have been heard from if this hold is short.
+  local function hand_off(asker)
+    for _ = 1, SKIPS_MAX do
+      local owner = call('ZPOPMIN', order)[1]
+      if not owner then return false end
+      local terms = call('HGET', claims, owner)
+      call('HDEL', claims, owner)
+      if owner == asker then return false end
+      if terms and serve(owner, cmsgpack.unpack(terms)) then
+        wake()
+        return true
+      end
+    end
+    return false
+  end
 
--- Whether none of the keys exists that would need a closer look. One command answers for all locks.
-local is_quiet
+  queue = { leave = leave }
 
--- Asking again is harmless, and is how a waiter shows that it is alive and takes up an offer.
--- `terms` is the number of tokens wanted. For a claim that joins the queue, it goes on with: how long
---   the caller has waited; the time on the caller's clock, which a hand-off quotes; for how long it
---   takes a grant unasked; the silence after which it is skipped; and 1 if it now asks seldom.
--- Reply: the first token or, if busy,
---   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
-local function acquire(owner, ttl_ms, terms)
-  if not is_quiet and (count == 1 or call('EXISTS', lock, claims) > 0) then
+  -- Queues `owner` and says how the lock is busy, unless it is that claim's turn.
+  function queue.wait(owner, ttl_ms, terms)
     load_ledger()
     if withdrawn and withdrawn[owner] then return { -1, 0 } end
     -- A key of another type is somebody's lock too.
-    local holder = on_lock('', 'HRANDFIELD', lock)
-    local is_foreign = holder and not string.find(holder, '^lockstorm%.')
+    local holder = unless_failed(try('HRANDFIELD', lock), '')
+    local is_foreign = holder and not find(holder, '^lockstorm%.')
     local turn_left = (turn_binds == true or turn_binds == inbox) and turn_began + FOREIGN_TURN - now()
     local stands_back = turn_left and not holder and turn_left > 0 and turn_left <= FOREIGN_TURN
     if turn_binds and not stands_back then
       turn_binds = false
       save_ledger(FOREIGN_TURN_PERIOD / 1000)
     end
-    if holder ~= owner then
-      if holder or stands_back or call('EXISTS', order) == 1 then join(owner, ttl_ms, terms) end
-      if stands_back then return { math.ceil(turn_left / 1000), 1 } end
-      if holder or hand_off(owner) then return { call('PTTL', lock), is_foreign and 1 or 0 } end
-      leave(owner)
-      wake()
-    end
+    if holder == owner then return nil end
+    if holder or stands_back or call('EXISTS', order) == 1 then join(owner, ttl_ms, terms) end
+    if stands_back then return { math.ceil(turn_left / 1000), 1 } end
+    if holder or hand_off(owner) then return { call('PTTL', lock), is_foreign and 1 or 0 } end
+    leave(owner)
+    wake()
   end
-  return grant(owner, ttl_ms, tonumber(string.match(terms, '^%d+')))
-end
 
--- Tells a node of a quorum the last token of a grant, so that the next majority chooses higher ones.
--- Reply: 1 if the owner holds the lock, which then lasts at least `ttl_ms`, else 0.
-local function confirm(owner, ttl_ms, last_token)
-  if on_lock(0, 'HEXISTS', lock, owner) == 0 then return 0 end
-  call('PEXPIRE', lock, ttl_ms, 'GT')
-  raise_floor(tonumber(last_token))
-  return 1
-end
-
--- Frees the lock or hands it off. Clients of other libraries can only race for a free key, so while
--- any of them waits, ours stand back now and then.
-local function pass_on()
-  local name = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
-  local channel, sharded = 'redisson_lock__channel:' .. name, mode == 'cluster'
-  local publish = sharded and 'SPUBLISH' or 'PUBLISH'
-  local is_free = is_quiet or count > 1 and call('EXISTS', claims) == 0
-  if is_free and not tell(publish, channel, '0') or not claims then return end
-
-  load_ledger()
-  local yields = mode == 'quorum' or math.abs(now() - turn_began) > FOREIGN_TURN_PERIOD
-  if yields then
-    -- Our own listeners also subscribe to a second channel. A quorum has no queue, so there anyone
-    -- but the caller counts as foreign.
-    local ours = 'lockstorm:listening:' .. name .. (mode == 'quorum' and inbox or '')
-    local counts = try('PUBSUB', sharded and 'SHARDNUMSUB' or 'NUMSUB', channel, ours)
-    yields = not counts.err and counts[2] > counts[4]
-  end
-  if not yields and hand_off() then return end
-  if not is_free then tell(publish, channel, '0') end
-  if yields then
-    turn_began, turn_binds = now(), mode ~= 'quorum' or inbox
-    save_ledger(FOREIGN_TURN_PERIOD / 1000)
-  end
-  wake(true)
-end
-
-local receipts, earlier_receipts = {}, nil
-
--- Ends a claim, whether it holds the lock or waits for it.
--- `use` is `entered` if a caller entered under the claim; `resent` if one did, and an earlier release
---   may have run; `unused` if none did; and `forced` if the claim is another client's.
--- `withdraw_ms` is for how long an acquire of this claim may still arrive and must be turned down.
--- Reply: 1 if the owner held the lock to the end, else 0.
-local function release(owner, use, withdraw_ms)
-  if withdraw_ms ~= '0' then
+  function queue.withdraw(owner, life_ms)
     load_ledger()
     withdrawn = withdrawn or {}
-    withdrawn[owner] = now() + withdraw_ms * 1000
-    save_ledger(tonumber(withdraw_ms))
+    withdrawn[owner] = now() + life_ms * 1000
+    save_ledger(life_ms)
   end
-  local receipt = string.match(owner, ':%d+$')
-  if on_lock(0, 'HDEL', lock, owner) == 1 then
-    if use == 'entered' or use == 'resent' then receipts[#receipts + 1] = receipt end
-    -- Announcing the return of a minority's vote would make a quorum's waiters wake each other for ever.
-    if mode ~= 'quorum' or use ~= 'unused' then pass_on() end
-    return 1
+
+  -- Hands a free lock off, or else announces it. Clients of other libraries can only race for a free
+  -- key, so while any of them waits, ours stand back now and then.
+  function queue.pass_on(publish, channel, is_announced)
+    load_ledger()
+    local yields = mode == 'quorum' or math.abs(now() - turn_began) > FOREIGN_TURN_PERIOD
+    if yields then
+      -- Our own listeners also subscribe to a second channel. A quorum has no queue, so there anyone
+      -- but the caller counts as foreign.
+      local ours = 'lockstorm:listening:' .. sub(channel, #REDISSON_CHANNEL + 1) .. (mode == 'quorum' and inbox or '')
+      local counts = try('PUBSUB', mode == 'cluster' and 'SHARDNUMSUB' or 'NUMSUB', channel, ours)
+      yields = not counts.err and counts[2] > counts[4]
+    end
+    if not yields and hand_off() then return end
+    if not is_announced then tell(publish, channel, '0') end
+    if yields then
+      turn_began, turn_binds = now(), mode ~= 'quorum' or inbox
+      save_ledger(FOREIGN_TURN_PERIOD / 1000)
+    end
+    wake(true)
   end
-  if not claims then return 0 end
-  leave(owner)
-  if use ~= 'resent' then return 0 end
-  -- WAIT vouches only for what came before this connection's last write.
-  raise_floor(0)
-  earlier_receipts = earlier_receipts or call('GET', keys[#keys - 1]) or ''
-  return string.find(earlier_receipts .. table.concat(receipts) .. ':', receipt .. ':', 1, true) and 1 or 0
+
+  return queue
 end
 
-local run = operation == 'acquire' and acquire or operation == 'release' and release or confirm
-local has_counters = #keys - (run == release and 2 or 1) > 3 * count
+-- The operation, for one lock. `is_quiet` says that no key exists which would need a closer look.
+local run, receipts
+
+if operation == 'acquire' then
+  -- Asking again is harmless, and is how a waiter shows that it is alive and takes up an offer.
+  -- `terms` is the number of tokens wanted. For a claim that joins the queue, it goes on with: how long
+  --   the caller has waited; the time on the caller's clock, which a hand-off quotes; for how long it
+  --   takes a grant unasked; the silence after which it is skipped; and 1 if it now asks seldom.
+  -- Reply: the first token or, if busy,
+  --   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
+  function run(is_quiet, owner, ttl_ms, terms)
+    local is_contended = not is_quiet and (count == 1 or call('EXISTS', lock, claims) > 0)
+    return is_contended and (queue or make_queue()).wait(owner, ttl_ms, terms)
+      or grant(owner, ttl_ms, sub(terms, 1, 2) == '1 ' and 1 or string.match(terms, '^%d+') + 0)
+  end
+elseif operation == 'release' then
+  local publish, earlier_receipts = mode == 'cluster' and 'SPUBLISH' or 'PUBLISH', nil
+  receipts = {}
+  -- Ends a claim, whether it holds the lock or waits for it.
+  -- `use` is `entered` if a caller entered under the claim; `resent` if one did, and an earlier release
+  --   may have run; `unused` if none did; and `forced` if the claim is another client's.
+  -- `withdraw_ms` is for how long an acquire of this claim may still arrive and must be turned down.
+  -- Reply: 1 if the owner held the lock to the end, else 0.
+  function run(is_quiet, owner, use, withdraw_ms)
+    if withdraw_ms ~= '0' then (queue or make_queue()).withdraw(owner, withdraw_ms + 0) end
+    local receipt = sub(owner, (find(owner, ':', 1, true)))
+    local deleted = try('HDEL', lock, owner)
+    if deleted ~= 1 and unless_failed(deleted, 0) == 0 then
+      if not claims then return 0 end
+      if not is_quiet then (queue or make_queue()).leave(owner) end
+      if use ~= 'resent' then return 0 end
+      -- WAIT vouches only for what came before this connection's last write.
+      raise_floor(0)
+      earlier_receipts = earlier_receipts or call('GET', keys[#keys - 1]) or ''
+      return find(earlier_receipts .. table.concat(receipts) .. ':', receipt .. ':', 1, true) and 1 or 0
+    end
+    if use == 'entered' or use == 'resent' then receipts[#receipts + 1] = receipt end
+    -- Announcing the return of a minority's vote would make a quorum's waiters wake each other for ever.
+    if mode == 'quorum' and use == 'unused' then return 1 end
+
+    local channel = find(lock, '{', 1, true) and REDISSON_CHANNEL .. lock or REDISSON_CHANNEL .. '{' .. lock .. '}'
+    local is_free = is_quiet or count > 1 and call('EXISTS', claims) == 0
+    local is_wanted = not is_free or tell(publish, channel, '0')
+    if is_wanted and claims then (queue or make_queue()).pass_on(publish, channel, is_free) end
+    return 1
+  end
+else
+  -- Tells a node of a quorum the last token of a grant, so that the next majority chooses higher ones.
+  -- Reply: 1 if the owner holds the lock, which then lasts at least `ttl_ms`, else 0.
+  function run(_, owner, ttl_ms, last_token)
+    if unless_failed(try('HEXISTS', lock, owner), 0) == 0 then return 0 end
+    call('PEXPIRE', lock, ttl_ms, 'GT')
+    raise_floor(last_token + 0)
+    return 1
+  end
+end
+
+local has_counters = #keys - (receipts and 2 or 1) > 3 * count
+-- One command answers for all the locks.
+local are_all_quiet = #keys == 1 or call('EXISTS', unpack(keys, receipts and count + 1 or 1, 2 * count)) == 0
 local replies, seen = {}, {}
-local are_all_quiet = #keys == 1
-  or call('EXISTS', unpack(keys, run == release and count + 1 or 1, 2 * count)) == 0
 
 for index = 1, count do
   lock, claims, order = keys[index], keys[count + index], keys[2 * count + index]
   counter = has_counters and keys[3 * count + index]
-  -- Two claims of one client may be for the same lock.
-  is_quiet, seen[lock] = are_all_quiet and not seen[lock], true
-  -- One lock's error must not undo or hide what was done for the others.
   local at = 3 * index + 2
-  local is_done, reply = pcall(run, arguments[at], arguments[at + 1], arguments[at + 2])
+  -- One lock's error must not undo or hide what was done for the others.
+  local is_done, reply =
+    pcall(run, are_all_quiet and not seen[lock], arguments[at], arguments[at + 1], arguments[at + 2])
   replies[index] = is_done and reply or type(reply) == 'table' and reply.err or tostring(reply)
+  -- Two claims of one client may be for the same lock.
+  if index < count then seen[lock] = true end
 end
 
 if floor and floor > time then
   -- The floor must last until the clock has passed it.
-  local life_ms = format('%d', (floor - time) / 1000 + FLOOR_LIFE_MS)
-  call('SET', keys[#keys], format('+%d', floor), 'PX', life_ms)
+  local life_ms = string.format('%d', (floor - time) / 1000 + FLOOR_LIFE_MS)
+  call('SET', keys[#keys], string.format('+%d', floor), 'PX', life_ms)
 end
-if receipts[1] and #keys > 1 then
+if receipts and receipts[1] and #keys > 1 then
   local text = table.concat(receipts)
   if call('APPEND', keys[#keys - 1], text) == #text then call('PEXPIRE', keys[#keys - 1], arguments[4]) end
 end
