@@ -43,6 +43,6 @@ pub fn run(warmup: Duration, duration: Duration, settings: &str) -> Measured {
     let sandbox = Sandbox::new();
     let (warmup, duration) = (warmup.as_millis(), duration.as_millis());
     let times = format!("warmup = '{warmup}ms'\nduration = '{duration}ms'");
-    sandbox.write("scenario.toml", format!("{times}\n{settings}"));
+    sandbox.write("scenario.toml", format!("{times}\ngate.speed_only = true\n{settings}"));
     measure(&sandbox, &["run", "scenario.toml", "--json"])
 }

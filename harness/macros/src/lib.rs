@@ -12,7 +12,8 @@ use proc_macro::TokenStream;
 ///
 /// The function returns `Result<T, E>` with `E: From<lockstorm_lock::Error>`. If the lock is not
 /// acquired the body does not run, and the caller gets that error. If the lock is lost the body is
-/// stopped where it next awaits, and the caller gets `Error::Lost`.
+/// stopped where it next awaits, and the caller gets `Error::Lost`. If the body calls a function with
+/// the same client and key, that one re-enters.
 ///
 /// | Setting | Meaning | Default |
 /// |---|---|---|
