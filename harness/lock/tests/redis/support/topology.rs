@@ -23,10 +23,14 @@ pub async fn until_acknowledged(primary: &Server, replicas: usize) {
     let mut probe = redis::pipe();
     probe.cmd("SET").arg("{job}:ready").arg(1).arg("PX").arg(100).ignore();
     probe.cmd("WAIT").arg(replicas).arg(10);
-    until("replicas acknowledge", || {
-        probe.query::<(usize,)>(&mut connection).unwrap().0 >= replicas
-    })
-    .await;
+    // A write from before a replica attached counts as acknowledged once that has loaded the data,
+    // which can be a second before it follows the stream. The second round's write comes after.
+    for _ in 0..2 {
+        until("replicas acknowledge", || {
+            probe.query::<(usize,)>(&mut connection).unwrap().0 >= replicas
+        })
+        .await;
+    }
 }
 
 /// Sentinels that know each other and the primary's replicas. `address` is how they reach it.
