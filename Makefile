@@ -14,7 +14,7 @@ test: redis
 # The tests that need more than Redis.
 test-peers: redis
 	$(INSTALL) peers
-	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests --test peers --lib -- --test-threads=2
+	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo test --locked --features peer-tests -p lockstorm -p lockstorm-proxy --test peers --lib -- --test-threads=2
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" harness/lock/tests/with-redisson.sh
 	harness/lock/tests/upgrade/run.sh
 
@@ -61,7 +61,7 @@ lint-dashboards:
 # The report's script and style, and its browser test. It needs Node.js.
 lint-report:
 	rm -rf target/report-lint && mkdir -p target/report-lint
-	cp harness/src/export/report/assets/* harness/tests/peers/report.mjs target/report-lint
+	cp harness/output/src/report/assets/* harness/tests/peers/report.mjs target/report-lint
 	cd target/report-lint && echo '{ "type": "module" }' >package.json \
 		&& $(CURDIR)/harness/scripts/lint-javascript.sh playwright-core@1.64.1
 

@@ -1,7 +1,8 @@
 //! Bare loops over the library: against bare round trips, and against the harness.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use lockstorm_lock::{Error, Locks, Options, locked};
@@ -57,7 +58,7 @@ async fn cycles_us(address: &str, duration: Duration) -> [f64; 5] {
     let set = redis::cmd("SET").arg(&["string", "owner", "NX", "PX", "30000"]).clone();
     let pairs = [
         [redis::cmd("PING"), redis::cmd("PING")],
-        [set, script(include_str!("../src/worker/setnx/release.lua"), "string").await],
+        [set, script(include_str!("../drivers/src/worker/setnx/release.lua"), "string").await],
         [script(TAKE_A_HASH, "hash").await, script(FREE_A_HASH, "hash").await],
     ];
     let mut times = [0.0; 5];

@@ -5,8 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use lockstorm::proxy::{Proxy, Traffic};
 use lockstorm_model::scenario::{Direction, FaultKind};
+use lockstorm_proxy::{Proxy, Traffic};
 use serde_json::json;
 
 use crate::support::own_redis::reserve_port;

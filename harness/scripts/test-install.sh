@@ -21,7 +21,7 @@ git clone --quiet "$checkout" "$scratch/clone"
 cd "$scratch/clone"
 rm -rf "$CARGO_TARGET_DIR/package"
 # Cargo would take our crates as built from an earlier clone, which it still has, for this one's.
-cargo clean --quiet -p lockstorm -p lockstorm-lock -p lockstorm-macros -p lockstorm-model
+cargo clean --quiet --workspace
 cargo package --quiet --workspace --no-verify
 
 mkdir "$scratch/crates"

@@ -1,6 +1,6 @@
 //! The proxy passes on every byte, and finds the same frames however the stream is split.
 
-#[path = "../../src/proxy/frame.rs"]
+#[path = "../../proxy/src/frame.rs"]
 mod frame;
 
 use frame::{Framer, Piece, elements};

@@ -1,7 +1,7 @@
 //! A message of the driver protocol that is accepted can be written as one line, and read again.
 
 #[allow(dead_code)]
-#[path = "../../src/protocol.rs"]
+#[path = "../../drivers/src/protocol.rs"]
 mod messages;
 
 use messages::{Order, Report, line};

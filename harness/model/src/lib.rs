@@ -22,6 +22,7 @@ pub mod gate;
 pub mod history;
 pub mod invariant;
 pub mod judge;
+pub mod live;
 pub mod log;
 pub mod repeat;
 pub mod result;

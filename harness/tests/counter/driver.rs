@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{Seek, Write};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
 use std::thread::{sleep, spawn};
 use std::time::Duration;
 
-use lockstorm::clock;
 use lockstorm_lock::{Locks, Options};
+use lockstorm_system::clock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

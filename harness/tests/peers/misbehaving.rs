@@ -7,7 +7,7 @@ const LAST_WORDS: &str = "the driver's last words";
 
 /// The command of a driver that runs the Python in `flaw` first. `later(act)` acts in mid-run.
 fn flawed(sandbox: &Sandbox, flaw: &str) -> Vec<String> {
-    let mut command = lockstorm::peers::command("redis-py", None).unwrap();
+    let mut command = lockstorm_drivers::peers::command("redis-py", None).unwrap();
     let program = format!(
         r#"
 import os, runpy, signal, sys, time

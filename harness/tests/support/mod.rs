@@ -17,10 +17,9 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use lockstorm_model::history::{Event, Reader};
+use processes::Started;
 use serde_json::Value;
 use tempfile::TempDir;
-
-use processes::Started;
 
 pub const LOCKSTORM: &str = env!("CARGO_BIN_EXE_lockstorm");
 /// Where [`Sandbox::run`] puts the files of a scenario without variants.

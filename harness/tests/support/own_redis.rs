@@ -31,7 +31,7 @@ pub struct OwnRedis {
 
 /// A port that only a server which asks to reuse it can take.
 pub fn reserve_port() -> (TcpSocket, u16) {
-    let socket = lockstorm::proxy::reserve_port().unwrap();
+    let socket = lockstorm_proxy::reserve_port().unwrap();
     let port = socket.local_addr().unwrap().port();
     (socket, port)
 }

@@ -8,6 +8,7 @@ mod shift;
 #[cfg(test)]
 mod tests;
 
+use pairing::Pair;
 pub use pairing::{Outline, Pairing};
 pub use shift::FALSE_ALARM_RATE;
 
@@ -15,7 +16,6 @@ use crate::repeat::repetitions;
 pub use crate::result::{RunComparison, Shift, Trend, VariantComparison};
 use crate::result::{RunResult, VariantResult, Verdict};
 use crate::scenario::{Figure, Quantile, Timing};
-use pairing::Pair;
 
 /// With fewer on either side, the spread between repetitions is all but unknown.
 pub const FEWEST_REPETITIONS: usize = 3;

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::measure::{is_confirmed, measure, shown};
 use super::shrink::shrink;
-use super::stuck;
 use super::trials::Trials;
 use super::{
     Breach, Brief, Coverage, Diagnosis, Exploration, Finding, Observation, Outcome, Purpose, Rig,
-    Symptom,
+    Symptom, stuck,
 };
 use crate::scenario::Variant;
 use crate::time::Nanos;

@@ -4,10 +4,9 @@ mod file;
 mod merge;
 mod row;
 
-use serde::{Deserialize, Serialize};
-
 pub use file::{Reader, Writer};
 pub use merge::Merge;
+use serde::{Deserialize, Serialize};
 
 use crate::shard::{Fleet, Part};
 use crate::time::Nanos;

@@ -15,8 +15,6 @@ use std::collections::BinaryHeap;
 use std::io::BufRead;
 use std::mem;
 
-use string_interner::{DefaultStringInterner as Interner, Symbol as _};
-
 use events::Event;
 use holds::{Hold, Symbol};
 pub use layout::{Action, Alias, Field, Layout};
@@ -24,6 +22,7 @@ use read::Skipped;
 use record::{Kind, excerpt};
 use stamp::{Notation, Stamp};
 pub use stamp::{Unit, UtcOffset};
+use string_interner::{DefaultStringInterner as Interner, Symbol as _};
 use survey::{SetAside, Survey, similar};
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Outcome, Release};

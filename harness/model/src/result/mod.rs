@@ -6,10 +6,9 @@ mod figures;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::check::Cause;
 use crate::estimate::Interval;

@@ -10,9 +10,8 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 pub use clock::{Placement, Reading, TOUCH_LIMIT};
+use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Fault, FaultKind, Target, Variant, limits};
 use crate::time::Nanos;

@@ -34,7 +34,7 @@ impl Lock {
     /// It runs on the Python and the `protocol.py` of the redis-py driver.
     fn named(name: &str) -> Self {
         let (sandbox, driver) =
-            (Sandbox::new(), lockstorm::peers::command("redis-py", None).unwrap());
+            (Sandbox::new(), lockstorm_drivers::peers::command("redis-py", None).unwrap());
         let protocol = Path::new(&driver[1]).with_file_name("protocol.py");
         std::fs::copy(protocol, sandbox.path("protocol.py")).unwrap();
         sandbox.write("locks.py", include_str!("locks.py"));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use lockstorm::protocol::{Order, Report};
+use lockstorm_drivers::protocol::{Order, Report};
 use serde_json::{Deserializer, Value};
 
 use super::{Reader, shell};

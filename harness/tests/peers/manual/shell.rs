@@ -40,7 +40,7 @@ pub fn check_spelling(block: &str) {
             // A variable's value is not known here.
             ["lockstorm", ..] if !line.contains('$') => {
                 let arguments = words.iter().take_while(|word| ![">", "|", "&"].contains(word));
-                if let Err(error) = lockstorm::cli::Cli::try_parse_from(arguments) {
+                if let Err(error) = lockstorm::commands::Cli::try_parse_from(arguments) {
                     panic!("{line}\n{error}");
                 }
             }
@@ -93,7 +93,7 @@ fn bash(reader: &Reader, script: &str) -> Finished {
     bash.args(["-euxo", "pipefail", "-c", script]).current_dir(&reader.folder);
     bash.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
     bash.env("TMPDIR", reader.sandbox.path("tmp"));
-    bash.env_remove(lockstorm::URL_VARIABLE).env_remove("GITHUB_STEP_SUMMARY");
+    bash.env_remove(lockstorm_testbed::URL_VARIABLE).env_remove("GITHUB_STEP_SUMMARY");
     Finished::from(bash.output().unwrap()).exits(0)
 }
 

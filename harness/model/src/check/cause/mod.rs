@@ -6,9 +6,8 @@ mod holders;
 mod servers;
 mod timeline;
 
-use serde::{Deserialize, Serialize};
-
 pub use circumstances::Circumstances;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -8,9 +8,8 @@ mod filters;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
 pub(super) use filters::{Losses, Tokens, Updates};
+use rustc_hash::FxHashMap;
 
 use crate::attempt::{Attempt, Change, Ending, Outcome};
 use crate::history::Key;

@@ -25,9 +25,9 @@ mod words;
 
 pub use error::ScenarioError;
 pub use overrides::Override;
+use tree::Node;
 
 use super::{Scenario, limits};
-use tree::Node;
 
 /// The text of a scenario, and where it came from.
 #[derive(Clone, Debug, PartialEq, Eq)]

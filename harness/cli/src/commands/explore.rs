@@ -1,0 +1,226 @@
+//! `lockstorm explore`: searches for the faults that break a lock, and writes them as scenarios.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::builder::PossibleValuesParser;
+use indicatif::{ProgressBar, ProgressStyle};
+use lockstorm_model::explore::{Bounds, Brief, TROUBLES, explore};
+use lockstorm_model::history::FORMAT;
+use lockstorm_model::result::Verdict;
+use lockstorm_model::scenario::{Scenario, Variant, format_duration, limits, parse_duration};
+use lockstorm_output::terminal;
+use lockstorm_runner::{JOBS_LIMIT, Runner};
+use lockstorm_saved as saved;
+use lockstorm_system::{BadInput, runtime};
+use lockstorm_testbed::Choices;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use super::gating::from_one_to;
+use super::output;
+use super::selection::Selection;
+use crate::explore::report::{Folders, Report};
+use crate::explore::{Bench, Probe, probe};
+
+const REPORT: &str = "exploration.json";
+/// Drivers that take longer than this to start keep a core busy for much of a trial.
+const QUICK_START: Duration = Duration::from_millis(700);
+const JOBS_PER_CORE: usize = 3;
+const MOST_JOBS_BY_DEFAULT: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A scenario file or a built-in name. Its lock and its servers are explored
+    target: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    /// How long to search and shrink, shared among the variants
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = between(Duration::from_secs(1), limits::DURATION))]
+    budget: Duration,
+    /// Write the findings in this new or empty folder [default: a new one in lockstorm-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Try only these kinds of trouble [default: all]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = kinds())]
+    faults: Vec<String>,
+    /// Leave these kinds out
+    #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = kinds(), hide_possible_values = true)]
+    without: Vec<String>,
+    /// Strike only workers and their links, never a server
+    #[arg(long)]
+    spare_servers: bool,
+    /// Count as a finding what every lease lock does, too
+    #[arg(long)]
+    strict: bool,
+    /// Stop at the first finding that reproduces reliably
+    #[arg(long)]
+    first: bool,
+    /// The lock's ttl in trials. Holds and faults are scaled to it
+    #[arg(long, value_name = "DURATION", default_value = "600ms", value_parser = between(Duration::from_millis(300), Duration::from_secs(30)))]
+    ttl: Duration,
+    /// Run this many trials at once [default: three a core, or one for a driver that is slow to start]
+    #[arg(long, value_name = "N", value_parser = from_one_to(JOBS_LIMIT))]
+    jobs: Option<usize>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// The server program [default: redis-server or valkey-server on PATH]
+    #[arg(long, value_name = "BIN")]
+    redis_server: Option<PathBuf>,
+}
+
+/// What the explorations of a scenario's variants share.
+struct Expedition {
+    runtime: Runtime,
+    scenario: Scenario,
+    runner: Runner,
+    out: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Verdict> {
+        let mut scenarios = self.selection.scenarios(std::slice::from_ref(&self.target))?;
+        if scenarios.len() > 1 {
+            bail!(BadInput(format!(
+                "{} has several scenarios. Name one of them",
+                self.target.display()
+            )));
+        }
+        if self.kinds().is_empty() {
+            bail!(BadInput("--without leaves no kind of trouble to try".into()));
+        }
+        for variant in scenarios[0].variants.iter_mut().filter(|variant| !variant.faults.is_empty())
+        {
+            output::remark(&format!(
+                "The faults of variant {} are left out: explore draws its own.",
+                variant.name
+            ));
+            variant.faults.clear();
+        }
+        let runtime = runtime()?;
+        let equipment =
+            runtime.block_on(Choices::private(self.redis_server.clone()).equip(&mut scenarios))?;
+        let runner = runtime.block_on(async { Runner::new(equipment) })?;
+        let expedition = Expedition {
+            runtime,
+            scenario: scenarios.remove(0),
+            runner,
+            out: saved::create_empty(self.out.as_deref())?,
+        };
+        let out = &expedition.out;
+
+        let (mut reports, end) = (Vec::new(), Instant::now() + self.budget);
+        let variants = &expedition.scenario.variants;
+        for (index, variant) in
+            variants.iter().enumerate().take_while(|_| !expedition.runner.interrupt.is_raised())
+        {
+            let share =
+                end.saturating_duration_since(Instant::now()) / (variants.len() - index) as u32;
+            let out = if variants.len() > 1 {
+                out.join(saved::slug(index, &variant.name))
+            } else {
+                out.clone()
+            };
+            let report = self.explore(&expedition, variant, share, &out).with_context(|| {
+                format!("cannot explore {}, variant {}", expedition.scenario.name, variant.name)
+            })?;
+            if !self.json {
+                output::print(&terminal::plain(&(report.lines().join("\n") + "\n\n")))?;
+            }
+            reports.push(report);
+        }
+
+        let mut verdict = Verdict::worst(reports.iter().map(|report| report.verdict));
+        let interrupted = expedition.runner.interrupt.is_raised();
+        if interrupted {
+            output::remark("The search was interrupted, so it cannot pass.");
+            verdict = verdict.max(Verdict::Inconclusive);
+        }
+        let name = &expedition.scenario.name;
+        let whole = json!({"format": FORMAT, "verdict": verdict, "scenario": name, "interrupted": interrupted, "variants": reports});
+        let (whole, path) = (format!("{whole:#}\n"), out.join(REPORT));
+        fs::write(&path, &whole).with_context(|| format!("cannot write {}", path.display()))?;
+        output::print(&if self.json { whole } else { terminal::verdict_line(verdict) })?;
+        output::remark(&format!("Saved in {}", out.display()));
+        Ok(verdict)
+    }
+
+    fn explore(
+        &self,
+        expedition: &Expedition,
+        variant: &Variant,
+        budget: Duration,
+        out: &Path,
+    ) -> Result<Report> {
+        let Expedition { runtime, scenario, runner, out: whole } = expedition;
+        let deadline = Instant::now() + budget;
+        let trials = TempDir::with_prefix_in("trials-", whole)
+            .map_err(|error| saved::unusable(whole, error))?;
+        let Probe { polls, mut impossible, start_up } =
+            runtime.block_on(probe(variant, &runner.equipment, trials.path()))?;
+        let mut kinds = self.kinds();
+        impossible.retain(|kind, _| kinds.remove(kind));
+        if let Some((kind, why)) = impossible.first_key_value().filter(|_| !self.faults.is_empty())
+        {
+            bail!(BadInput(format!("cannot try {kind}: {why}")));
+        }
+        let ttl = Duration::from_millis(self.ttl.as_millis() as u64);
+        let brief = Brief {
+            base: variant.clone(),
+            bounds: Bounds { kinds, spares_servers: self.spare_servers, ttl, polls },
+            seed: variant.seed,
+            is_strict: self.strict,
+            stops_at_first: self.first,
+        };
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {pos} trials, {msg}")?;
+        let mut bench = Bench {
+            runtime,
+            scenario,
+            runner,
+            trials: trials.path(),
+            jobs: self.jobs.unwrap_or_else(|| default_jobs(start_up)),
+            deadline,
+            progress: ProgressBar::new_spinner().with_style(style),
+            remark: output::remark,
+            is_strict: self.strict,
+        };
+        let exploration = explore(&brief, &mut bench);
+        bench.progress.finish_and_clear();
+        let name = format!("{}, {}", scenario.name, variant.name);
+        Report::save(name, exploration, impossible, &Folders { trials: trials.path(), out })
+    }
+
+    fn kinds(&self) -> BTreeSet<&'static str> {
+        let names =
+            |list: &[String], kind: &str| list.iter().any(|name| name.eq_ignore_ascii_case(kind));
+        let is_in = |kind: &&str| {
+            (self.faults.is_empty() || names(&self.faults, kind)) && !names(&self.without, kind)
+        };
+        TROUBLES.iter().copied().filter(is_in).collect()
+    }
+}
+
+fn default_jobs(start_up: Duration) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (cores * if start_up < QUICK_START { JOBS_PER_CORE } else { 1 }).min(MOST_JOBS_BY_DEFAULT)
+}
+
+fn kinds() -> PossibleValuesParser {
+    PossibleValuesParser::new(TROUBLES.iter().copied())
+}
+
+fn between(least: Duration, most: Duration) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+    move |text| {
+        let duration = parse_duration(text)?;
+        let [from, to] = [least, most].map(format_duration);
+        (least..=most)
+            .contains(&duration)
+            .then_some(duration)
+            .ok_or_else(|| format!("it must be from {from} to {to}"))
+    }
+}

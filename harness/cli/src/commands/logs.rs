@@ -1,0 +1,105 @@
+//! The part of `lockstorm check` that reads a user's own logs.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use lockstorm_model::history::HistoryError;
+use lockstorm_model::log::{Action, Alias, Field, Layout, Log, Unit, UtcOffset};
+use lockstorm_model::result::ScenarioResult;
+use lockstorm_model::scenario::parse_duration;
+use lockstorm_model::time::nanos;
+use lockstorm_saved as saved;
+use lockstorm_saved::walk;
+use lockstorm_system::BadInput;
+
+#[derive(clap::Args)]
+#[group(id = "logs")]
+#[command(next_help_heading = "For your own logs")]
+pub struct Flags {
+    /// The most that two hosts' clocks differ by
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    clock_skew: Option<Duration>,
+    /// What the log calls key, owner, token, enter, exit, time or event, as in key=lock.name.
+    /// Several for key or owner are joined
+    #[arg(long, value_name = "FIELD=NAME")]
+    field: Vec<Alias<Field>>,
+    /// What the log calls the event acquired or released, as in 'acquired=got lock'
+    #[arg(long, value_name = "EVENT=WORD")]
+    event: Vec<Alias<Action>>,
+    /// The unit of times that are numbers: s, ms, us or ns [default: the end of the field's name]
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<Unit>,
+    /// The offset of dates that have none, such as +00:00
+    #[arg(long, value_name = "OFFSET", allow_hyphen_values = true)]
+    utc_offset: Option<UtcOffset>,
+    /// Skip text between JSON lines, and files that have no hold
+    #[arg(long)]
+    skip_unrelated: bool,
+}
+
+impl Flags {
+    /// Without a log, a flag would be ignored in silence.
+    pub fn refuse_any(&self) -> Result<()> {
+        if self.clock_skew.is_some() {
+            bail!(BadInput(
+                "--clock-skew is for logs: a saved run has one clock, and shards measure theirs"
+                    .into()
+            ));
+        }
+        let given = [
+            ("--field", !self.field.is_empty()),
+            ("--event", !self.event.is_empty()),
+            ("--time-unit", self.time_unit.is_some()),
+            ("--utc-offset", self.utc_offset.is_some()),
+            ("--skip-unrelated", self.skip_unrelated),
+        ];
+        match given.iter().find(|(_, is_given)| *is_given) {
+            Some((flag, _)) => bail!(BadInput(format!("{flag} is for logs, and none was given"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Judges these files, and those in these folders, as one log.
+    pub fn judge(self, paths: &[&PathBuf]) -> Result<ScenarioResult> {
+        let layout = Layout {
+            fields: self.field,
+            events: self.event,
+            unit: self.time_unit,
+            offset: self.utc_offset,
+            skips_unrelated: self.skip_unrelated,
+        };
+        let mut log = Log::default();
+        for path in paths {
+            for file in files(path)? {
+                read(&mut log, &file, &layout).map_err(|error| saved::unreadable(&file, error))?;
+            }
+        }
+        if let Some(name) = log.unused_token_name(&layout) {
+            bail!(BadInput(format!("no hold has the field `{name}`, which --field token= names")));
+        }
+        let name = match paths {
+            [only] => only.display().to_string(),
+            _ => format!("{} logs", paths.len()),
+        };
+        let result = log.judge("holds".into(), nanos(self.clock_skew.unwrap_or_default()));
+        Ok(ScenarioResult::new(name, String::new(), vec![result]))
+    }
+}
+
+fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    let files = if path.is_dir() { walk::files(path)? } else { vec![path.into()] };
+    if files.is_empty() {
+        bail!(BadInput(format!("{} is not the folder of a run, and has no log", path.display())));
+    }
+    Ok(files)
+}
+
+fn read(log: &mut Log, path: &Path, layout: &Layout) -> Result<(), HistoryError> {
+    if path.as_os_str() == "-" {
+        return log.read(io::stdin().lock(), layout);
+    }
+    log.read(BufReader::with_capacity(1 << 16, File::open(path)?), layout)
+}

@@ -1,0 +1,105 @@
+//! The command line. Each command is a file with its arguments and an `execute`.
+
+mod batch;
+mod check;
+mod ci;
+mod compare;
+mod completions;
+mod doctor;
+mod driver;
+mod explore;
+mod gating;
+mod init;
+mod list;
+mod logs;
+mod output;
+mod report;
+mod run;
+mod scoreboard;
+mod selection;
+mod sharding;
+mod validate;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use lockstorm_drivers::worker;
+use lockstorm_model::result::Verdict;
+use lockstorm_model::scenario::json_schema;
+use lockstorm_system::runtime;
+use lockstorm_testbed::Warden;
+pub use output::complain;
+
+const AFTER_HELP: &str = "Start with: lockstorm run lease-vs-watchdog
+
+Exit status: 0 pass, 1 the gate failed, 2 bad arguments or input, 3 inconclusive, 4 could not run.";
+
+/// Benchmark a Redis lock under faults, and check that it stays safe.
+#[derive(Parser)]
+#[command(name = "lockstorm", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios against real Redis servers, and judge them
+    Run(Box<run::Arguments>),
+    /// Show the built-in scenarios, or print one
+    List(list::Arguments),
+    /// Check scenario files without running them
+    Validate(validate::Arguments),
+    /// Judge saved runs, or your own log of holds
+    Check(check::Arguments),
+    /// Write the report.html of a saved run again
+    Report(report::Arguments),
+    /// Fail if a saved run has regressed from another
+    Compare(compare::Arguments),
+    /// Search for the faults that break a lock, and write them as a scenario
+    Explore(Box<explore::Arguments>),
+    /// Write a commented scenario to start from
+    Init(init::Arguments),
+    /// Print the JSON Schema of scenario files, for completion in an editor
+    Schema,
+    /// Print a shell's completion script
+    Completions(completions::Arguments),
+    /// Start a driver for your own lock from a built-in one, or check a driver
+    #[command(subcommand)]
+    Driver(driver::Arguments),
+    /// Run every driver against every kind of fault, and print the table as Markdown
+    Scoreboard(scoreboard::Arguments),
+    /// Show what is installed, and what each missing piece would unlock
+    Doctor(doctor::Arguments),
+    #[command(hide = true)]
+    Worker { driver: String },
+    #[command(hide = true)]
+    Warden,
+}
+
+impl Cli {
+    /// A command that judges nothing passes when it works.
+    pub fn execute(self) -> Result<Verdict> {
+        match self.command {
+            Command::Run(arguments) => return block_on(arguments.execute()),
+            Command::Check(arguments) => return arguments.execute(),
+            Command::Compare(arguments) => return arguments.execute(),
+            Command::Explore(arguments) => return arguments.execute(),
+            Command::Init(arguments) => arguments.execute()?,
+            Command::Schema => output::print(&json_schema())?,
+            Command::Completions(arguments) => arguments.execute()?,
+            Command::Driver(arguments) => return block_on(arguments.execute()),
+            Command::Scoreboard(arguments) => return block_on(arguments.execute()),
+            Command::Doctor(arguments) => block_on(arguments.execute())?,
+            Command::List(arguments) => arguments.execute()?,
+            Command::Report(arguments) => arguments.execute()?,
+            Command::Validate(arguments) => arguments.execute()?,
+            Command::Worker { driver } => worker::serve(&driver)?,
+            Command::Warden => Warden::serve(lockstorm_shards::leave),
+        }
+        Ok(Verdict::Pass)
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    runtime()?.block_on(work)
+}

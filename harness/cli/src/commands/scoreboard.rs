@@ -1,0 +1,70 @@
+//! `lockstorm scoreboard`: runs every driver against every kind of fault, and prints the page.
+
+use std::cell::Cell as Counter;
+
+use anyhow::{Result, bail};
+use lockstorm_model::result::Verdict;
+use lockstorm_model::scenario::{Scenario, Variant};
+use lockstorm_runner::batch::Batch;
+use lockstorm_system::BadInput;
+
+use super::{batch, output};
+use crate::scoreboard::{self, Cell, DRIVERS};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run only this driver's column
+    #[arg(long, value_name = "NAME", value_parser = DRIVERS)]
+    driver: Vec<String>,
+    /// Run only the rows whose name has this text
+    #[arg(long, value_name = "TEXT")]
+    row: Vec<String>,
+    #[command(flatten)]
+    batch: batch::Flags,
+}
+
+impl Arguments {
+    /// Broken invariants are what it reports, so only a cell without evidence keeps it from passing.
+    pub async fn execute(self) -> Result<Verdict> {
+        let columns = self.columns()?;
+        let (done, total) = (Counter::new(0), columns.len() * columns[0].variants.len());
+        let progress = |column: &Scenario, row: &Variant| {
+            done.set(done.get() + 1);
+            output::remark(&format!("{}/{total} {}: {}", done.get(), column.name, row.name));
+        };
+        let batch = Batch { keeps_going: true, ..self.batch.batch() };
+        let (trials, folder) = batch.run(&columns, progress).await?;
+        let cells = trials.iter().map(|column| column.iter().map(Cell::of).collect());
+        let cells: Vec<Vec<Cell>> = cells.collect::<Result<_>>()?;
+        output::print(&scoreboard::render(&columns, &cells))?;
+        output::remark(&format!("Saved in {}", folder.path().display()));
+
+        Ok(Verdict::worst(cells.iter().flatten().filter_map(|cell| match cell {
+            Cell::Refused(_) => None,
+            Cell::Inconclusive(_) => Some(Verdict::Inconclusive),
+            Cell::Scored(_) => Some(Verdict::Pass),
+        })))
+    }
+
+    fn columns(&self) -> Result<Vec<Scenario>> {
+        let is_chosen =
+            |name: &&str| self.driver.is_empty() || self.driver.iter().any(|driver| driver == name);
+        let columns = DRIVERS.into_iter().filter(is_chosen).map(scoreboard::column);
+        let mut columns: Vec<Scenario> = columns.collect::<Result<_>>()?;
+        let names = Vec::from_iter(columns[0].variants.iter().map(|row| row.name.as_str()));
+        if let Some(text) =
+            self.row.iter().find(|text| !names.iter().any(|name| name.contains(*text)))
+        {
+            bail!(BadInput(format!(
+                "no row has `{text}`. The rows are:\n    {}",
+                names.join("\n    ")
+            )));
+        }
+        for column in &mut columns {
+            column.variants.retain(|row| {
+                self.row.is_empty() || self.row.iter().any(|text| row.name.contains(text))
+            });
+        }
+        Ok(columns)
+    }
+}

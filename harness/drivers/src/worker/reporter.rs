@@ -1,0 +1,49 @@
+//! Stamps a worker's steps and sends them to the harness.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lockstorm_system::clock;
+
+use crate::protocol::{self, Detail, Report, StepName, StepRow};
+
+#[derive(Clone)]
+pub struct Reporter {
+    steps: Arc<Mutex<Vec<StepRow>>>,
+    live: bool,
+}
+
+impl Reporter {
+    pub fn new(live: bool) -> Self {
+        Self { steps: Arc::default(), live }
+    }
+
+    /// Returns the stamp.
+    pub fn step(&self, client: u32, name: StepName, detail: Detail) -> u64 {
+        let mut steps = self.steps();
+        let at = clock::now();
+        steps.push(StepRow(client, name, at, detail));
+        if self.live {
+            send_steps(&mut steps);
+        }
+        at
+    }
+
+    pub fn flush(&self) {
+        send_steps(&mut self.steps());
+    }
+
+    fn steps(&self) -> MutexGuard<'_, Vec<StepRow>> {
+        self.steps.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn send_steps(steps: &mut Vec<StepRow>) {
+    let steps = std::mem::replace(steps, Vec::with_capacity(steps.len()));
+    send(&Report::Steps { now_ns: clock::now(), steps });
+}
+
+pub fn send(report: &Report) {
+    // If the harness is gone, so is the input, whose end stops the worker.
+    let _ = io::stdout().write_all(&protocol::line(report));
+}

@@ -1,0 +1,38 @@
+//! The way to look on while a variant runs.
+
+use crate::attempt::{Attempt, Change};
+use crate::check::Finding;
+use crate::history::Note;
+use crate::judge::Observer;
+use crate::result::VariantResult;
+use crate::time::{Nanos, Window};
+
+/// Changes and notes come as they arrive, so they keep coming while a worker is paused. Hand-offs
+/// and violations need every worker's steps, so they wait for it. Neither is ever taken back.
+pub trait Watcher: Send {
+    fn change(&mut self, _change: Change, _attempt: &Attempt, _window: Window) {}
+    fn note(&mut self, _at: Nanos, _note: &Note, _window: Window) {}
+    fn handoff(&mut self, _length: Nanos) {}
+    fn violation(&mut self, _finding: &Finding) {}
+    /// Comes every few milliseconds, with how late the harness was for it.
+    fn tick(&mut self, _now: Nanos, _lag: Nanos) {}
+    fn finish(&mut self, _result: &VariantResult) {}
+}
+
+pub struct Watchers(pub Vec<Box<dyn Watcher>>);
+
+impl Watchers {
+    pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Watcher)) {
+        self.0.iter_mut().for_each(|watcher| tell(watcher.as_mut()));
+    }
+}
+
+impl Observer for Watchers {
+    fn handoff(&mut self, _: Nanos, length: Nanos) {
+        self.each(|watcher| watcher.handoff(length));
+    }
+
+    fn violation(&mut self, finding: &Finding) {
+        self.each(|watcher| watcher.violation(finding));
+    }
+}

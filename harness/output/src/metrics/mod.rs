@@ -1,0 +1,147 @@
+//! Prometheus metrics: served for scraping, sent by remote write, or both.
+//!
+//! Each variant has its [`Series`], which a [`Meter`] updates while it runs. The `listener` and the
+//! `remote` writer read them from threads of their own, so neither they nor the run wait for the
+//! other.
+
+mod arguments;
+mod listener;
+mod meter;
+mod outcome;
+mod registrar;
+mod remote;
+mod series;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+pub use arguments::Arguments;
+use listener::Listener;
+use lockstorm_model::live::Watcher;
+use lockstorm_model::result::RunResult;
+use lockstorm_model::scenario::{Scenario, Variant};
+use lockstorm_saved::Pacing;
+use lockstorm_system::Interrupt;
+use meter::Meter;
+use outcome::Standing;
+use remote::{Receiver, Remote};
+use series::Series;
+
+use super::report;
+
+/// How long an interrupted run still waits for its last values to be delivered.
+const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// By the names of the scenario and the variant. Those that share both, as repeats do, add up.
+type AllSeries = BTreeMap<(String, String), Arc<Series>>;
+
+/// The metrics of one run. Without `--metrics` and `--remote-write` it does nothing.
+#[derive(Default)]
+pub struct Metrics {
+    series: Arc<AllSeries>,
+    listener: Option<Listener>,
+    remote: Option<Remote>,
+    is_repeated: bool,
+}
+
+impl Metrics {
+    /// Creates every series at zero, and takes the listener's port.
+    pub fn open(
+        arguments: &Arguments,
+        run: &str,
+        scenarios: &[Scenario],
+        pacing: Pacing,
+    ) -> Result<Self> {
+        let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
+        if !arguments.are_wanted() {
+            return Ok(Self::default());
+        }
+        let mut series = AllSeries::new();
+        for scenario in scenarios {
+            for variant in &scenario.variants {
+                series
+                    .entry((scenario.name.clone(), variant.name.clone()))
+                    .or_insert_with(|| Arc::new(Series::new(run, &scenario.name, &variant.name)))
+                    .expect(variant);
+            }
+        }
+        let series = Arc::new(series);
+        let listen = |address| Listener::start(address, arguments.scrape_wait, series.clone());
+        let listener = arguments.metrics.map(listen).transpose()?;
+        if let Some(listener) = &listener {
+            say(&format!("Metrics of run {run} are at http://{}/metrics", listener.address()));
+        }
+        if let Some(receiver) = &receiver {
+            say(&format!("Metrics of run {run} go to {receiver}"));
+        }
+        let remote = receiver.map(|receiver| Remote::start(receiver, series.clone()));
+        Ok(Self { series, listener, remote, is_repeated: pacing.repetitions > 1 })
+    }
+
+    /// Lets Prometheus see the zeros: `increase()` misses whatever precedes the first sample.
+    pub async fn begin(&self, interrupt: &Interrupt) {
+        let Some(listener) = &self.listener else { return };
+        tokio::select! {
+            () = listener.await_first_scrape() => {}
+            () = interrupt.raised() => {}
+        }
+    }
+
+    /// The watcher of a variant that is about to start.
+    pub fn watch(&self, scenario: &Scenario, variant: &Variant) -> Option<Box<dyn Watcher>> {
+        let series = self.series.get(&(scenario.name.clone(), variant.name.clone()))?;
+        let outbox = self.remote.as_ref().map(Remote::outbox);
+        Some(Box::new(Meter::new(series.clone(), variant, outbox, self.is_repeated)))
+    }
+
+    /// Publishes the run's last word on each variant, and waits, bounded, until it is delivered.
+    pub async fn end(self, result: &RunResult, interrupt: &Interrupt) {
+        self.publish(result);
+        let impatience = async || {
+            interrupt.raised().await;
+            tokio::time::sleep(INTERRUPT_PATIENCE).await;
+        };
+        let scraped = async {
+            let Some(listener) = self.listener else { return };
+            tokio::select! {
+                () = listener.close() => {}
+                () = impatience() => {}
+            }
+        };
+        let written = async {
+            if let Some(remote) = self.remote {
+                remote.close(impatience()).await;
+            }
+        };
+        tokio::join!(scraped, written);
+    }
+
+    fn publish(&self, result: &RunResult) {
+        let mut outcomes = Vec::new();
+        for scenario in &result.scenarios {
+            let winner = report::winner(&scenario.variants).map(|winner| &winner.name);
+            for variant in &scenario.variants {
+                let compared = result.comparison.iter().flat_map(|comparison| &comparison.variants);
+                let verdict = compared
+                    .filter(|one| one.scenario == scenario.name && one.name == variant.name)
+                    .fold(variant.verdict, |worst, one| worst.max(one.verdict));
+                let standing = Standing { verdict, is_winner: winner == Some(&variant.name) };
+                outcomes.push(((scenario.name.clone(), variant.name.clone()), variant, standing));
+            }
+        }
+        // Where two scenarios share a name, the worse verdict is the one that stays.
+        outcomes.sort_by_key(|(.., standing)| standing.verdict);
+        for (names, variant, standing) in outcomes {
+            if let Some(series) = self.series.get(&names) {
+                series.outcome.publish(variant, standing);
+            }
+        }
+    }
+}
+
+fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
+}

@@ -1,0 +1,145 @@
+//! Replays a variant: exports its histograms, and makes its panel and the data for its charts.
+
+use std::fs::File;
+use std::io::BufWriter;
+
+use anyhow::{Context, Result};
+use hdrhistogram::Histogram;
+use lockstorm_model::attempt::{Attempt, Change};
+use lockstorm_model::check::Finding;
+use lockstorm_model::history::Note;
+use lockstorm_model::judge::Observer;
+use lockstorm_model::repeat;
+use lockstorm_model::result::{Quantiles, VariantResult};
+use lockstorm_model::stats::Timings;
+use lockstorm_model::time::Nanos;
+use lockstorm_saved::{PlannedVariant, RunFolder};
+use maud::Markup;
+use serde_json::{Value, json};
+
+use super::panel;
+use super::timeline::Timeline;
+use crate::histogram_log::{self, HistogramLog};
+
+const POINTS_PER_NINE: f64 = 24.0;
+const SHARE_BARS: usize = 96;
+
+pub struct Detail {
+    pub panel: Markup,
+    /// JSON that can stand inside a `script` element.
+    pub data: String,
+}
+
+impl Detail {
+    pub fn bytes(&self) -> usize {
+        self.panel.0.len() + self.data.len()
+    }
+}
+
+/// Returns nothing for a variant that has no history. Curves and shares pool its repetitions, and
+/// the timeline, which keeps about `allowance` attempts, is of the one that `result` shows.
+pub fn replay(
+    folder: &RunFolder,
+    planned: &PlannedVariant,
+    result: &VariantResult,
+    allowance: usize,
+) -> Result<Option<Detail>> {
+    let shown = result.repeated.as_ref().map_or(0, |repeated| repeated.shown_repetition - 1);
+    let mut pooled: [_; 3] = std::array::from_fn(|_| Timings::default().histogram().clone());
+    let (mut acquired, mut drawn) = (Vec::new(), None);
+    for (repetition, outcome) in repeat::repetitions(result).iter().enumerate() {
+        if outcome.setting.is_none() {
+            continue;
+        }
+        let path = folder.path().join(planned.folder_of(repetition)).join(histogram_log::FILE);
+        let cannot_write = || format!("cannot write {}", path.display());
+        let file = BufWriter::new(File::create(&path).with_context(cannot_write)?);
+        let replayed = folder.replay_repetition(planned, repetition, |variant| Onlookers {
+            log: HistogramLog::new(file, variant),
+            timeline: (repetition == shown).then(|| Timeline::new(variant, allowance)),
+        })?;
+        let Some((judge, Onlookers { log, timeline })) = replayed else { continue };
+        log.finish().with_context(cannot_write)?;
+
+        let stats = judge.stats();
+        for (pool, more) in
+            pooled.iter_mut().zip([&stats.tally().waits, stats.holds(), stats.handoffs()])
+        {
+            *pool += more.histogram();
+        }
+        acquired.resize(stats.acquired_by_client().len(), 0);
+        acquired.iter_mut().zip(stats.acquired_by_client()).for_each(|(sum, more)| *sum += more);
+        if let Some(timeline) = timeline {
+            drawn = Some((timeline.finish(result), panel::render(result, judge.header())));
+        }
+    }
+    let Some((timeline, panel)) = drawn else { return Ok(None) };
+    let ([waits, holds, handoffs], figures) = (&pooled, &result.figures);
+    let data = json!({
+        "name": result.name,
+        "timeline": timeline,
+        "curves": {
+            "wait": curve(waits, figures.wait_ms),
+            "hold": curve(holds, figures.hold_ms),
+            "handoff": curve(handoffs, figures.handoff_ms),
+        },
+        "shares": shares(acquired),
+    });
+    // Only `<` can end a script element or open a comment in it, and JSON has it only in strings.
+    Ok(Some(Detail { panel, data: data.to_string().replace('<', "\\u003c") }))
+}
+
+/// Points of (nines, nanoseconds), where p99 is two nines. It ends where the samples do.
+fn curve(histogram: &Histogram<u64>, quantiles: Option<Quantiles>) -> Value {
+    let Some(quantiles) = quantiles else { return json!({"samples": 0, "points": []}) };
+    let (last, longest) =
+        ((quantiles.count as f64).log10(), (quantiles.max * 1e6).round() as Nanos);
+    let points = (0..(last * POINTS_PER_NINE).ceil() as u32).map(|point| {
+        let nines = f64::from(point) / POINTS_PER_NINE;
+        (nines, histogram.value_at_quantile(1.0 - 0.1_f64.powf(nines)).min(longest))
+    });
+    let rounded = |(nines, value): (f64, Nanos)| json!([(nines * 1e3).round() / 1e3, value]);
+    let points: Value = points.chain([(last, longest)]).map(rounded).collect();
+    json!({"samples": quantiles.count, "points": points})
+}
+
+/// Acquisitions for each client. Too many clients are ranked, and neighbours share a bar.
+fn shares(mut acquired: Vec<u64>) -> Value {
+    let group = acquired.len().div_ceil(SHARE_BARS).max(1);
+    if group > 1 {
+        acquired.sort_unstable_by(|left, right| right.cmp(left));
+    }
+    let mean = |clients: &[u64]| clients.iter().sum::<u64>() as f64 / clients.len() as f64;
+    json!({
+        "group": group,
+        "bars": acquired.chunks(group).map(mean).collect::<Value>(),
+        "total": acquired.iter().sum::<u64>(),
+        "fewest": acquired.iter().min(),
+        "most": acquired.iter().max(),
+    })
+}
+
+struct Onlookers {
+    log: HistogramLog<BufWriter<File>>,
+    timeline: Option<Timeline>,
+}
+
+impl Observer for Onlookers {
+    fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
+        self.log.change(at, change, attempt);
+        self.timeline.iter_mut().for_each(|timeline| timeline.change(at, change, attempt));
+    }
+
+    fn note(&mut self, at: Nanos, note: &Note) {
+        self.log.note(at, note);
+        self.timeline.iter_mut().for_each(|timeline| timeline.note(at, note));
+    }
+
+    fn handoff(&mut self, at: Nanos, length: Nanos) {
+        self.log.handoff(at, length);
+    }
+
+    fn violation(&mut self, finding: &Finding) {
+        self.timeline.iter_mut().for_each(|timeline| timeline.violation(finding));
+    }
+}

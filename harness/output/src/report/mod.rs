@@ -1,0 +1,101 @@
+//! `report.html`: one file that works offline, and stays under 5 MB whatever the run.
+//!
+//! - `detail` replays a variant into a `timeline`, which is made of `series` and `lanes`.
+//! - `page`, `section`, `card` and `panel` write the words and tables; `ranking` names the winner.
+//! - `baseline` shows the comparison with an earlier run.
+//! - The script in `assets` draws the charts.
+
+mod baseline;
+mod buckets;
+mod card;
+mod detail;
+mod lanes;
+mod page;
+mod panel;
+mod ranking;
+mod section;
+mod series;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod words;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use detail::Detail;
+use lockstorm_model::result::{RunResult, VariantResult, Verdict};
+use lockstorm_saved::RunFolder;
+use page::Part;
+
+pub const FILE: &str = "report.html";
+const SECTIONS_BYTES: usize = 4_800_000;
+/// The part of that which charts may take. The rest is enough for a table of 500 variants.
+const DETAILS_BYTES: usize = 3_400_000;
+/// Single attempts on all timelines together.
+const ATTEMPTS: usize = 40_000;
+const DETAILS: usize = 100;
+const DETAILS_PER_SCENARIO: usize = 12;
+
+/// Writes the report, and the histograms beside each history. `result` is the folder's.
+pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
+    let details = details(folder, result)?;
+    let mut order: Vec<usize> = (0..result.scenarios.len()).collect();
+    order.sort_by_key(|&number| result.scenarios[number].variants.iter().map(urgency).min());
+    let compared = result.comparison.as_ref().map(baseline::render).unwrap_or_default();
+    let (mut parts, mut room) = (BTreeMap::new(), SECTIONS_BYTES.saturating_sub(compared.0.len()));
+    for number in order {
+        let section = section::render(number, &result.scenarios[number], &details[number]);
+        let entry = page::entry(number, result);
+        let Some(left) = room.checked_sub(section.0.len() + entry.0.len()) else { break };
+        room = left;
+        parts.insert(number, Part { entry, section });
+    }
+    let page = page::render(result, &compared, &parts.into_values().collect::<Vec<_>>());
+    let path = folder.path().join(FILE);
+    fs::write(&path, page.0).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
+/// The variant that the report names as the winner, if the evidence shows one.
+pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
+    ranking::rank(variants).winner
+}
+
+/// Replays every variant, and keeps the details of the most urgent while there is room.
+fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Detail>>>> {
+    let (mut queue, mut details) = (Vec::new(), Vec::<Vec<Option<Detail>>>::new());
+    let mut wanted = 0;
+    for (number, (planned, scenario)) in
+        folder.plan().scenarios.iter().zip(&result.scenarios).enumerate()
+    {
+        let winner = winner(&scenario.variants).map(|winner| &winner.name);
+        for (index, (planned, variant)) in
+            planned.variants.iter().zip(&scenario.variants).enumerate()
+        {
+            queue.push((winner != Some(&variant.name), number, index, planned, variant));
+        }
+        details.push(scenario.variants.iter().map(|_| None).collect());
+        wanted += scenario.variants.len().min(DETAILS_PER_SCENARIO);
+    }
+    queue.sort_by_key(|&(lost, _, _, _, variant)| (urgency(variant), lost));
+    let allowance = ATTEMPTS / wanted.clamp(1, DETAILS);
+    let (mut room, mut kept) = (DETAILS_BYTES, 0);
+    for (lost, number, index, planned, variant) in queue {
+        let Some(detail) = detail::replay(folder, planned, variant, allowance)? else { continue };
+        let has_place = !lost || details[number].iter().flatten().count() < DETAILS_PER_SCENARIO;
+        if kept < DETAILS && has_place && detail.bytes() <= room {
+            (room, kept) = (room - detail.bytes(), kept + 1);
+            details[number][index] = Some(detail);
+        }
+    }
+    Ok(details)
+}
+
+/// Sorts first what a reader most needs to see: failures, doubts, then expected violations.
+fn urgency(variant: &VariantResult) -> Reverse<(Verdict, bool)> {
+    Reverse((variant.verdict, words::violations(variant) > 0))
+}

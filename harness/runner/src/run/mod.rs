@@ -1,0 +1,320 @@
+//! The stage of a running variant: its workers, their jobs, and the record of what they do.
+//!
+//! Everything here lives on one thread. The conductor and the faults share it by reference, and
+//! never hold a borrow across an await.
+
+mod courtesy;
+mod crew;
+mod dealer;
+mod intake;
+mod recorder;
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use crew::Member;
+use dealer::Dealer;
+pub use intake::Inbox;
+use intake::Mail;
+use lockstorm_drivers::protocol::{JobRow, Order};
+use lockstorm_model::attempt::{Attempt, Stage as Step};
+use lockstorm_model::history::{Header, Note};
+use lockstorm_model::live::Watchers;
+use lockstorm_model::result::VariantResult;
+use lockstorm_model::scenario::Variant;
+use lockstorm_model::schedule::Behaviour;
+use lockstorm_model::time::{Nanos, Window, nanos};
+use lockstorm_proxy::Link;
+use lockstorm_system::clock;
+use lockstorm_testbed::{End, Lab, Naming, Recruit};
+use recorder::Recorder;
+use tokio::sync::{Notify, mpsc};
+
+/// A hold with less than this left, or half its length if that is less, would be over before a
+/// fault could land on it.
+const AIM: Duration = Duration::from_millis(20);
+/// A release that takes this long is held up by a fault, not by a busy machine.
+const STUCK_RELEASE: Duration = Duration::from_millis(100);
+/// A queue can hold millions. Between batches, the workers' reports and Ctrl-C are heard.
+const UNSERVED_BATCH: usize = 1024;
+
+pub struct Stage<'a> {
+    pub lab: &'a Lab,
+    pub naming: Naming,
+    /// Each worker's links.
+    links: Vec<Vec<Link>>,
+    /// The clock's reading at stamp 0.
+    origin_ns: u64,
+    crew: RefCell<Vec<Member>>,
+    /// How many faults keep each node paused.
+    node_pauses: RefCell<Vec<u32>>,
+    /// From the start of the load on.
+    dealer: RefCell<Option<Dealer>>,
+    recorder: RefCell<Recorder>,
+    post: mpsc::Sender<Mail>,
+    stopped: Cell<bool>,
+    has_last_usage: Cell<bool>,
+    /// When the last request that a fault has delayed reaches its server.
+    pub delayed_until: Cell<Nanos>,
+    /// A worker has run out of open files.
+    pub is_starved: Cell<bool>,
+    changed: Notify,
+}
+
+impl<'a> Stage<'a> {
+    /// Starts the history at `path`, with stamps that count from `origin_ns`. The inbox must be given to [`Self::listen`].
+    pub fn new(
+        lab: &'a Lab,
+        recruits: Vec<Recruit>,
+        header: Header,
+        origin_ns: u64,
+        path: &Path,
+        watchers: Watchers,
+    ) -> Result<(Self, Inbox)> {
+        let (post, inbox) = intake::channel();
+        let naming = Naming {
+            prefix: lab.prefix.clone(),
+            affixes: recruits.iter().flat_map(|recruit| recruit.affixes.clone()).collect(),
+            keys: lab.variant.load.keys,
+        };
+        let links_of = |worker| lab.wiring.links(|caller, _| caller == End::Worker(worker));
+        let workers = lab.variant.load.workers;
+        let mut recorder = Recorder::new(header, path, watchers)?;
+        // Other shards' workers never report here.
+        (0..workers).for_each(|worker| recorder.promise(worker, Nanos::MAX));
+        let stage = Self {
+            lab,
+            naming,
+            links: (0..workers).map(links_of).collect(),
+            recorder: RefCell::new(recorder),
+            crew: RefCell::new((0..workers).map(|_| Member::default()).collect()),
+            node_pauses: RefCell::new(vec![0; lab.nodes.len()]),
+            dealer: RefCell::new(None),
+            post,
+            stopped: Cell::new(false),
+            has_last_usage: Cell::new(false),
+            delayed_until: Cell::new(0),
+            is_starved: Cell::new(false),
+            changed: Notify::new(),
+            origin_ns,
+        };
+        lab.workers().zip(recruits).for_each(|(number, recruit)| stage.enlist(number, recruit));
+        Ok((stage, inbox))
+    }
+
+    pub fn variant(&self) -> &Variant {
+        &self.lab.variant
+    }
+
+    pub fn now(&self) -> Nanos {
+        clock::now() - self.origin_ns
+    }
+
+    pub async fn sleep_until(&self, at: Nanos) {
+        clock::sleep_until(self.origin_ns.saturating_add(at)).await;
+    }
+
+    /// Waits until `look` finds something. It looks again after every report, note and tick.
+    pub async fn until<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            match look() {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
+    }
+
+    pub fn note(&self, note: Note) {
+        let now = self.now();
+        self.note_deletes(now);
+        self.recorder.borrow_mut().note(now, note);
+        self.changed.notify_waiters();
+    }
+
+    /// The measured window, once the load has started.
+    pub async fn window(&self) -> Window {
+        self.until(|| {
+            Some(self.recorder.borrow().window()).filter(|window| *window != Window::PENDING)
+        })
+        .await
+    }
+
+    pub fn start_load(&self) {
+        let Variant { load, seed, warmup, .. } = self.variant();
+        self.note(Note::Started);
+        let window = self.recorder.borrow().window();
+        let during = window.from - nanos(*warmup)..window.until;
+        let mut dealer = Dealer::new(load, *seed, during, self.lab.workers());
+        dealer.join(self.lab.workers());
+        self.lab
+            .workers()
+            .filter(|&worker| !self.is_alive(worker))
+            .for_each(|worker| dealer.leave(worker));
+        self.dealer.replace(Some(dealer));
+        self.deal();
+    }
+
+    pub fn stop_load(&self) {
+        if self.stopped.replace(true) {
+            return;
+        }
+        self.crew.borrow().iter().for_each(|member| member.send(&Order::Stop));
+        if let Some(dealer) = self.dealer.borrow_mut().as_mut() {
+            dealer.stop(self.now());
+        }
+        self.note_dropped();
+        self.note(Note::Stopped);
+    }
+
+    pub async fn stopped(&self) {
+        self.until(|| self.stopped.get().then_some(())).await;
+    }
+
+    /// The worker of the latest holder that a fault can still catch in its hold.
+    pub fn holder(&self) -> Option<usize> {
+        let holders =
+            self.running(Step::Holding).into_iter().filter(|hold| self.can_be_caught(hold));
+        holders.max_by_key(|attempt| attempt.answered).map(|attempt| attempt.worker)
+    }
+
+    /// The worker of a client that waits for a key which another client holds or asked for first,
+    /// and that is not about to get it.
+    pub fn waiter(&self) -> Option<usize> {
+        let recorder = self.recorder.borrow();
+        let mut rivals: Vec<&Attempt> = recorder
+            .attempts()
+            .all()
+            .iter()
+            .filter(|attempt| attempt.stage != Step::Idle)
+            .collect();
+        rivals.sort_by_key(|attempt| (attempt.key, attempt.stage == Step::Waiting, attempt.asked));
+        let lines = rivals.chunk_by(|one, next| one.key == next.key);
+        let waiters = lines.flat_map(|line| {
+            let is_held = line.iter().any(|hold| {
+                hold.stage == Step::Holding
+                    && (!self.is_running(hold.worker) || self.can_be_caught(hold))
+            });
+            // Otherwise the key is changing hands, unless the workers' own reports show it is not.
+            let is_still = line.iter().all(|attempt| {
+                let (since, needed) = match attempt.stage {
+                    Step::Releasing => (attempt.exit, STUCK_RELEASE),
+                    Step::Waiting => (line[0].asked, AIM),
+                    _ => return false,
+                };
+                !self.is_running(attempt.worker)
+                    || recorder.heard_until(attempt.worker) >= since + nanos(needed)
+            });
+            let behind = if is_held || is_still { &line[1..] } else { &[] };
+            behind.iter().filter(|attempt| attempt.stage == Step::Waiting)
+        });
+        let waiters = waiters.filter(|attempt| self.is_running(attempt.worker));
+        // The last in line is the surest to be waiting still when the fault lands.
+        waiters.max_by_key(|attempt| attempt.asked).map(|attempt| attempt.worker)
+    }
+
+    fn can_be_caught(&self, hold: &Attempt) -> bool {
+        let job = self.dealer.borrow().as_ref().and_then(|dealer| dealer.current(hold.client));
+        job.is_some_and(|job| {
+            let left = hold.answered.saturating_add(job.hold).saturating_sub(self.now());
+            job.work == Behaviour::Hang
+                || left >= nanos(AIM).min(job.hold / 2)
+                || job.hold < nanos(AIM) / 10
+        })
+    }
+
+    /// The attempts at this step in workers that are alive and not paused.
+    pub fn running(&self, step: Step) -> Vec<Attempt> {
+        let recorder = self.recorder.borrow();
+        let attempts = recorder.attempts().all().iter();
+        attempts
+            .filter(|attempt| attempt.stage == step && self.is_running(attempt.worker))
+            .copied()
+            .collect()
+    }
+
+    /// A count that rises whenever any attempt moves on.
+    pub fn changes(&self) -> u64 {
+        self.recorder.borrow().changes()
+    }
+
+    /// Waits until every worker has reported all that it did until now.
+    pub async fn catch_up(&self) {
+        let (now, workers) = (self.now(), self.variant().load.workers);
+        self.until(|| {
+            (0..workers)
+                .all(|worker| self.recorder.borrow().heard_until(worker) > now)
+                .then_some(())
+        })
+        .await;
+    }
+
+    /// Notes the arrivals that no client took up. Call it once the workers have stopped asking.
+    pub async fn note_unserved(&self) {
+        let unserved = self.dealer.borrow().as_ref().map(Dealer::unserved).unwrap_or_default();
+        let until = self.recorder.borrow().window().until;
+        for batch in unserved.chunks(UNSERVED_BATCH) {
+            batch
+                .iter()
+                .filter(|&&due| due < until)
+                .for_each(|&due| self.note(Note::Unserved { due }));
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Ends the workers, and the history at `end`, when listening stopped. `flaws` say why the run is not whole.
+    pub fn finish(self, end: Nanos, flaws: Vec<Note>) -> Result<VariantResult> {
+        self.note_deletes(end);
+        let mut recorder = self.recorder.into_inner();
+        recorder.tick(end, 0)?;
+        drop(self.crew);
+        recorder.finish(flaws)
+    }
+
+    /// Comes before anything else is noted at `now`, so that each delete keeps the proxy's stamp.
+    fn note_deletes(&self, now: Nanos) {
+        let mut sightings = Vec::new();
+        for (worker, links) in self.links.iter().enumerate() {
+            let take = |link| self.lab.proxy.take_deletes(link, self.origin_ns + now);
+            sightings.extend(links.iter().flat_map(take).filter_map(|delete| {
+                let key = self.naming.lock_of(&delete.name)?;
+                Some((delete.at_ns.checked_sub(self.origin_ns)?, Note::Deleted { worker, key }))
+            }));
+        }
+        self.recorder.borrow_mut().witness(now, sightings);
+    }
+
+    fn note_dropped(&self) {
+        let count = self.dealer.borrow_mut().as_mut().map_or(0, Dealer::take_dropped);
+        if count > 0 {
+            self.note(Note::Dropped { count });
+        }
+    }
+
+    fn deal(&self) {
+        let mut dealer = self.dealer.borrow_mut();
+        let Some(dealer) = dealer.as_mut().filter(|_| !self.stopped.get()) else { return };
+        dealer.deal(self.now());
+        let load = &self.variant().load;
+        for (worker, member) in self.crew.borrow().iter().enumerate() {
+            let jobs = dealer.take_outgoing(worker).into_iter().map(|(client, job)| {
+                let due_ns = job.due.map_or(0, |due| self.origin_ns + due);
+                JobRow(
+                    client % load.clients as u32,
+                    job.key,
+                    due_ns,
+                    job.think,
+                    job.hold,
+                    load.depth,
+                    job.work,
+                )
+            });
+            let jobs: Vec<JobRow> = jobs.collect();
+            if !jobs.is_empty() {
+                member.send(&Order::Jobs { jobs });
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Sees for itself where a lock keeps its state: under which key, and on which nodes.
+//!
+//! A search for leaks in the wrong place finds none, and a fault on the wrong node harms nothing.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use lockstorm_drivers::protocol::Hello;
+use lockstorm_model::history::Note;
+use lockstorm_model::scenario::Topology;
+use lockstorm_system::clock;
+use redis::RedisResult;
+use redis::aio::MultiplexedConnection;
+
+use super::roles::Shard;
+use super::{Lab, Server};
+
+const SEARCH_POLL: Duration = Duration::from_millis(5);
+const STRAGGLER_PATIENCE: Duration = Duration::from_secs(2);
+/// So many keys reach every primary of the largest cluster.
+const KEYS_PLACED: u64 = 2_000;
+
+/// What a library puts around a lock's name to make its key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Affixes {
+    pub before: String,
+    pub after: String,
+}
+
+impl Affixes {
+    pub fn declared(hello: &Hello) -> Self {
+        Self { before: hello.key_prefix.clone(), after: String::new() }
+    }
+
+    pub fn around(&self, name: &str) -> String {
+        format!("{}{name}{}", self.before, self.after)
+    }
+
+    fn of(key: &str, name: &str) -> Option<Self> {
+        let (before, after) = key.split_once(name)?;
+        let is_another_lock = after.starts_with(|next: char| next.is_ascii_digit());
+        (!is_another_lock).then(|| Self { before: before.into(), after: after.into() })
+    }
+}
+
+/// Looks for one lock's key again and again, since a hold is reported only after it has begun.
+pub struct KeySearch<'a> {
+    lab: &'a Lab,
+    name: &'a str,
+    declared: Affixes,
+    looks: Vec<Look>,
+}
+
+struct Look {
+    began_ns: u64,
+    ended_ns: u64,
+    /// Each key, and whether it expires.
+    seen: BTreeSet<(Affixes, bool)>,
+}
+
+impl<'a> KeySearch<'a> {
+    pub fn new(lab: &'a Lab, name: &'a str, hello: &Hello) -> Self {
+        Self { lab, name, declared: Affixes::declared(hello), looks: Vec::new() }
+    }
+
+    pub async fn run(&mut self) -> Infallible {
+        // On a server that cannot be asked, the key is not found.
+        let _ = self.look_repeatedly().await;
+        std::future::pending().await
+    }
+
+    /// The lock's keys, as a look between these stamps saw them.
+    pub fn found_within(&self, from_ns: u64, until_ns: u64) -> Vec<Affixes> {
+        keys_seen(&self.looks, &self.declared, from_ns..=until_ns)
+    }
+
+    async fn look_repeatedly(&mut self) -> Result<()> {
+        let mut primaries = Vec::new();
+        for shard in self.lab.shards().await? {
+            primaries.push(self.lab.sites.nodes[shard.primary].contact.connect().await?);
+        }
+        loop {
+            let (began_ns, mut seen) = (clock::now(), BTreeSet::new());
+            for server in &mut primaries {
+                self.look(server, &mut seen).await?;
+            }
+            self.looks.push(Look { began_ns, ended_ns: clock::now(), seen });
+            clock::sleep(SEARCH_POLL).await;
+        }
+    }
+
+    async fn look(
+        &self,
+        server: &mut MultiplexedConnection,
+        seen: &mut BTreeSet<(Affixes, bool)>,
+    ) -> RedisResult<()> {
+        // A user's server may have millions of keys, and other databases are not ours to read.
+        if !self.lab.has_private_servers() {
+            seen.extend(self.probe(server, self.declared.clone()).await?);
+            return Ok(());
+        }
+        for database in databases(server).await? {
+            redis::cmd("SELECT").arg(database).exec_async(server).await?;
+            let keys: Vec<Vec<u8>> =
+                redis::cmd("KEYS").arg(format!("*{}*", self.name)).query_async(server).await?;
+            for key in
+                keys.iter().filter_map(|key| Affixes::of(str::from_utf8(key).ok()?, self.name))
+            {
+                seen.extend(self.probe(server, key).await?);
+            }
+        }
+        Ok(())
+    }
+
+    async fn probe(
+        &self,
+        server: &mut MultiplexedConnection,
+        key: Affixes,
+    ) -> RedisResult<Option<(Affixes, bool)>> {
+        match redis::cmd("PTTL").arg(key.around(self.name)).query_async::<i64>(server).await {
+            Ok(lifetime) => Ok((lifetime >= -1).then_some((key, lifetime >= 0))),
+            Err(error) if error.redirect_node().is_some() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Unless the declared key is there, the lock's keys are those that expire: a counter of tokens does
+/// not, and is no lock. If no look fell within the hold, any that saw a key will do. The driver's word
+/// alone will not, since a search for leaks under the wrong name finds none.
+fn keys_seen(looks: &[Look], declared: &Affixes, hold: RangeInclusive<u64>) -> Vec<Affixes> {
+    let is_within = |look: &&Look| hold.contains(&look.began_ns) && hold.contains(&look.ended_ns);
+    let look = looks.iter().find(is_within).or(looks.iter().find(|look| !look.seen.is_empty()));
+    let seen = || look.into_iter().flat_map(|look| &look.seen);
+    let rank = |(affixes, expires): &(Affixes, bool)| (affixes == declared, *expires);
+    let best = seen().map(rank).max();
+    seen().filter(|key| Some(rank(key)) == best).map(|key| key.0.clone()).collect()
+}
+
+/// The numbers of those that have keys.
+pub async fn databases(server: &mut MultiplexedConnection) -> RedisResult<Vec<u32>> {
+    let info: String = redis::cmd("INFO").arg("keyspace").query_async(server).await?;
+    let number = |line: &str| line.strip_prefix("db")?.split_once(':')?.0.parse().ok();
+    Ok(info.lines().filter_map(number).collect())
+}
+
+impl Lab {
+    /// Names the private nodes that will have none of the run's keys, if there are any. Call it after
+    /// the scratch cycles, which show where the lock writes, and before any fault.
+    pub async fn unused_nodes(&self) -> Result<Option<Note>> {
+        if !self.has_private_servers() {
+            return Ok(None);
+        }
+        let shards = self.shards().await?;
+        let mut used = self.written_to(&shards).await;
+        let is_all = !used.contains(&true);
+        // A scratch key's slot says nothing of the others.
+        if !is_all && matches!(self.variant.redis.topology, Topology::Cluster { .. }) {
+            let slots = self.slots().await?;
+            used =
+                shards.iter().map(|shard| slots.iter().any(|&slot| shard.serves(slot))).collect();
+        }
+        let unused = shards.into_iter().zip(used).filter(|(_, is_used)| !is_used);
+        let nodes: Vec<usize> = unused
+            .flat_map(|(shard, _)| [shard.primary].into_iter().chain(shard.replicas))
+            .collect();
+        Ok((!nodes.is_empty()).then_some(Note::Unused { nodes, is_all }))
+    }
+
+    /// A quorum's lock returns once most nodes have answered, so the others get a moment more.
+    async fn written_to(&self, shards: &[Shard]) -> Vec<bool> {
+        let is_quorum = matches!(self.variant.redis.topology, Topology::Quorum { .. });
+        let deadline_ns = clock::now() + clock::nanos(STRAGGLER_PATIENCE);
+        // A server that cannot tell is taken to be in use.
+        let ask = async |shard: &Shard| {
+            self.nodes[shard.primary].has_been_written_to().await.unwrap_or(true)
+        };
+        loop {
+            let used = join_all(shards.iter().map(ask)).await;
+            let is_partial = is_quorum && used.contains(&true) && used.contains(&false);
+            if !is_partial || clock::now() >= deadline_ns {
+                return used;
+            }
+            clock::sleep(SEARCH_POLL).await;
+        }
+    }
+
+    async fn slots(&self) -> Result<Vec<u16>> {
+        let mut questions = redis::pipe();
+        for key in 0..self.variant.load.keys.min(KEYS_PLACED) {
+            questions.cmd("CLUSTER").arg("KEYSLOT").arg(self.key_name(key));
+        }
+        Ok(questions.query_async(&mut self.nodes[0].connect().await?).await?)
+    }
+}
+
+impl Server {
+    /// A server counts the commands inside scripts too, and the harness writes nothing.
+    async fn has_been_written_to(&self) -> Result<bool> {
+        let mut questions = redis::pipe();
+        questions.cmd("ACL").arg("CAT").arg("write").cmd("INFO").arg("commandstats");
+        let (writes, calls): (BTreeSet<String>, String) =
+            questions.query_async(&mut self.connect().await?).await?;
+        let mut called =
+            calls.lines().filter_map(|line| line.strip_prefix("cmdstat_")?.split_once(':'));
+        Ok(called.any(|(command, _)| writes.contains(command)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_no_look_saw_is_not_taken_on_the_drivers_word() {
+        let (declared, real) =
+            (Affixes::default(), Affixes { before: "app:".into(), after: String::new() });
+        let before = || Look { began_ns: 0, ended_ns: 5, seen: BTreeSet::new() };
+        let across = Look { began_ns: 8, ended_ns: 30, seen: [(real.clone(), true)].into() };
+        assert_eq!(keys_seen(&[before()], &declared, 10..=20), []);
+        assert_eq!(keys_seen(&[before(), across], &declared, 10..=20), [real]);
+    }
+}

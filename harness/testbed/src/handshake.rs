@@ -1,0 +1,221 @@
+//! Brings a worker from its start to where it can take load: `hello`, `setup`, `ready`, and one
+//! cycle on a scratch key, which warms its connections and shows its clock and its commands.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use lockstorm_drivers::protocol::{
+    Detail, Hello, JobRow, Order, Report, Setup, StepName, StepRow, VERSION,
+};
+use lockstorm_model::scenario::{Driver, Operation};
+use lockstorm_model::schedule::Behaviour;
+use lockstorm_model::time::{nanos, show};
+use lockstorm_proxy::Wire;
+use lockstorm_system::{BadInput, clock, quote};
+
+use super::footprint::{Affixes, KeySearch};
+use super::worker::{Breakdown, Reports, Worker};
+use super::{End, Lab, fit};
+
+/// For each stage. Many JVMs that start at once on a busy machine need most of it.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Keeps the scratch cycle's acquire and release well apart on the wire.
+const SCRATCH_HOLD: Duration = Duration::from_millis(1);
+
+/// Long enough to look for its key meanwhile, even on a busy machine.
+const SEARCHED_HOLD: Duration = Duration::from_millis(150);
+
+/// A worker that is ready for jobs.
+pub struct Recruit {
+    pub worker: Worker,
+    pub reports: Reports,
+    pub hello: Hello,
+    /// How its library names a lock's key. None, if a held lock could not be found.
+    pub affixes: Vec<Affixes>,
+}
+
+/// Why a handshake ended early.
+enum Halt {
+    Worker(Breakdown),
+    Scenario(String),
+}
+
+impl From<Breakdown> for Halt {
+    fn from(breakdown: Breakdown) -> Self {
+        Self::Worker(breakdown)
+    }
+}
+
+fn misbehaved(what: impl Into<String>) -> Halt {
+    Breakdown::Misbehaved(what.into()).into()
+}
+
+struct Handshake<'a> {
+    lab: &'a Lab,
+    number: usize,
+    worker: Worker,
+    reports: Reports,
+}
+
+impl Lab {
+    /// Starts a worker. One that comes back after a crash skips the scratch cycle, which the faults
+    /// in force would spoil.
+    pub async fn recruit(&self, number: usize, is_first_time: bool) -> Result<Recruit> {
+        let command = &self.commands[number % self.commands.len()];
+        let log = self.logs.join(format!("worker-{number}.log"));
+        let (worker, reports) = Worker::spawn(command, &log, &self.warden)?;
+        let mut handshake = Handshake { lab: self, number, worker, reports };
+        let outcome = handshake.go_through(is_first_time).await;
+        let Handshake { worker, reports, .. } = handshake;
+        match outcome {
+            Ok((hello, affixes)) => Ok(Recruit { worker, reports, hello, affixes }),
+            Err(Halt::Scenario(message)) => Err(BadInput::error(quote::lines(&message))),
+            Err(Halt::Worker(breakdown)) => {
+                let driver = self.variant.lock.driver_of(number);
+                let what = worker.explain(breakdown).await;
+                // The worker saw only a reset, so its own words do not say why.
+                let links = self.wiring.links(|caller, _| caller == End::Worker(number));
+                let failure = links.iter().find_map(|link| self.proxy.failure(link));
+                let why = failure.map(|failure| format!("\nIts link in the proxy: {failure}"));
+                Err(anyhow!("Worker {number} ({driver}) {what}{}", why.unwrap_or_default()))
+            }
+        }
+    }
+}
+
+impl Handshake<'_> {
+    async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Halt> {
+        let variant = &self.lab.variant;
+        let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
+            return Err(misbehaved("did not begin with `hello`"));
+        };
+        if hello.protocol != VERSION {
+            return Err(misbehaved(format!(
+                "speaks protocol {}, and this lockstorm speaks {VERSION}",
+                hello.protocol
+            )));
+        }
+        // Options can change what it can do, but it could not even connect to another topology.
+        if let Some(complaint) = fit::other_topology(variant, &hello) {
+            return Err(Halt::Scenario(complaint));
+        }
+        self.worker.send(&Order::Setup(Box::new(Setup {
+            clients: variant.load.clients,
+            prefix: self.lab.prefix.clone(),
+            live: fit::needs_live_reports(variant),
+            redis: self.lab.redis_setup(self.number),
+            lock: fit::lock_setup(variant, &hello),
+        })));
+        let Report::Ready { can } = self.next("`ready`", PATIENCE).await? else {
+            return Err(misbehaved("did not answer `setup` with `ready`"));
+        };
+        hello.can = can.unwrap_or(hello.can);
+        if let Some(misfit) = fit::misfit(variant, &hello) {
+            return Err(Halt::Scenario(misfit));
+        }
+        let seen = if is_first_time { self.calibrate(&hello).await? } else { None };
+        let affixes = seen.unwrap_or_else(|| vec![Affixes::declared(&hello)]);
+        Ok((hello, affixes))
+    }
+
+    /// Runs the scratch cycle, and teaches the worker's links how its operations look.
+    /// Returns how the lock's key was named, if the servers were searched for it.
+    async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Halt> {
+        let (lab, variant) = (self.lab, &self.lab.variant);
+        let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
+        let declared = declared.map_err(|error| {
+            misbehaved(format!("declares a `wire` that is not valid ({error})"))
+        })?;
+        let watch_renewal = declared.is_none()
+            && fit::operations(variant).any(|operation| operation == Operation::Renew);
+        // The conformance suite holds the built-in drivers to the keys that they declare.
+        let is_unknown = matches!(variant.lock.driver_of(self.number), Driver::Command(_));
+        let ttl = variant.lock.expiry.ttl();
+        let hold = match (watch_renewal, is_unknown) {
+            (true, _) => ttl.mul_f64(0.9),
+            (false, true) => (ttl / 4).clamp(SCRATCH_HOLD, SEARCHED_HOLD),
+            (false, false) => SCRATCH_HOLD,
+        };
+
+        let own = End::Worker(self.number);
+        let links = lab.wiring.links(|from, to| from == own && matches!(to, End::Node(_)));
+        let taps: Vec<_> = links.iter().map(|link| lab.proxy.tap(link)).collect();
+        let key = variant.load.keys + self.number as u64;
+        let name = format!("{}{key}", lab.prefix);
+        let (mut search, lease_ends_ns) =
+            (KeySearch::new(lab, &name, hello), clock::now() + nanos(ttl));
+        let (enter_ns, exit_ns) = tokio::select! {
+            stamps = self.scratch_cycle(key, hold) => stamps?,
+            never = search.run(), if is_unknown => match never {},
+        };
+        let mut seen: Vec<_> = taps.into_iter().flat_map(|tap| tap.finish()).collect();
+        seen.sort_by_key(|command| command.at_ns);
+
+        if variant.has_proxy() && seen.is_empty() && !variant.lock.driver_of(self.number).is_none()
+        {
+            return Err(misbehaved(
+                "took a lock with no command passing its proxy, where no fault could reach it. \
+                 Connect only to the addresses in `setup`",
+            ));
+        }
+        let wire = declared.unwrap_or_else(|| Wire::learn(&seen, &name, enter_ns, exit_ns));
+        if let Some(complaint) = fit::unknown_operation(variant, hello, &wire) {
+            return Err(Halt::Scenario(complaint));
+        }
+        links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
+        Ok(is_unknown.then(|| search.found_within(enter_ns, exit_ns.min(lease_ends_ns))))
+    }
+
+    /// Returns the stamps of its `enter` and `exit`.
+    async fn scratch_cycle(&mut self, key: u64, hold: Duration) -> Result<(u64, u64), Halt> {
+        let sent_ns = clock::now();
+        self.worker.send(&Order::Jobs {
+            jobs: vec![JobRow(0, key, 0, 0, nanos(hold), 1, Behaviour::Finish)],
+        });
+        let deadline = tokio::time::Instant::now() + PATIENCE + hold;
+        let (mut enter_ns, mut exit_ns) = (0, 0);
+        loop {
+            let patience = deadline.saturating_duration_since(tokio::time::Instant::now());
+            let Report::Steps { steps, .. } =
+                self.next("the steps of its first job", patience).await?
+            else {
+                return Err(misbehaved("sent something other than `steps` after `ready`"));
+            };
+            for StepRow(_, name, at_ns, detail) in steps {
+                if !(sent_ns..=clock::now()).contains(&at_ns) {
+                    return Err(misbehaved(format!(
+                        "has another clock: a stamp is {} away from the harness's. Use CLOCK_MONOTONIC, in nanoseconds",
+                        show(at_ns.abs_diff(sent_ns))
+                    )));
+                }
+                match (name, detail) {
+                    (StepName::Enter, _) => enter_ns = at_ns,
+                    (StepName::Exit | StepName::Abort, _) => exit_ns = at_ns,
+                    (StepName::Ask | StepName::Renewed | StepName::Lost, _) => {}
+                    // A lease can be too short even for this cycle, and that is for the run to show.
+                    (StepName::Released | StepName::NotOwner, _) => return Ok((enter_ns, exit_ns)),
+                    (_, Detail::Text(error)) => {
+                        return Err(misbehaved(format!(
+                            "could not take and release a scratch key: {error}"
+                        )));
+                    }
+                    (name, _) => {
+                        return Err(misbehaved(format!(
+                            "could not take and release a scratch key: {name:?}"
+                        )));
+                    }
+                }
+            }
+        }
+    }
+
+    async fn next(&mut self, awaited: &str, patience: Duration) -> Result<Report, Halt> {
+        let late = || misbehaved(format!("did not send {awaited} within {} s", PATIENCE.as_secs()));
+        match tokio::time::timeout(patience, self.reports.next()).await.map_err(|_| late())?? {
+            _ if patience.is_zero() => Err(late()),
+            Report::Fatal { message, bad_input: true } => Err(Halt::Scenario(message)),
+            Report::Fatal { message, .. } => Err(misbehaved(format!("gave up: {message}"))),
+            report => Ok(report),
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The lab of one variant: its servers, its workers, and the links between them if it needs any.
+
+mod crowding;
+mod disk;
+pub mod drivers;
+mod equipment;
+pub mod external;
+mod fake_clock;
+mod fit;
+mod folder;
+mod footprint;
+mod handshake;
+mod key_cleanup;
+mod leftovers;
+mod log;
+mod members;
+mod port;
+mod process;
+mod roles;
+mod server;
+mod site;
+mod topology;
+mod warden;
+mod wiring;
+mod worker;
+
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub use equipment::{Choices, Equipment, Servers, URL_VARIABLE, admit, random_id};
+pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
+use footprint::Affixes;
+use futures_util::future::{join_all, try_join_all};
+pub use handshake::Recruit;
+use key_cleanup::KeyCleanup;
+pub use leftovers::{Leftovers, Naming};
+use lockstorm_drivers::protocol::RedisSetup;
+use lockstorm_model::history::Key;
+use lockstorm_model::scenario::{Topology, Variant};
+use lockstorm_model::shard::Shard;
+use lockstorm_proxy::Proxy;
+use rustix::process::Signal;
+pub use server::{INSTALL_SERVER, SERVER, Server, find_program};
+pub use site::{Contact, if_allowed};
+use site::{Site, Sites};
+use topology::{Builder, ClusterParts, Deployment};
+pub use warden::{Charge, Warden, Watched};
+pub use wiring::End;
+use wiring::Wiring;
+pub use worker::{Breakdown, Reports, Worker};
+
+pub const PREFIX_STEM: &str = "lockstorm:";
+
+/// One host's part of a variant that several share.
+pub struct Share {
+    pub shard: Shard,
+    /// Starts every lock's name, on all of them.
+    pub prefix: String,
+}
+
+pub struct Lab {
+    pub variant: Variant,
+    /// Starts every lock's name, and is unique to this lab and to those of the run's other shards.
+    pub prefix: String,
+    /// The workers that run here: all, unless the run has other shards.
+    workers: Range<usize>,
+    // The links go first, so that no request reaches a server after its keys have been swept.
+    pub proxy: Proxy,
+    _in_toxiproxy: Option<Watched>,
+    sweep: Option<KeyCleanup>,
+    pub wiring: Wiring,
+    /// The data nodes that this lab started. A user's own are not among them, so no fault finds them.
+    pub nodes: Vec<Server>,
+    sentinels: Vec<Server>,
+    _cluster_parts: Option<ClusterParts>,
+    sites: Sites,
+    /// How the first worker's library names its keys.
+    affixes: OnceCell<Affixes>,
+    /// The part of `setup` that is the same for every worker.
+    login: RedisSetup,
+    /// One for each of the variant's drivers.
+    commands: Vec<Vec<String>>,
+    reported_commands: Cell<u64>,
+    logs: PathBuf,
+    warden: Warden,
+}
+
+impl Lab {
+    /// Starts the servers and opens the links. Logs go into the folder `logs`.
+    pub async fn start(
+        variant: &Variant,
+        equipment: &Equipment,
+        share: Option<Share>,
+        logs: &Path,
+    ) -> Result<Self> {
+        let commands = variant.lock.drivers.iter().map(drivers::command).collect::<Result<_>>()?;
+        let (is_shared, warden) = (share.is_some(), equipment.warden.clone());
+        let Share { shard, prefix } =
+            share.unwrap_or_else(|| Share { shard: Shard::WHOLE, prefix: new_prefix() });
+        let workers = shard.part_of(variant.load.workers);
+        let (proxy, in_toxiproxy) = equipment.proxy(variant.seed ^ shard.index as u64).await?;
+        let (mut login, mut sweep) = (RedisSetup::default(), None);
+        let Deployment { nodes, sites, mut wiring, sentinels, cluster_parts } =
+            match &equipment.servers {
+                Servers::Private(program) => {
+                    let (proxy, warden, built) = (&proxy, &warden, Deployment::default());
+                    Builder { variant, program, proxy, logs, warden, built }.deploy().await?
+                }
+                Servers::External(external) => {
+                    let url = &external.url;
+                    (login.username, login.password) = (url.username.clone(), url.password.clone());
+                    login.database = url.database;
+                    // Keys that shards share are for the last of them to remove.
+                    if !is_shared {
+                        sweep = Some(KeyCleanup::register(url, &prefix, &warden)?);
+                    }
+                    Deployment { sites: external.sites.clone(), ..Deployment::default() }
+                }
+            };
+        if variant.has_proxy() {
+            wiring.connect_workers(workers.clone(), &sites, &proxy).await?;
+        }
+        Ok(Self {
+            variant: variant.clone(),
+            prefix,
+            workers,
+            proxy,
+            _in_toxiproxy: in_toxiproxy,
+            sweep,
+            wiring,
+            nodes,
+            sentinels,
+            _cluster_parts: cluster_parts,
+            sites,
+            affixes: OnceCell::new(),
+            login,
+            commands,
+            reported_commands: Cell::new(0),
+            logs: logs.into(),
+            warden,
+        })
+    }
+
+    pub fn workers(&self) -> Range<usize> {
+        self.workers.clone()
+    }
+
+    /// Starts every worker, and returns when all are ready for load.
+    pub async fn recruit_all(&self) -> Result<Vec<Recruit>> {
+        let recruits =
+            try_join_all(self.workers().map(|number| self.recruit(number, true))).await?;
+        let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
+        let declared = Affixes::declared(hellos[0]);
+        self.affixes.get_or_init(|| recruits[0].affixes.first().cloned().unwrap_or(declared));
+        match fit::stray_option(&self.variant, &hellos).or_else(|| fit::different_keys(&hellos)) {
+            Some(complaint) => {
+                Err(lockstorm_system::BadInput::error(lockstorm_system::quote::lines(&complaint)))
+            }
+            None => Ok(recruits),
+        }
+    }
+
+    /// Such as `redis 7.0.15`.
+    pub async fn server_version(&self) -> Result<String> {
+        self.sites.nodes[0].contact.version().await
+    }
+
+    /// The commands that workers have sent since the last call, if they pass the proxy.
+    pub fn take_commands(&self) -> Option<u64> {
+        let total = self.variant.has_proxy().then(|| self.proxy.commands())?;
+        Some(total - self.reported_commands.replace(total))
+    }
+
+    /// Leaves what has been spent so far out of the figures.
+    pub fn forget_usage(&self) {
+        self.take_commands();
+        self.nodes.iter().for_each(|node| _ = node.take_cpu_ns());
+    }
+
+    /// Whether one of the user's own servers gives no answer, not even a refusal.
+    pub async fn has_lost_external_server(&self) -> bool {
+        let is_lost = async |(_, site): (End, &Site)| {
+            let reply = site.contact.query::<()>(&redis::cmd("PING")).await;
+            reply.is_err_and(|error| error.is_io_error())
+        };
+        !self.has_private_servers() && join_all(self.sites.all().map(is_lost)).await.contains(&true)
+    }
+
+    /// Call it once the workers are gone.
+    pub async fn close(mut self) -> Result<()> {
+        // Another lab may take each port that this one frees, so no server may be left to dial it.
+        self.servers().for_each(|server| _ = server.signal(Signal::STOP));
+        let closed = self.proxy.close().await;
+        self.sweep.as_mut().map_or(Ok(()), KeyCleanup::finish).and(closed)
+    }
+
+    fn has_private_servers(&self) -> bool {
+        !self.nodes.is_empty()
+    }
+
+    /// A lock's key on the servers, once the workers have started.
+    fn key_name(&self, key: Key) -> String {
+        self.affixes.get().cloned().unwrap_or_default().around(&format!("{}{key}", self.prefix))
+    }
+
+    /// The private servers, Sentinels included.
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.nodes.iter().chain(&self.sentinels)
+    }
+
+    fn redis_setup(&self, worker: usize) -> RedisSetup {
+        let topology = self.variant.redis.topology;
+        let way_to = |(end, site): (End, &Site)| {
+            let link = self.wiring.links(|from, to| (from, to) == (End::Worker(worker), end)).pop();
+            link.map_or_else(|| site.upstream.clone(), |link| link.address.to_string())
+        };
+        let is_given = |(end, _): &(End, &Site)| match topology {
+            Topology::Single | Topology::Replicated { .. } => *end == End::Node(0),
+            Topology::Sentinel { .. } => matches!(end, End::Sentinel(_)),
+            Topology::Cluster { .. } | Topology::Quorum { .. } => true,
+        };
+        let addresses = self.sites.all().filter(is_given).map(way_to).collect();
+        let names = self.sites.all().flat_map(|(end, site)| {
+            site.names.iter().map(move |name| (name.clone(), way_to((end, site))))
+        });
+        let names_servers =
+            matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { .. });
+        RedisSetup {
+            topology: topology.name().into(),
+            addresses,
+            address_map: names.filter(|_| names_servers).collect(),
+            primary_name: self.sites.primary_name.clone(),
+            ..self.login.clone()
+        }
+    }
+}
+
+fn new_prefix() -> String {
+    format!("{PREFIX_STEM}{}:", equipment::random_id())
+}

@@ -1,0 +1,96 @@
+//! Where a lab's servers are, whoever started them, and the harness's own way to each.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use lockstorm_proxy::{Identity, Link, Proxy, Traffic};
+use lockstorm_system::descriptors;
+use redis::aio::MultiplexedConnection;
+use redis::{
+    AsyncConnectionConfig, Cmd, ConnectionInfo, FromRedisValue, InfoDict, RedisError, RedisResult,
+};
+
+use super::wiring::End;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Default)]
+pub struct Sites {
+    /// The data nodes, primaries first.
+    pub nodes: Vec<Site>,
+    pub sentinels: Vec<Site>,
+    /// The name under which the Sentinels know the primary.
+    pub primary_name: Option<String>,
+}
+
+/// One server. Not `Debug`, since its contact may have a password.
+#[derive(Clone)]
+pub struct Site {
+    /// The `host:port` that links dial.
+    pub upstream: String,
+    /// Whom its certificate must be for, if it speaks TLS.
+    pub tls: Option<Identity>,
+    /// Each `host:port` by which servers may name it to a client.
+    pub names: Vec<String>,
+    pub contact: Contact,
+}
+
+/// Opens connections of the harness's own, which no fault touches and no figure counts.
+#[derive(Clone)]
+pub struct Contact(pub ConnectionInfo);
+
+impl Sites {
+    pub fn all(&self) -> impl Iterator<Item = (End, &Site)> {
+        let nodes = (0..).map(End::Node).zip(&self.nodes);
+        nodes.chain((0..).map(End::Sentinel).zip(&self.sentinels))
+    }
+}
+
+impl Site {
+    pub async fn open_link(&self, proxy: &Proxy, traffic: Traffic) -> Result<Link> {
+        match &self.tls {
+            Some(name) => proxy.open_tls(&self.upstream, traffic, name).await,
+            None => proxy.open(&self.upstream, traffic).await,
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names.iter().any(|own| own == name)
+    }
+}
+
+impl Contact {
+    pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(PATIENCE))
+            .set_response_timeout(Some(PATIENCE));
+        let client = redis::Client::open(self.0.clone())?;
+        let connected = client.get_multiplexed_async_connection_with_config(&config).await;
+        connected.inspect_err(|error| descriptors::note(error))
+    }
+
+    pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
+        command.query_async(&mut self.connect().await?).await
+    }
+
+    /// A section of `INFO`, unless the user may not have it.
+    pub async fn info(&self, section: &str) -> RedisResult<Option<InfoDict>> {
+        if_allowed(self.query(redis::cmd("INFO").arg(section)).await)
+    }
+
+    /// Such as `redis 7.0.15`.
+    pub async fn version(&self) -> Result<String> {
+        let info = self.info("server").await?;
+        let version = |name: &str| {
+            Some(format!("{name} {}", info.as_ref()?.get::<String>(&format!("{name}_version"))?))
+        };
+        let known = version("valkey").or_else(|| version("redis"));
+        Ok(known.unwrap_or_else(|| "a server that does not give its version".into()))
+    }
+}
+
+/// Nothing if an ACL forbids the command, or the server has none by that name.
+pub fn if_allowed<T>(reply: RedisResult<T>) -> RedisResult<Option<T>> {
+    let is_withheld = |error: &RedisError| matches!(error.code(), Some("NOPERM" | "ERR"));
+    reply.map(Some).or_else(|error| if is_withheld(&error) { Ok(None) } else { Err(error) })
+}

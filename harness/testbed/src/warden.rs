@@ -1,0 +1,117 @@
+//! The warden: a second process that cleans up after the harness, however the harness ends.
+//!
+//! It reads what to watch from a pipe. The kernel closes that pipe when the harness dies, SIGKILL
+//! included, and the warden then removes whatever it has not been told to forget.
+
+use std::io::{self, BufRead, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lockstorm_drivers::protocol;
+use lockstorm_proxy::remove_from_toxiproxy;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
+
+use super::external::{self, Url, remove_keys};
+
+/// How long killed processes get to let go of their folders and connections.
+const EXIT_GRACE: Duration = Duration::from_millis(100);
+
+/// Something that must not outlive the harness, in the order that they are removed. Not `Debug`,
+/// since a URL may have a password.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Charge {
+    Group(i32),
+    Proxies { address: String, run_id: String },
+    Keys { url: String, prefix: String },
+    Seat { url: String, ticket: String },
+    Folder(PathBuf),
+}
+
+/// Takes a shard out of its run, given its URL and its ticket.
+type Leave = fn(&Url, &str) -> Result<()>;
+
+#[derive(Serialize, Deserialize)]
+enum Instruction {
+    Watch(Charge),
+    Forget(Charge),
+}
+
+#[derive(Clone)]
+pub struct Warden(Arc<Mutex<ChildStdin>>);
+
+/// Tells the warden to forget its charge when it is dropped.
+pub struct Watched {
+    warden: Warden,
+    charge: Charge,
+}
+
+impl Warden {
+    pub fn start() -> Result<Self> {
+        // In a group of its own, so that Ctrl-C or a kill of the harness's group spares it.
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("warden").process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
+        let input = command.spawn().context("cannot start the clean-up process")?.stdin;
+        Ok(Self(Arc::new(Mutex::new(input.context("the clean-up process has no input")?))))
+    }
+
+    pub fn watch(&self, charge: Charge) -> Result<Watched> {
+        self.tell(&Instruction::Watch(charge.clone())).context("the clean-up process is gone")?;
+        Ok(Watched { warden: self.clone(), charge })
+    }
+
+    fn tell(&self, instruction: &Instruction) -> io::Result<()> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .write_all(&protocol::line(instruction))
+    }
+
+    /// The warden's own side: `lockstorm warden`.
+    pub fn serve(leave: Leave) {
+        let mut charges = Vec::new();
+        for line in io::stdin().lock().lines().map_while(Result::ok) {
+            match serde_json::from_str(&line) {
+                Ok(Instruction::Watch(charge)) => charges.push(charge),
+                Ok(Instruction::Forget(charge)) => charges.retain(|kept| *kept != charge),
+                // The harness was killed in the middle of this line.
+                Err(_) => break,
+            }
+        }
+        charges.sort();
+        charges.into_iter().for_each(|charge| remove(charge, leave));
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        let _ = self.warden.tell(&Instruction::Forget(self.charge.clone()));
+    }
+}
+
+/// A group or a folder may be gone already. What is left on others' servers is worth a last word.
+fn remove(charge: Charge, leave: Leave) {
+    let report = |outcome: Result<()>| outcome.unwrap_or_else(|error| external::report(&error));
+    match charge {
+        Charge::Group(id) => drop(Pid::from_raw(id).map(|id| kill_process_group(id, Signal::KILL))),
+        Charge::Proxies { address, run_id } => report(remove_from_toxiproxy(&address, &run_id)),
+        Charge::Keys { url, prefix } => {
+            std::thread::sleep(EXIT_GRACE);
+            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
+            report(url.and_then(|url| remove_keys(&url, &prefix)));
+        }
+        Charge::Seat { url, ticket } => {
+            std::thread::sleep(EXIT_GRACE);
+            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
+            report(url.and_then(|url| leave(&url, &ticket)));
+        }
+        Charge::Folder(path) => {
+            std::thread::sleep(EXIT_GRACE);
+            let _ = std::fs::remove_dir_all(path);
+        }
+    }
+}

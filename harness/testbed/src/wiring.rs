@@ -1,0 +1,97 @@
+//! A lab's links: one for each caller and each server that it may call.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::Range;
+
+use anyhow::Result;
+use lockstorm_proxy::{Link, Proxy, Traffic};
+
+use super::site::Sites;
+
+/// What is at one end of a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Worker(usize),
+    Node(usize),
+    /// The port on which a cluster's node hears from the others.
+    Bus(usize),
+    Sentinel(usize),
+}
+
+impl End {
+    /// The loopback address that it calls from.
+    pub(super) fn source(self) -> IpAddr {
+        let (kind, number) = match self {
+            Self::Worker(_) => (0, 0),
+            Self::Node(number) | Self::Bus(number) => (1, number),
+            Self::Sentinel(number) => (2, number),
+        };
+        Ipv4Addr::new(127, 0, kind, number as u8 + 1).into()
+    }
+}
+
+struct Route {
+    caller: End,
+    callee: End,
+    link: Link,
+}
+
+#[derive(Default)]
+pub struct Wiring {
+    routes: Vec<Route>,
+    /// The links that take whoever dials an announced address and is not a server.
+    for_strangers: Vec<Link>,
+}
+
+impl Wiring {
+    pub(super) async fn connect_workers(
+        &mut self,
+        workers: Range<usize>,
+        sites: &Sites,
+        proxy: &Proxy,
+    ) -> Result<()> {
+        for caller in workers.map(End::Worker) {
+            for (callee, site) in sites.all() {
+                let is_node = matches!(callee, End::Node(_));
+                let traffic = if is_node { Traffic::Commands } else { Traffic::Opaque };
+                self.routes.push(Route {
+                    caller,
+                    callee,
+                    link: site.open_link(proxy, traffic).await?,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each calling server a link to the callee at `upstream`. Returns the address for them all.
+    pub(super) async fn connect_servers(
+        &mut self,
+        callers: &[End],
+        callee: End,
+        upstream: SocketAddr,
+        proxy: &Proxy,
+    ) -> Result<SocketAddr> {
+        let (upstream, mut links) = (upstream.to_string(), HashMap::new());
+        for &caller in callers {
+            let link = proxy.open(&upstream, Traffic::Opaque).await?;
+            links.insert(caller.source(), link.clone());
+            self.routes.push(Route { caller, callee, link });
+        }
+        let for_strangers = proxy.open(&upstream, Traffic::Opaque).await?;
+        self.for_strangers.push(for_strangers.clone());
+        proxy.junction(links, for_strangers)
+    }
+
+    /// How many connections have come to an announced address from something other than a server.
+    pub(super) fn strangers(&self, proxy: &Proxy) -> u64 {
+        self.for_strangers.iter().map(|link| proxy.connections(link)).sum()
+    }
+
+    /// The links whose caller and callee are wanted.
+    pub fn links(&self, is_wanted: impl Fn(End, End) -> bool) -> Vec<Link> {
+        let wanted = self.routes.iter().filter(|route| is_wanted(route.caller, route.callee));
+        wanted.map(|route| route.link.clone()).collect()
+    }
+}
