@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use lockstorm_drivers::peers::PEERS;
 use lockstorm_proxy::INSTALL_TOXIPROXY_FEATURE;
 use lockstorm_system::tool::Tool;
-use lockstorm_testbed::{self as lab, INSTALL_FAKETIME, INSTALL_SERVER, SERVER};
+use lockstorm_testbed::{self as testbed, INSTALL_FAKETIME, INSTALL_SERVER, SERVER};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ pub enum Status {
 }
 
 pub async fn survey(redis_server: Option<&Path>) -> Vec<Feature> {
-    let mut server = Part::probe(&SERVER, lab::find_program(redis_server).ok()).await;
+    let mut server = Part::probe(&SERVER, testbed::find_program(redis_server).ok()).await;
     if let (Status::Missing, Some(named)) = (server.status, redis_server) {
         server.name = text(named);
     }
@@ -55,7 +55,7 @@ pub async fn survey(redis_server: Option<&Path>) -> Vec<Feature> {
         features.push(Feature::new(peer.name, &unlocks, peer.toolchain.install, parts));
     }
 
-    let library = lab::faketime_library().ok();
+    let library = testbed::faketime_library().ok();
     let library =
         Part { path: library.as_deref().map(text), ..Part::new("libfaketime", library.is_some()) };
     features.push(Feature::new(

@@ -69,7 +69,7 @@ pub enum Change {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Stage {
+pub enum State {
     #[default]
     Idle,
     Waiting,
@@ -85,7 +85,7 @@ pub struct Attempt {
     pub client: Client,
     pub worker: usize,
     pub key: Key,
-    pub stage: Stage,
+    pub state: State,
     /// When it arrived, in an open loop. Otherwise the same as `asked`.
     pub due: Nanos,
     pub asked: Nanos,
@@ -180,35 +180,35 @@ impl Attempts {
         let Some(attempt) = self.latest.get_mut(client as usize) else {
             return Err(format!("there is no client {client}"));
         };
-        let change = match (attempt.stage, step) {
-            (Stage::Idle, Step::Ask { key, due }) => {
+        let change = match (attempt.state, step) {
+            (State::Idle, Step::Ask { key, due }) => {
                 attempt.key = key;
                 attempt.due = due.unwrap_or(at).min(at);
                 attempt.token = None;
                 Change::Asked
             }
-            (Stage::Waiting, Step::Enter { token }) => {
+            (State::Waiting, Step::Enter { token }) => {
                 self.entries += 1;
                 attempt.entry = self.entries;
                 attempt.token = token;
                 Change::Answered(Outcome::Acquired)
             }
-            (Stage::Waiting, Step::Refused) => Change::Answered(Outcome::Refused),
-            (Stage::Waiting, Step::Cancelled) => Change::Answered(Outcome::Cancelled),
-            (Stage::Waiting, Step::Error) => Change::Answered(Outcome::Error),
-            (Stage::Holding, Step::Renewed { margin }) => Change::Renewed { margin },
-            (Stage::Holding, Step::Lost) if attempt.lost == NOT_YET => Change::Lost,
+            (State::Waiting, Step::Refused) => Change::Answered(Outcome::Refused),
+            (State::Waiting, Step::Cancelled) => Change::Answered(Outcome::Cancelled),
+            (State::Waiting, Step::Error) => Change::Answered(Outcome::Error),
+            (State::Holding, Step::Renewed { margin }) => Change::Renewed { margin },
+            (State::Holding, Step::Lost) if attempt.lost == NOT_YET => Change::Lost,
             // A library reports these from its own threads, which race with the end of the hold.
             (_, Step::Renewed { .. } | Step::Lost) => return Ok(None),
-            (Stage::Holding, Step::Exit) => Change::Exited(Ending::Finished),
-            (Stage::Holding, Step::Fail) => Change::Exited(Ending::Failed),
-            (Stage::Holding, Step::Abort) => Change::Exited(Ending::Aborted),
-            (Stage::Releasing, Step::Released) => Change::Released(Release::Clean),
-            (Stage::Releasing, Step::NotOwner) => Change::Released(Release::NotOwner),
-            (Stage::Releasing, Step::ReleaseError) => Change::Released(Release::Error),
-            (Stage::Releasing, Step::Kept) => Change::Released(Release::Kept),
-            (stage, step) => {
-                return Err(format!("client {client} reported {step:?} while it was {stage:?}"));
+            (State::Holding, Step::Exit) => Change::Exited(Ending::Finished),
+            (State::Holding, Step::Fail) => Change::Exited(Ending::Failed),
+            (State::Holding, Step::Abort) => Change::Exited(Ending::Aborted),
+            (State::Releasing, Step::Released) => Change::Released(Release::Clean),
+            (State::Releasing, Step::NotOwner) => Change::Released(Release::NotOwner),
+            (State::Releasing, Step::ReleaseError) => Change::Released(Release::Error),
+            (State::Releasing, Step::Kept) => Change::Released(Release::Kept),
+            (state, step) => {
+                return Err(format!("client {client} reported {step:?} while it was {state:?}"));
             }
         };
         advance(attempt, at, change);
@@ -222,11 +222,11 @@ impl Attempts {
         mut report: impl FnMut(Nanos, Change, &Attempt),
     ) {
         for attempt in self.latest.get_mut(clients).unwrap_or_default() {
-            let changes: &[Change] = match attempt.stage {
-                Stage::Idle => &[],
-                Stage::Waiting => &[Change::Answered(Outcome::Cancelled)],
-                Stage::Holding => &[Change::Exited(Ending::Cut), Change::Released(Release::Cut)],
-                Stage::Releasing => &[Change::Released(Release::Cut)],
+            let changes: &[Change] = match attempt.state {
+                State::Idle => &[],
+                State::Waiting => &[Change::Answered(Outcome::Cancelled)],
+                State::Holding => &[Change::Exited(Ending::Cut), Change::Released(Release::Cut)],
+                State::Releasing => &[Change::Released(Release::Cut)],
             };
             for &change in changes {
                 advance(attempt, at, change);
@@ -239,20 +239,20 @@ impl Attempts {
 fn advance(attempt: &mut Attempt, at: Nanos, change: Change) {
     match change {
         Change::Asked => {
-            attempt.stage = Stage::Waiting;
+            attempt.state = State::Waiting;
             attempt.asked = at;
             (attempt.answered, attempt.lost, attempt.exit) = (NOT_YET, NOT_YET, NOT_YET);
         }
         Change::Answered(outcome) => {
-            attempt.stage = if outcome == Outcome::Acquired { Stage::Holding } else { Stage::Idle };
+            attempt.state = if outcome == Outcome::Acquired { State::Holding } else { State::Idle };
             attempt.answered = at;
         }
         Change::Renewed { .. } => {}
         Change::Lost => attempt.lost = at,
         Change::Exited(_) => {
-            attempt.stage = Stage::Releasing;
+            attempt.state = State::Releasing;
             attempt.exit = at;
         }
-        Change::Released(_) => attempt.stage = Stage::Idle,
+        Change::Released(_) => attempt.state = State::Idle,
     }
 }

@@ -9,7 +9,7 @@ use crate::time::{Nanos, Window};
 
 /// Changes and notes come as they arrive, so they keep coming while a worker is paused. Hand-offs
 /// and violations need every worker's steps, so they wait for it. Neither is ever taken back.
-pub trait Watcher: Send {
+pub trait LiveOutput: Send {
     fn change(&mut self, _change: Change, _attempt: &Attempt, _window: Window) {}
     fn note(&mut self, _at: Nanos, _note: &Note, _window: Window) {}
     fn handoff(&mut self, _length: Nanos) {}
@@ -19,20 +19,20 @@ pub trait Watcher: Send {
     fn finish(&mut self, _result: &VariantResult) {}
 }
 
-pub struct Watchers(pub Vec<Box<dyn Watcher>>);
+pub struct LiveOutputs(pub Vec<Box<dyn LiveOutput>>);
 
-impl Watchers {
-    pub fn each(&mut self, mut tell: impl FnMut(&mut dyn Watcher)) {
-        self.0.iter_mut().for_each(|watcher| tell(watcher.as_mut()));
+impl LiveOutputs {
+    pub fn each(&mut self, mut tell: impl FnMut(&mut dyn LiveOutput)) {
+        self.0.iter_mut().for_each(|output| tell(output.as_mut()));
     }
 }
 
-impl Observer for Watchers {
+impl Observer for LiveOutputs {
     fn handoff(&mut self, _: Nanos, length: Nanos) {
-        self.each(|watcher| watcher.handoff(length));
+        self.each(|output| output.handoff(length));
     }
 
     fn violation(&mut self, finding: &Finding) {
-        self.each(|watcher| watcher.violation(finding));
+        self.each(|output| output.violation(finding));
     }
 }

@@ -7,7 +7,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
 use lockstorm_model::check::Finding;
 use lockstorm_model::history::Note;
-use lockstorm_model::live::Watcher;
+use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_model::time::{Nanos, Window, nanos};
@@ -42,7 +42,7 @@ impl Progress {
     }
 }
 
-impl Watcher for Progress {
+impl LiveOutput for Progress {
     fn change(&mut self, change: Change, _: &Attempt, _: Window) {
         self.acquired += u64::from(change == Change::Answered(Outcome::Acquired));
     }

@@ -1,20 +1,19 @@
 //! The fault proxy: links to servers, and faults on those links. `docs/proxy.md` says what each does.
 //!
 //! A [`Link`] accepts connections. Each `connection` is a thin shell around a `relay`, which has no socket
-//! or clock: bytes are cut into `frame`s, the `conversation` applies command faults to them, and they wait
+//! or clock: bytes are cut into `frame`s, the `tracker` applies command faults to them, and they wait
 //! in a `pipe` for as long as the link's `conditions` say.
 
 mod alarm;
 mod conditions;
 mod connection;
-mod conversation;
 mod deletes;
 mod effect;
 mod frame;
-mod junction;
 mod link;
 mod pipe;
 mod relay;
+mod shared_listener;
 mod socket;
 mod subscriptions;
 mod tap;
@@ -24,6 +23,7 @@ mod thread;
 mod tls;
 #[cfg_attr(not(feature = "toxiproxy"), path = "toxiproxy/absent.rs")]
 mod toxiproxy;
+mod tracker;
 mod upstream;
 mod wire;
 

@@ -41,8 +41,8 @@ pub struct Link {
     pub address: SocketAddr,
     pub(super) shared: Arc<Shared>,
     orders: mpsc::Sender<Order>,
-    /// Connections that a junction has accepted for it.
-    guests: mpsc::Sender<Socket>,
+    /// Connections that a shared listener has accepted for it.
+    adopted: mpsc::Sender<Socket>,
 }
 
 /// What the caller's thread and the proxy's both see of a link.
@@ -96,14 +96,14 @@ impl Link {
         let _entered = runtime.enter();
         port.listen()?;
         let (orders, inbox) = mpsc::channel(1);
-        let (guests, arrivals) = mpsc::channel(BACKLOG as usize);
+        let (adopted, arrivals) = mpsc::channel(BACKLOG as usize);
         runtime.spawn(port.run(inbox, arrivals));
-        Ok(Self { id, address: reserved.local_addr()?, shared, orders, guests })
+        Ok(Self { id, address: reserved.local_addr()?, shared, orders, adopted })
     }
 
     /// Takes a connection that came to another port. With too many waiting, it is reset.
     pub(super) fn adopt(&self, client: Socket) {
-        let _ = self.guests.try_send(client);
+        let _ = self.adopted.try_send(client);
     }
 
     pub(super) async fn apply(&self, effect: &Arc<Effect>) -> Result<()> {
@@ -149,7 +149,7 @@ struct Port {
 }
 
 impl Port {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Order>, mut guests: mpsc::Receiver<Socket>) {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Order>, mut adopted: mpsc::Receiver<Socket>) {
         loop {
             let accept = async { Some(self.listener.as_ref()?.accept().await) };
             tokio::select! {
@@ -161,8 +161,8 @@ impl Port {
                         rest_after(&error).await;
                     }
                 },
-                // While the link refuses, dropping a guest resets it.
-                Some(client) = guests.recv() => if self.listener.is_some() { self.serve(client) },
+                // While the link refuses, dropping a adopted connection resets it.
+                Some(client) = adopted.recv() => if self.listener.is_some() { self.serve(client) },
                 Some(_) = self.connections.join_next() => {}
                 order = inbox.recv() => {
                     let Some(Order { resets, done }) = order else { return };

@@ -4,14 +4,14 @@ use lockstorm_system::clock::nanos;
 
 use super::Traffic;
 use super::conditions::Conditions;
-use super::conversation::{Conversation, Fate};
 use super::effect::Flow;
 use super::frame::{Framer, Piece};
 use super::pipe::{End, Pipe, Timing};
+use super::tracker::{Action, Tracker};
 
 pub struct Relay {
     traffic: Traffic,
-    conversation: Conversation,
+    tracker: Tracker,
     framers: [Framer; 2],
     pipes: [Pipe; 2],
 }
@@ -20,7 +20,7 @@ impl Relay {
     pub fn new(traffic: Traffic) -> Self {
         Self {
             traffic,
-            conversation: Conversation::default(),
+            tracker: Tracker::default(),
             framers: Default::default(),
             pipes: [Flow::Requests, Flow::Replies].map(Pipe::new),
         }
@@ -51,19 +51,19 @@ impl Relay {
                 conditions.taps.record(now_ns, command);
                 conditions.deletes.record(now_ns, command);
             }
-            let fate = match flow {
-                Flow::Requests => self.conversation.request(piece, conditions, now_ns),
-                Flow::Replies => self.conversation.reply(piece, conditions, now_ns),
+            let action = match flow {
+                Flow::Requests => self.tracker.request(piece, conditions, now_ns),
+                Flow::Replies => self.tracker.reply(piece, conditions, now_ns),
             };
-            match fate {
-                Fate::Pass => pipe.push(timing, piece.bytes()),
-                Fate::Delay(delay) => {
+            match action {
+                Action::Pass => pipe.push(timing, piece.bytes()),
+                Action::Delay(delay) => {
                     let from_ns = now_ns.saturating_add(nanos(delay));
                     pipe.push(Timing { from_ns, ..timing }, piece.bytes());
                 }
-                Fate::Replace(bytes) => pipe.push(timing, bytes),
-                Fate::Drop => {}
-                Fate::HangUp => pipe.end(timing, End::HangUp),
+                Action::Replace(bytes) => pipe.push(timing, bytes),
+                Action::Drop => {}
+                Action::HangUp => pipe.end(timing, End::HangUp),
             }
         });
         commands
@@ -74,9 +74,7 @@ impl Relay {
         let timing = Timing { from_ns: now_ns, latency_ns: conditions.admit(flow) };
         let unfinished = self.framers[flow as usize].finish();
         let piece = Piece::Tail(&unfinished);
-        if flow == Flow::Requests
-            || self.conversation.reply(piece, conditions, now_ns) == Fate::Pass
-        {
+        if flow == Flow::Requests || self.tracker.reply(piece, conditions, now_ns) == Action::Pass {
             self.pipe(flow).push(timing, &unfinished);
         }
         self.pipe(flow).end(timing, end);
@@ -84,7 +82,7 @@ impl Relay {
 
     /// Call when the link's faults have changed.
     pub fn review(&mut self, now_ns: u64) {
-        if self.conversation.silence_is_over() {
+        if self.tracker.silence_is_over() {
             self.pipe(Flow::Replies).end(Timing { from_ns: now_ns, latency_ns: 0 }, End::HangUp);
         }
     }

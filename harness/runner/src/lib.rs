@@ -11,14 +11,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, stream};
-use lockstorm_model::live::Watchers;
+use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_saved::{PlannedScenario, PlannedVariant, RunFolder};
 use lockstorm_shards::Coordinator;
 use lockstorm_system::{Interrupt, runtime};
-use lockstorm_testbed::Equipment;
+use lockstorm_testbed::Environment;
 pub use variant::ServerDown;
 
 /// How many variants may run at once.
@@ -27,7 +27,7 @@ pub const JOBS_LIMIT: usize = 64;
 /// What all the variants of one command run with.
 #[derive(Clone)]
 pub struct Runner {
-    pub equipment: Arc<Equipment>,
+    pub environment: Arc<Environment>,
     pub coordinator: Coordinator,
     pub interrupt: Interrupt,
 }
@@ -38,12 +38,12 @@ pub struct Outcome {
     pub error: Option<anyhow::Error>,
 }
 
-/// Follows the folder's plan. `watch` makes the watchers of each variant, just before it starts.
+/// Follows the folder's plan. `watch` makes the outputs of each variant, just before it starts.
 pub async fn run(
     runner: &Runner,
     scenarios: &[Scenario],
     folder: &RunFolder,
-    watch: impl Fn(&Scenario, &Variant) -> Watchers,
+    watch: impl Fn(&Scenario, &Variant) -> LiveOutputs,
 ) -> Outcome {
     let plan = folder.plan();
     let mut entries = Vec::new();
@@ -62,8 +62,8 @@ pub async fn run(
         let Entry { scenario, variant, planned, results } = entry;
         let judged = async {
             let path = folder.create_variant(planned, repetition)?;
-            let watchers = watch(scenario, variant);
-            runner.run_variant(scenario, variant, path, watchers).await
+            let outputs = watch(scenario, variant);
+            runner.run_variant(scenario, variant, path, outputs).await
         };
         match judged.await {
             Ok(Some(result)) => results.borrow_mut()[repetition] = result,
@@ -101,9 +101,9 @@ struct Entry<'a> {
 
 impl Runner {
     /// With no other shards. Needs a runtime, and takes over Ctrl-C.
-    pub fn new(equipment: Equipment) -> Result<Self> {
-        let (equipment, interrupt) = (Arc::new(equipment), Interrupt::listen()?);
-        Ok(Self { equipment, coordinator: Coordinator::default(), interrupt })
+    pub fn new(environment: Environment) -> Result<Self> {
+        let (environment, interrupt) = (Arc::new(environment), Interrupt::listen()?);
+        Ok(Self { environment, coordinator: Coordinator::default(), interrupt })
     }
 
     /// Runs a variant once, on a thread and a runtime of its own, with its history and logs in `folder`.
@@ -113,13 +113,13 @@ impl Runner {
         scenario: &Scenario,
         variant: &Variant,
         folder: PathBuf,
-        watchers: Watchers,
+        outputs: LiveOutputs,
     ) -> Result<Option<VariantResult>> {
         let (runner, scenario, variant) = (self.clone(), scenario.clone(), variant.clone());
-        // A child dies with the thread that started it, so one thread sees the whole lab come and go.
+        // A child dies with the thread that started it, so one thread sees the whole testbed come and go.
         let run = move || {
             runtime()?
-                .block_on(variant::run(&runner, &scenario, &variant, &folder, watchers))
+                .block_on(variant::run(&runner, &scenario, &variant, &folder, outputs))
                 .with_context(|| format!("cannot run {}, variant {}", scenario.name, variant.name))
         };
         tokio::task::spawn_blocking(run).await?

@@ -8,12 +8,12 @@ use anyhow::{Context, Result, bail};
 use lockstorm_model::shard::{Part, Reading, Shard};
 use lockstorm_system::clock;
 use lockstorm_testbed::external::{External, Url, remove_keys, report};
-use lockstorm_testbed::{Charge, Warden, Watched, random_id};
+use lockstorm_testbed::{Reaper, Registration, Resource, random_id};
 
-use crate::discovery::gather;
-use crate::heartbeat::{Deserted, Messenger, State, silence};
-use crate::shared_hash::{Board, SILENCE_LIMIT, Ticket, leave};
-use crate::status::{Notice, Progress, Standing, Terms};
+use crate::discovery::discover;
+use crate::heartbeat::{Disconnected, Heartbeat, State, silence};
+use crate::shared_hash::{Membership, SILENCE_LIMIT, SharedHash, leave};
+use crate::status::{Fingerprint, Position, Progress, Status};
 
 /// From shard 0's word to the start. Every shard hears it in less.
 const LEAD: Duration = Duration::from_millis(300);
@@ -22,67 +22,67 @@ const TURN_ALLOWANCE: Duration = Duration::from_secs(300);
 /// For the last reading of a turn, which an interrupted run waits for too.
 const READING_PATIENCE: Duration = Duration::from_secs(4);
 
-pub struct Invitation {
+pub struct JoinOptions {
     pub shard: Shard,
     pub run_id: String,
-    pub terms: Terms,
+    pub fingerprint: Fingerprint,
     /// For the others to arrive.
     pub patience: Duration,
     pub longest_turn: Duration,
 }
 
-/// Leaves when it is dropped, or else has the warden do it.
-pub struct Meeting {
+/// Leaves when it is dropped, or else has the reaper do it.
+pub struct Barrier {
     pub shard: Shard,
     url: Url,
-    ticket: Ticket,
-    messenger: Messenger,
+    membership: Membership,
+    heartbeat: Heartbeat,
     /// For the others to reach a step, as long as they show signs of life.
     patience: Duration,
-    _watched: Watched,
+    _registration: Registration,
 }
 
-impl Meeting {
-    pub async fn join(
-        external: &External,
-        invitation: Invitation,
-        warden: &Warden,
-    ) -> Result<Self> {
-        let Invitation { shard, run_id, terms, patience, longest_turn } = invitation;
-        let (url, board) = (external.url.clone(), Board::find(external, &run_id).await?);
-        let ticket = Ticket { run_id, id: random_id(), roster: Vec::new() };
-        let watch = |ticket: &Ticket| {
-            warden.watch(Charge::Seat {
+impl Barrier {
+    pub async fn join(external: &External, options: JoinOptions, reaper: &Reaper) -> Result<Self> {
+        let JoinOptions { shard, run_id, fingerprint, patience, longest_turn } = options;
+        let (url, hash) = (external.url.clone(), SharedHash::find(external, &run_id).await?);
+        let membership = Membership { run_id, id: random_id(), members: Vec::new() };
+        let watch = |membership: &Membership| {
+            reaper.register(Resource::Membership {
                 url: external.url.text.clone(),
-                ticket: serde_json::to_string(ticket)?,
+                membership: serde_json::to_string(membership)?,
             })
         };
-        let mut meeting = Self {
-            _watched: watch(&ticket)?,
-            messenger: Messenger::start(board, ticket.id.clone(), Notice::new(shard, terms)),
+        let mut barrier = Self {
+            _registration: watch(&membership)?,
+            heartbeat: Heartbeat::start(
+                hash,
+                membership.id.clone(),
+                Status::new(shard, fingerprint),
+            ),
             patience: longest_turn + TURN_ALLOWANCE,
             shard,
             url,
-            ticket,
+            membership,
         };
-        let roster = gather(&meeting.messenger, shard, &meeting.ticket, patience).await?;
-        meeting.ticket.roster = roster.clone();
-        meeting._watched = watch(&meeting.ticket)?;
-        meeting.messenger.change(|State { own, .. }| {
-            own.fleet = Some(roster[0].clone());
-            own.roster = if shard.index == 0 { roster } else { Vec::new() };
+        let members = discover(&barrier.heartbeat, shard, &barrier.membership, patience).await?;
+        barrier.membership.members = members.clone();
+        barrier._registration = watch(&barrier.membership)?;
+        barrier.heartbeat.change(|State { own, .. }| {
+            own.fleet = Some(members[0].clone());
+            own.members = if shard.index == 0 { members } else { Vec::new() };
         });
-        Ok(meeting)
+        Ok(barrier)
     }
 
     pub fn part(&self, origin_ns: u64) -> Part {
-        Part { shard: self.shard, fleet_id: self.ticket.roster[0].clone(), origin_ns }
+        Part { shard: self.shard, fleet_id: self.membership.members[0].clone(), origin_ns }
     }
 
     /// Call it once the last turn's workers are gone. Returns the prefix of this one's keys.
     pub fn begin_turn(&self) -> String {
         let turn = self.turn() + 1;
-        self.messenger.change(|State { own, .. }| {
+        self.heartbeat.change(|State { own, .. }| {
             own.turns.insert(turn, Progress::default());
             own.turns.retain(|&kept, _| kept + 1 >= turn);
         });
@@ -93,16 +93,16 @@ impl Meeting {
     pub fn record_clock(&self, path: &Path) -> Result<()> {
         let file =
             File::create_new(path).with_context(|| format!("cannot write {}", path.display()))?;
-        self.messenger.change(|state| (state.recording, state.owes_reading) = (Some(file), true));
+        self.heartbeat.change(|state| (state.recording, state.owes_reading) = (Some(file), true));
         Ok(())
     }
 
     /// Takes a last reading. If it cannot, the merge finds that the readings end too soon.
     pub async fn end_recording(&self) {
-        let beat = self.messenger.change(|state| state.owes_reading = true);
-        let read = self.messenger.listen(beat, |state| (!state.owes_reading).then_some(()));
+        let beat = self.heartbeat.change(|state| state.owes_reading = true);
+        let read = self.heartbeat.listen(beat, |state| (!state.owes_reading).then_some(()));
         let _ = tokio::time::timeout(READING_PATIENCE, read).await;
-        self.messenger.state().recording = None;
+        self.heartbeat.state().recording = None;
     }
 
     /// Returns at the moment that the load starts on every shard.
@@ -113,17 +113,17 @@ impl Meeting {
             let (url, prefix) = (self.url.clone(), self.prefix(self.turn() - 1));
             tokio::task::spawn_blocking(move || remove_keys(&url, &prefix)).await??;
         }
-        let Some(Reading { server_ns, received_ns, .. }) = self.messenger.state().reading else {
+        let Some(Reading { server_ns, received_ns, .. }) = self.heartbeat.state().reading else {
             bail!("the server's clock could not be read");
         };
         let server_now = || server_ns + (clock::now() - received_ns);
         let lead = clock::nanos(LEAD + Duration::from_millis(2 * self.shard.count as u64));
-        self.messenger.state().own.start_ns = server_now() + lead;
+        self.heartbeat.state().own.start_ns = server_now() + lead;
         self.agree(true).await?;
         let start_ns = {
-            let state = self.messenger.state();
-            let leader = state.others.get(&self.ticket.roster[0]);
-            leader.map_or(&state.own, |heard| &heard.notice).start_ns
+            let state = self.heartbeat.state();
+            let leader = state.others.get(&self.membership.members[0]);
+            leader.map_or(&state.own, |heard| &heard.status).start_ns
         };
         // The bound holds even if the server's clock was stepped meanwhile.
         clock::sleep(Duration::from_nanos(start_ns.saturating_sub(server_now()).min(lead))).await;
@@ -131,9 +131,9 @@ impl Meeting {
     }
 
     /// Waits until every shard has come to this step, and returns whether all of them say so.
-    pub async fn agree(&self, says_so: bool) -> Result<bool, Deserted> {
+    pub async fn agree(&self, says_so: bool) -> Result<bool, Disconnected> {
         let (turn, mut step) = (self.turn(), 0);
-        let beat = self.messenger.change(|state| {
+        let beat = self.heartbeat.change(|state| {
             let progress = state.own.turns.entry(turn).or_default();
             progress.step += 1;
             step = progress.step;
@@ -143,48 +143,48 @@ impl Meeting {
         let began = Instant::now();
         let look = |state: &State| {
             let mut agreed = Some(says_so);
-            for (index, id) in self.ticket.roster.iter().enumerate() {
+            for (index, id) in self.membership.members.iter().enumerate() {
                 let heard = state.others.get(id);
                 let silent = heard.map_or(began.elapsed(), |heard| silence(heard, state));
-                let standing = heard.map(|heard| heard.notice.standing(turn, step));
-                let what = match standing.unwrap_or(Standing::Behind) {
+                let position = heard.map(|heard| heard.status.position(turn, step));
+                let what = match position.unwrap_or(Position::Behind) {
                     _ if index == self.shard.index => continue,
-                    Standing::There { says_so } => {
+                    Position::There { says_so } => {
                         agreed = agreed.map(|so_far| so_far && says_so);
                         continue;
                     }
-                    Standing::Elsewhere => "ended the variant early",
-                    Standing::Behind if heard.is_some_and(|heard| heard.has_left) => {
+                    Position::Elsewhere => "ended the variant early",
+                    Position::Behind if heard.is_some_and(|heard| heard.has_left) => {
                         "has left the run"
                     }
-                    Standing::Behind if silent > SILENCE_LIMIT => "has gone silent",
-                    Standing::Behind => {
+                    Position::Behind if silent > SILENCE_LIMIT => "has gone silent",
+                    Position::Behind => {
                         agreed = None;
                         continue;
                     }
                 };
                 let shard = Shard { index, ..self.shard };
-                return Some(Err(Deserted(format!("shard {shard} {what}"))));
+                return Some(Err(Disconnected(format!("shard {shard} {what}"))));
             }
-            let late = || Err(Deserted("another shard is alive, but has hung".into()));
+            let late = || Err(Disconnected("another shard is alive, but has hung".into()));
             agreed.map(Ok).or_else(|| (began.elapsed() > self.patience).then(late))
         };
-        self.messenger.listen(beat, look).await?
+        self.heartbeat.listen(beat, look).await?
     }
 
     fn turn(&self) -> u64 {
-        self.messenger.state().own.turns.keys().max().copied().unwrap_or(0)
+        self.heartbeat.state().own.turns.keys().max().copied().unwrap_or(0)
     }
 
     fn prefix(&self, turn: u64) -> String {
-        format!("{}{turn}:", self.ticket.stem().unwrap_or_default())
+        format!("{}{turn}:", self.membership.stem().unwrap_or_default())
     }
 }
 
-impl Drop for Meeting {
+impl Drop for Barrier {
     fn drop(&mut self) {
-        self.messenger.stop();
-        if let Err(error) = leave(&self.url, &self.ticket) {
+        self.heartbeat.stop();
+        if let Err(error) = leave(&self.url, &self.membership) {
             report(&error);
         }
     }

@@ -1,4 +1,4 @@
-//! The thread that posts a shard's notice, reads the others', and reads the server's clock.
+//! The thread that posts a shard's status, reads the others', and reads the server's clock.
 //!
 //! It has a connection of its own, so neither a busy stage nor a fault can delay it.
 
@@ -13,11 +13,11 @@ use anyhow::Result;
 use lockstorm_model::shard::Reading;
 use lockstorm_system::clock;
 
-use crate::shared_hash::{Board, Fields, POLL, SILENCE_LIMIT, left};
-use crate::status::Notice;
+use crate::shared_hash::{Fields, POLL, SILENCE_LIMIT, SharedHash, left};
+use crate::status::Status;
 
 const LOOK: Duration = Duration::from_millis(5);
-/// Between notices while the shard waits for nobody, and between readings.
+/// Between statuses while the shard waits for nobody, and between readings.
 const BEAT: Duration = Duration::from_millis(500);
 /// A reading is the quickest of this many round trips: a few under load, and many before and after.
 const FEW_TRIPS: usize = 8;
@@ -28,20 +28,20 @@ const READING_LIMIT: Duration = Duration::from_millis(250);
 /// Why the shards cannot go on together. That is no finding about the lock, and no fault of this shard's.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Deserted(pub String);
+pub struct Disconnected(pub String);
 
-pub struct Messenger {
+pub struct Heartbeat {
     shared: Arc<Mutex<State>>,
     thread: Option<JoinHandle<()>>,
 }
 
 pub struct State {
-    pub own: Notice,
+    pub own: Status,
     /// By their ids.
     pub others: BTreeMap<String, Heard>,
-    /// Whether to read the others' notices, and often.
+    /// Whether to read the others' statuses, and often.
     pub listens: bool,
-    /// The `beat` of the latest notice that the server has taken, and when.
+    /// The `beat` of the latest status that the server has taken, and when.
     pub posted: (u64, Instant),
     pub error: Option<String>,
     pub reading: Option<Reading>,
@@ -52,16 +52,16 @@ pub struct State {
 }
 
 pub struct Heard {
-    pub notice: Notice,
-    /// When its notice was last seen to have changed, or else first seen.
+    pub status: Status,
+    /// When its status was last seen to have changed, or else first seen.
     pub changed: Instant,
     /// Whether it has been seen to change at all.
-    pub has_stirred: bool,
+    pub has_changed: bool,
     pub has_left: bool,
 }
 
-impl Messenger {
-    pub fn start(mut board: Board, id: String, own: Notice) -> Self {
+impl Heartbeat {
+    pub fn start(mut hash: SharedHash, id: String, own: Status) -> Self {
         let shared = Arc::new(Mutex::new(State {
             own,
             others: BTreeMap::new(),
@@ -76,7 +76,7 @@ impl Messenger {
         let state = Arc::clone(&shared);
         let thread = thread::spawn(move || {
             while !lock(&state).has_ended {
-                let outcome = exchange(&mut board, &id, &state);
+                let outcome = exchange(&mut hash, &id, &state);
                 let mut state = lock(&state);
                 state.error = outcome.err().map(|error| format!("{error:#}"));
                 // Each reads what all write, so a larger fleet asks less often.
@@ -93,7 +93,7 @@ impl Messenger {
         lock(&self.shared)
     }
 
-    /// Acts on a change at once. Returns the `beat` of the first notice that will have it.
+    /// Acts on a change at once. Returns the `beat` of the first status that will have it.
     pub fn change(&self, change: impl FnOnce(&mut State)) -> u64 {
         let mut state = self.state();
         change(&mut state);
@@ -101,12 +101,12 @@ impl Messenger {
         state.own.beat + 1
     }
 
-    /// Waits until the notice with this `beat` is posted, and `look` finds something.
+    /// Waits until the status with this `beat` is posted, and `look` finds something.
     pub async fn listen<T>(
         &self,
         beat: u64,
         look: impl Fn(&State) -> Option<T>,
-    ) -> Result<T, Deserted> {
+    ) -> Result<T, Disconnected> {
         let began = Instant::now();
         loop {
             {
@@ -117,14 +117,16 @@ impl Messenger {
                     return Ok(found);
                 } else if state.posted.1.max(began).elapsed() > SILENCE_LIMIT {
                     let why = state.error.as_deref().unwrap_or("it does not answer");
-                    return Err(Deserted(format!("this shard has lost touch with Redis: {why}")));
+                    return Err(Disconnected(format!(
+                        "this shard has lost touch with Redis: {why}"
+                    )));
                 }
             }
             tokio::time::sleep(LOOK).await;
         }
     }
 
-    /// No notice follows once this has returned.
+    /// No status follows once this has returned.
     pub fn stop(&mut self) {
         self.change(|state| state.has_ended = true);
         self.thread.take().map(JoinHandle::join);
@@ -140,7 +142,7 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn exchange(board: &mut Board, id: &str, shared: &Mutex<State>) -> Result<()> {
+fn exchange(hash: &mut SharedHash, id: &str, shared: &Mutex<State>) -> Result<()> {
     let (own, listens, is_thorough, is_due) = {
         let mut state = lock(shared);
         state.own.beat += 1;
@@ -148,10 +150,10 @@ fn exchange(board: &mut Board, id: &str, shared: &Mutex<State>) -> Result<()> {
         let is_due = state.recording.is_some() && state.reading.is_none_or(is_old);
         (state.own.clone(), state.listens, state.owes_reading, is_due)
     };
-    let fields = board.post(id, &serde_json::to_string(&own)?, listens)?;
-    // After the notice, so that a reading also shows that the others could still hear this shard.
+    let fields = hash.post(id, &serde_json::to_string(&own)?, listens)?;
+    // After the status, so that a reading also shows that the others could still hear this shard.
     let trips = if is_thorough { MANY_TRIPS } else { FEW_TRIPS };
-    let reading = (is_thorough || is_due).then(|| read_clock(board, trips)).transpose()?;
+    let reading = (is_thorough || is_due).then(|| read_clock(hash, trips)).transpose()?;
 
     let mut state = lock(shared);
     state.posted = (own.beat, Instant::now());
@@ -165,9 +167,9 @@ fn exchange(board: &mut Board, id: &str, shared: &Mutex<State>) -> Result<()> {
     Ok(())
 }
 
-fn read_clock(board: &mut Board, trips: usize) -> Result<Reading> {
+fn read_clock(hash: &mut SharedHash, trips: usize) -> Result<Reading> {
     let mut trip = || {
-        board.ask(|server| {
+        hash.ask(|server| {
             let sent_ns = clock::now();
             let (seconds, microseconds): (u64, u64) = redis::cmd("TIME").query(server)?;
             let server_ns = (seconds * 1_000_000 + microseconds) * 1_000;
@@ -187,15 +189,15 @@ impl State {
         // A fleet's hash is gone for a moment if the server's clock jumps past its expiry.
         self.others.retain(|id, _| has_met || fields.contains_key(id));
         for (id, text) in fields.iter().filter(|(id, _)| *id != own_id) {
-            let Ok(notice) = serde_json::from_str::<Notice>(text) else { continue };
+            let Ok(status) = serde_json::from_str::<Status>(text) else { continue };
             let has_left = fields.contains_key(&left(id));
-            let (changed, has_stirred) = match self.others.get(id) {
-                Some(heard) if heard.notice.beat == notice.beat => {
-                    (heard.changed, heard.has_stirred)
+            let (changed, has_changed) = match self.others.get(id) {
+                Some(heard) if heard.status.beat == status.beat => {
+                    (heard.changed, heard.has_changed)
                 }
                 earlier => (now, earlier.is_some()),
             };
-            self.others.insert(id.clone(), Heard { notice, changed, has_stirred, has_left });
+            self.others.insert(id.clone(), Heard { status, changed, has_changed, has_left });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The one hash on a user's Redis through which shards talk, and how a shard takes its leave.
 //!
-//! Each process has a field for its notice, under a random id, and adds `ID:left` when it is done.
+//! Each process has a field for its status, under a random id, and adds `ID:left` when it is done.
 //! The server that has the hash is also the one whose clock they all read.
 
 use std::collections::HashMap;
@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use lockstorm_system::BadInput;
 use lockstorm_testbed::external::{External, Form, Url, block_on, cannot_remove, primaries, sweep};
-use lockstorm_testbed::{Contact, PREFIX_STEM, if_allowed};
+use lockstorm_testbed::{Admin, PREFIX_STEM, if_allowed};
 use redis::{Connection, RedisResult};
 use serde::{Deserialize, Serialize};
 
 use crate::status::digest;
 
-/// A shard whose notice has not changed for this long is given up. It must exceed `TOUCH_LIMIT`.
+/// A shard whose status has not changed for this long is given up. It must exceed `TOUCH_LIMIT`.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 pub const POLL: Duration = Duration::from_millis(50);
 const LIFETIME_MS: u64 = 60_000;
@@ -23,25 +23,25 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub type Fields = HashMap<String, String>;
 
-pub struct Board {
-    contact: Contact,
+pub struct SharedHash {
+    admin: Admin,
     key: String,
     connection: Option<Connection>,
 }
 
-/// All that the warden needs to leave in a shard's place.
+/// All that the reaper needs to leave in a shard's place.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct Membership {
     pub run_id: String,
     pub id: String,
     /// Each shard's id. Empty until they have met.
-    pub roster: Vec<String>,
+    pub members: Vec<String>,
 }
 
-impl Ticket {
+impl Membership {
     /// Starts the name of every key that the fleet's workers use.
     pub fn stem(&self) -> Option<String> {
-        Some(format!("{PREFIX_STEM}{}-", self.roster.first()?))
+        Some(format!("{PREFIX_STEM}{}-", self.members.first()?))
     }
 }
 
@@ -49,7 +49,7 @@ pub fn left(id: &str) -> String {
     format!("{id}:left")
 }
 
-impl Board {
+impl SharedHash {
     /// Every shard finds the same server: a cluster's by the key's slot, a quorum's by its address.
     pub async fn find(external: &External, run_id: &str) -> Result<Self> {
         let key = format!("{PREFIX_STEM}{}:shards", digest(run_id));
@@ -57,9 +57,9 @@ impl Board {
         nodes.sort_by_key(|node| &node.upstream);
         for node in nodes {
             let probe = redis::pipe().cmd("TIME").cmd("HGETALL").arg(&key).clone();
-            match if_allowed(probe.exec_async(&mut node.contact.connect().await?).await) {
+            match if_allowed(probe.exec_async(&mut node.admin.connect().await?).await) {
                 Ok(Some(())) => {
-                    return Ok(Self { contact: node.contact.clone(), key, connection: None });
+                    return Ok(Self { admin: node.admin.clone(), key, connection: None });
                 }
                 Ok(None) => bail!(BadInput(format!(
                     "{} does not allow TIME and HGETALL, which shards need. Give the user the \
@@ -96,7 +96,7 @@ impl Board {
     }
 
     fn connect(&self) -> RedisResult<Connection> {
-        let client = redis::Client::open(self.contact.0.clone())?;
+        let client = redis::Client::open(self.admin.0.clone())?;
         let connection = client.get_connection_with_timeout(PATIENCE)?;
         connection.set_read_timeout(Some(PATIENCE))?;
         connection.set_write_timeout(Some(PATIENCE))?;
@@ -104,10 +104,10 @@ impl Board {
     }
 
     /// Says that this shard has left. Returns whether no living one is still there.
-    fn sign_off(&mut self, Ticket { id, roster, .. }: &Ticket) -> RedisResult<bool> {
+    fn deregister(&mut self, Membership { id, members, .. }: &Membership) -> RedisResult<bool> {
         let first = self.post(&left(id), "", true)?.unwrap_or_default();
         let stayers: Vec<&String> =
-            roster.iter().filter(|id| !first.contains_key(&left(id))).collect();
+            members.iter().filter(|id| !first.contains_key(&left(id))).collect();
         let deadline = Instant::now() + SILENCE_LIMIT;
         while !stayers.is_empty() && Instant::now() < deadline {
             std::thread::sleep(POLL);
@@ -135,21 +135,21 @@ fn is_redirect(error: &redis::RedisError) -> bool {
 }
 
 /// Call it once the shard's workers are gone. The last to leave removes the fleet's keys, so none
-/// goes while a worker may hold it. It blocks, and finds the servers anew, as the warden must.
-pub fn leave(url: &Url, ticket: &Ticket) -> Result<()> {
+/// goes while a worker may hold it. It blocks, and finds the servers anew, as the reaper must.
+pub fn leave(url: &Url, membership: &Membership) -> Result<()> {
     let leave = async {
         let external = External::discover(url.clone()).await?;
-        let mut board = Board::find(&external, &ticket.run_id).await?;
-        let Some(stem) = ticket.stem() else {
-            return Ok(board.erase(std::slice::from_ref(&ticket.id))?);
+        let mut hash = SharedHash::find(&external, &membership.run_id).await?;
+        let Some(stem) = membership.stem() else {
+            return Ok(hash.erase(std::slice::from_ref(&membership.id))?);
         };
-        if board.sign_off(ticket)? {
+        if hash.deregister(membership)? {
             sweep(&external, &stem).await?;
-            board.erase(&ticket.roster)?;
+            hash.erase(&membership.members)?;
         }
         Ok(())
     };
-    block_on(leave).with_context(|| match ticket.stem() {
+    block_on(leave).with_context(|| match membership.stem() {
         Some(stem) => cannot_remove(&stem),
         None => "cannot leave the other shards".into(),
     })

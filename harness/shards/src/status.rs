@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// What all shards of a run must have been given alike.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct Fingerprint {
     version: String,
     repetitions: usize,
     /// These two are digests.
@@ -17,15 +17,15 @@ pub struct Terms {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Notice {
+pub struct Status {
     pub shard: Shard,
-    pub terms: Terms,
+    pub fingerprint: Fingerprint,
     /// Rises for as long as its process lives, which tells it from what an earlier run has left.
     pub beat: u64,
     /// The id of its fleet's shard 0, once it has a fleet.
     pub fleet: Option<String>,
     /// Only shard 0 has these: the id of each shard, and the server's clock at the latest start.
-    pub roster: Vec<String>,
+    pub members: Vec<String>,
     pub start_ns: u64,
     /// How far it got in its last two turns. A turn is one run of one variant.
     pub turns: BTreeMap<u64, Progress>,
@@ -41,7 +41,7 @@ pub struct Progress {
 
 /// Where another shard stands with a step.
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum Position {
     Behind,
     There {
         says_so: bool,
@@ -50,7 +50,7 @@ pub enum Standing {
     Elsewhere,
 }
 
-impl Terms {
+impl Fingerprint {
     pub fn of(scenarios: &[Scenario], repetitions: usize) -> Self {
         let variants = scenarios.iter().flat_map(|scenario| &scenario.variants);
         let seeds: Vec<u64> = variants.map(|variant| variant.seed).collect();
@@ -73,23 +73,23 @@ pub fn digest(text: &str) -> String {
     sha1_smol::Sha1::from(text).digest().to_string()[..12].into()
 }
 
-impl Notice {
-    pub fn new(shard: Shard, terms: Terms) -> Self {
-        let (roster, turns) = Default::default();
-        Self { shard, terms, beat: 0, fleet: None, roster, start_ns: 0, turns }
+impl Status {
+    pub fn new(shard: Shard, fingerprint: Fingerprint) -> Self {
+        let (members, turns) = Default::default();
+        Self { shard, fingerprint, beat: 0, fleet: None, members, start_ns: 0, turns }
     }
 
-    pub fn standing(&self, turn: u64, step: u64) -> Standing {
+    pub fn position(&self, turn: u64, step: u64) -> Position {
         match self.turns.get(&turn).filter(|progress| progress.step >= step) {
-            Some(progress) => Standing::There { says_so: progress.objected != Some(step) },
-            None if self.turns.keys().any(|&other| other > turn) => Standing::Elsewhere,
-            None => Standing::Behind,
+            Some(progress) => Position::There { says_so: progress.objected != Some(step) },
+            None if self.turns.keys().any(|&other| other > turn) => Position::Elsewhere,
+            None => Position::Behind,
         }
     }
 
     /// Why another process that waits under the same run id cannot be in one fleet with this one.
     pub fn conflict(&self, other: &Self) -> Option<String> {
-        let (ours, theirs, shard) = (&self.terms, &other.terms, other.shard);
+        let (ours, theirs, shard) = (&self.fingerprint, &other.fingerprint, other.shard);
         let difference = if ours.version != theirs.version {
             format!("is lockstorm {}, and this is {}", theirs.version, ours.version)
         } else if shard.count != self.shard.count {
@@ -116,20 +116,20 @@ impl Notice {
 mod tests {
     use super::*;
 
-    fn notice(shard: &str) -> Notice {
-        Notice::new(shard.parse().unwrap(), Terms::of(&[], 1))
+    fn status(shard: &str) -> Status {
+        Status::new(shard.parse().unwrap(), Fingerprint::of(&[], 1))
     }
 
     #[test]
     fn shards_fit_together_only_if_they_differ_in_their_index_alone() {
-        let conflict = |other: Notice| notice("0/2").conflict(&other).unwrap_or_default();
-        let with = |terms| Notice { terms, ..notice("1/2") };
-        assert_eq!(conflict(notice("1/2")), "");
-        assert!(conflict(notice("0/2")).contains("another process"));
-        assert!(conflict(notice("1/3")).contains("counts other shards"));
-        assert!(conflict(with(Terms::of(&[], 2))).contains("--repeat 2"));
+        let conflict = |other: Status| status("0/2").conflict(&other).unwrap_or_default();
+        let with = |fingerprint| Status { fingerprint, ..status("1/2") };
+        assert_eq!(conflict(status("1/2")), "");
+        assert!(conflict(status("0/2")).contains("another process"));
+        assert!(conflict(status("1/3")).contains("counts other shards"));
+        assert!(conflict(with(Fingerprint::of(&[], 2))).contains("--repeat 2"));
         assert!(
-            conflict(with(Terms { version: "9".into(), ..Terms::of(&[], 1) }))
+            conflict(with(Fingerprint { version: "9".into(), ..Fingerprint::of(&[], 1) }))
                 .contains("lockstorm 9")
         );
     }
@@ -137,10 +137,10 @@ mod tests {
     #[test]
     fn a_shard_in_the_next_turn_has_passed_only_the_steps_that_it_took() {
         let turns = [(1, Progress { step: 3, objected: Some(3) }), (2, Progress::default())].into();
-        let ahead = Notice { turns, ..notice("1/2") };
-        assert_eq!(ahead.standing(1, 2), Standing::There { says_so: true });
-        assert_eq!(ahead.standing(1, 3), Standing::There { says_so: false });
-        assert_eq!(ahead.standing(1, 4), Standing::Elsewhere);
-        assert_eq!(ahead.standing(2, 1), Standing::Behind);
+        let ahead = Status { turns, ..status("1/2") };
+        assert_eq!(ahead.position(1, 2), Position::There { says_so: true });
+        assert_eq!(ahead.position(1, 3), Position::There { says_so: false });
+        assert_eq!(ahead.position(1, 4), Position::Elsewhere);
+        assert_eq!(ahead.position(2, 1), Position::Behind);
     }
 }

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::{Lab, Server};
+use super::{Server, Testbed};
 
 /// As a server logs them. A full quota, or a disk that was full only briefly, shows nowhere else.
 const COMPLAINTS: [&str; 2] = ["No space left on device", "quota exceeded"];
 
-impl Lab {
+impl Testbed {
     /// Cheap enough to call all through a run.
     pub fn look_at_folders(&self) {
         self.servers().for_each(|server| _ = server.folder.was_full());

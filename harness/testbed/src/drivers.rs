@@ -6,7 +6,7 @@ use lockstorm_drivers::worker::{self, Profile};
 use lockstorm_model::scenario::{Driver, Variant};
 use lockstorm_proxy::Wire;
 
-use super::fit;
+use super::compatibility;
 
 /// The program and its arguments.
 pub fn command(driver: &Driver) -> Result<Vec<String>> {
@@ -32,13 +32,13 @@ pub fn refusal(variant: &Variant) -> Option<String> {
         Vec::from_iter(variant.lock.drivers.iter().take(variant.load.workers).map(profile));
     let complain = |Profile { hello, vet }: &Profile| {
         let wire = || serde_json::from_value::<Wire>(hello.wire.clone()?).ok();
-        fit::misfit(variant, hello)
-            .or_else(|| Some(vet(&fit::lock_setup(variant, hello)).err()?.to_string()))
-            .or_else(|| fit::unknown_operation(variant, hello, &wire()?))
+        compatibility::incompatibility(variant, hello)
+            .or_else(|| Some(vet(&compatibility::lock_setup(variant, hello)).err()?.to_string()))
+            .or_else(|| compatibility::unknown_operation(variant, hello, &wire()?))
     };
     let known = variant.overlong_fault();
     known.or_else(|| profiles.iter().flatten().find_map(complain)).or_else(|| {
         let hellos = profiles.iter().map(|profile| Some(&profile.as_ref()?.hello));
-        fit::stray_option(variant, &hellos.collect::<Option<Vec<_>>>()?)
+        compatibility::stray_option(variant, &hellos.collect::<Option<Vec<_>>>()?)
     })
 }

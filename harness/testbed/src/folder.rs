@@ -6,24 +6,24 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::warden::{Charge, Warden, Watched};
+use super::reaper::{Reaper, Registration, Resource};
 
 pub struct Folder {
-    // The folder goes before the warden forgets it.
+    // The folder goes before the reaper forgets it.
     folder: TempDir,
-    watched: Option<Watched>,
+    registration: Option<Registration>,
     was_seen_full: Cell<bool>,
 }
 
 impl Folder {
-    pub fn on_disk(warden: &Warden) -> Result<Self> {
-        Self::within(&std::env::temp_dir(), warden)
+    pub fn on_disk(reaper: &Reaper) -> Result<Self> {
+        Self::within(&std::env::temp_dir(), reaper)
     }
 
     /// For the state of elections. A server blocks while it syncs that, and with all of them on one
     /// busy disk, that is long enough to split votes and to be taken for dead.
-    pub fn in_memory(warden: &Warden) -> Result<Self> {
-        Self::within(Path::new("/dev/shm"), warden)
+    pub fn in_memory(reaper: &Reaper) -> Result<Self> {
+        Self::within(Path::new("/dev/shm"), reaper)
     }
 
     pub fn path(&self) -> &Path {
@@ -40,21 +40,21 @@ impl Folder {
         self.was_seen_full.get()
     }
 
-    fn within(parent: &Path, warden: &Warden) -> Result<Self> {
-        // Redis quotes the path in INFO, and the warden is sent it as JSON.
+    fn within(parent: &Path, reaper: &Reaper) -> Result<Self> {
+        // Redis quotes the path in INFO, and the reaper is sent it as JSON.
         ensure!(parent.to_str().is_some(), "{parent:?} is not UTF-8: set TMPDIR to another folder");
         let folder = TempDir::with_prefix_in("lockstorm-", parent)
             .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
-        let watched = Some(warden.watch(Charge::Folder(folder.path().into()))?);
-        Ok(Self { watched, folder, was_seen_full: Cell::new(false) })
+        let registration = Some(reaper.register(Resource::Folder(folder.path().into()))?);
+        Ok(Self { registration, folder, was_seen_full: Cell::new(false) })
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        // Removing it takes a file descriptor. With none free, it stays the warden's to remove.
+        // Removing it takes a file descriptor. With none free, it stays the reaper's to remove.
         if std::fs::remove_dir_all(self.path()).is_err() {
-            std::mem::forget(self.watched.take());
+            std::mem::forget(self.registration.take());
         }
     }
 }

@@ -16,8 +16,8 @@ use lockstorm_system::clock;
 use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
 
-use super::roles::Shard;
-use super::{Lab, Server};
+use super::roles::ReplicaSet;
+use super::{Server, Testbed};
 
 const SEARCH_POLL: Duration = Duration::from_millis(5);
 const STRAGGLER_PATIENCE: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ impl Affixes {
 
 /// Looks for one lock's key again and again, since a hold is reported only after it has begun.
 pub struct KeySearch<'a> {
-    lab: &'a Lab,
+    testbed: &'a Testbed,
     name: &'a str,
     declared: Affixes,
     looks: Vec<Look>,
@@ -63,8 +63,8 @@ struct Look {
 }
 
 impl<'a> KeySearch<'a> {
-    pub fn new(lab: &'a Lab, name: &'a str, hello: &Hello) -> Self {
-        Self { lab, name, declared: Affixes::declared(hello), looks: Vec::new() }
+    pub fn new(testbed: &'a Testbed, name: &'a str, hello: &Hello) -> Self {
+        Self { testbed, name, declared: Affixes::declared(hello), looks: Vec::new() }
     }
 
     pub async fn run(&mut self) -> Infallible {
@@ -80,8 +80,8 @@ impl<'a> KeySearch<'a> {
 
     async fn look_repeatedly(&mut self) -> Result<()> {
         let mut primaries = Vec::new();
-        for shard in self.lab.shards().await? {
-            primaries.push(self.lab.sites.nodes[shard.primary].contact.connect().await?);
+        for set in self.testbed.replica_sets().await? {
+            primaries.push(self.testbed.endpoints.nodes[set.primary].admin.connect().await?);
         }
         loop {
             let (began_ns, mut seen) = (clock::now(), BTreeSet::new());
@@ -99,7 +99,7 @@ impl<'a> KeySearch<'a> {
         seen: &mut BTreeSet<(Affixes, bool)>,
     ) -> RedisResult<()> {
         // A user's server may have millions of keys, and other databases are not ours to read.
-        if !self.lab.has_private_servers() {
+        if !self.testbed.has_private_servers() {
             seen.extend(self.probe(server, self.declared.clone()).await?);
             return Ok(());
         }
@@ -148,39 +148,37 @@ pub async fn databases(server: &mut MultiplexedConnection) -> RedisResult<Vec<u3
     Ok(info.lines().filter_map(number).collect())
 }
 
-impl Lab {
+impl Testbed {
     /// Names the private nodes that will have none of the run's keys, if there are any. Call it after
     /// the scratch cycles, which show where the lock writes, and before any fault.
     pub async fn unused_nodes(&self) -> Result<Option<Note>> {
         if !self.has_private_servers() {
             return Ok(None);
         }
-        let shards = self.shards().await?;
-        let mut used = self.written_to(&shards).await;
+        let sets = self.replica_sets().await?;
+        let mut used = self.written_to(&sets).await;
         let is_all = !used.contains(&true);
         // A scratch key's slot says nothing of the others.
         if !is_all && matches!(self.variant.redis.topology, Topology::Cluster { .. }) {
             let slots = self.slots().await?;
-            used =
-                shards.iter().map(|shard| slots.iter().any(|&slot| shard.serves(slot))).collect();
+            used = sets.iter().map(|set| slots.iter().any(|&slot| set.serves(slot))).collect();
         }
-        let unused = shards.into_iter().zip(used).filter(|(_, is_used)| !is_used);
-        let nodes: Vec<usize> = unused
-            .flat_map(|(shard, _)| [shard.primary].into_iter().chain(shard.replicas))
-            .collect();
+        let unused = sets.into_iter().zip(used).filter(|(_, is_used)| !is_used);
+        let nodes: Vec<usize> =
+            unused.flat_map(|(set, _)| [set.primary].into_iter().chain(set.replicas)).collect();
         Ok((!nodes.is_empty()).then_some(Note::Unused { nodes, is_all }))
     }
 
     /// A quorum's lock returns once most nodes have answered, so the others get a moment more.
-    async fn written_to(&self, shards: &[Shard]) -> Vec<bool> {
+    async fn written_to(&self, sets: &[ReplicaSet]) -> Vec<bool> {
         let is_quorum = matches!(self.variant.redis.topology, Topology::Quorum { .. });
         let deadline_ns = clock::now() + clock::nanos(STRAGGLER_PATIENCE);
         // A server that cannot tell is taken to be in use.
-        let ask = async |shard: &Shard| {
-            self.nodes[shard.primary].has_been_written_to().await.unwrap_or(true)
+        let ask = async |set: &ReplicaSet| {
+            self.nodes[set.primary].has_been_written_to().await.unwrap_or(true)
         };
         loop {
-            let used = join_all(shards.iter().map(ask)).await;
+            let used = join_all(sets.iter().map(ask)).await;
             let is_partial = is_quorum && used.contains(&true) && used.contains(&false);
             if !is_partial || clock::now() >= deadline_ns {
                 return used;

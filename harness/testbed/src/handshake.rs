@@ -15,9 +15,9 @@ use lockstorm_system::{BadInput, clock, quote};
 
 use super::footprint::{Affixes, KeySearch};
 use super::worker::{Breakdown, Reports, Worker};
-use super::{End, Lab, fit};
+use super::{End, Testbed, compatibility};
 
-/// For each stage. Many JVMs that start at once on a busy machine need most of it.
+/// For each step. Many JVMs that start at once on a busy machine need most of it.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Keeps the scratch cycle's acquire and release well apart on the wire.
 const SCRATCH_HOLD: Duration = Duration::from_millis(1);
@@ -26,7 +26,7 @@ const SCRATCH_HOLD: Duration = Duration::from_millis(1);
 const SEARCHED_HOLD: Duration = Duration::from_millis(150);
 
 /// A worker that is ready for jobs.
-pub struct Recruit {
+pub struct ReadyWorker {
     pub worker: Worker,
     pub reports: Reports,
     pub hello: Hello,
@@ -51,30 +51,30 @@ fn misbehaved(what: impl Into<String>) -> Halt {
 }
 
 struct Handshake<'a> {
-    lab: &'a Lab,
+    testbed: &'a Testbed,
     number: usize,
     worker: Worker,
     reports: Reports,
 }
 
-impl Lab {
+impl Testbed {
     /// Starts a worker. One that comes back after a crash skips the scratch cycle, which the faults
     /// in force would spoil.
-    pub async fn recruit(&self, number: usize, is_first_time: bool) -> Result<Recruit> {
+    pub async fn start_worker(&self, number: usize, is_first_time: bool) -> Result<ReadyWorker> {
         let command = &self.commands[number % self.commands.len()];
         let log = self.logs.join(format!("worker-{number}.log"));
-        let (worker, reports) = Worker::spawn(command, &log, &self.warden)?;
-        let mut handshake = Handshake { lab: self, number, worker, reports };
+        let (worker, reports) = Worker::spawn(command, &log, &self.reaper)?;
+        let mut handshake = Handshake { testbed: self, number, worker, reports };
         let outcome = handshake.go_through(is_first_time).await;
         let Handshake { worker, reports, .. } = handshake;
         match outcome {
-            Ok((hello, affixes)) => Ok(Recruit { worker, reports, hello, affixes }),
+            Ok((hello, affixes)) => Ok(ReadyWorker { worker, reports, hello, affixes }),
             Err(Halt::Scenario(message)) => Err(BadInput::error(quote::lines(&message))),
             Err(Halt::Worker(breakdown)) => {
                 let driver = self.variant.lock.driver_of(number);
                 let what = worker.explain(breakdown).await;
                 // The worker saw only a reset, so its own words do not say why.
-                let links = self.wiring.links(|caller, _| caller == End::Worker(number));
+                let links = self.links.select(|caller, _| caller == End::Worker(number));
                 let failure = links.iter().find_map(|link| self.proxy.failure(link));
                 let why = failure.map(|failure| format!("\nIts link in the proxy: {failure}"));
                 Err(anyhow!("Worker {number} ({driver}) {what}{}", why.unwrap_or_default()))
@@ -85,7 +85,7 @@ impl Lab {
 
 impl Handshake<'_> {
     async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Halt> {
-        let variant = &self.lab.variant;
+        let variant = &self.testbed.variant;
         let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
             return Err(misbehaved("did not begin with `hello`"));
         };
@@ -96,22 +96,22 @@ impl Handshake<'_> {
             )));
         }
         // Options can change what it can do, but it could not even connect to another topology.
-        if let Some(complaint) = fit::other_topology(variant, &hello) {
+        if let Some(complaint) = compatibility::other_topology(variant, &hello) {
             return Err(Halt::Scenario(complaint));
         }
         self.worker.send(&Order::Setup(Box::new(Setup {
             clients: variant.load.clients,
-            prefix: self.lab.prefix.clone(),
-            live: fit::needs_live_reports(variant),
-            redis: self.lab.redis_setup(self.number),
-            lock: fit::lock_setup(variant, &hello),
+            prefix: self.testbed.prefix.clone(),
+            live: compatibility::needs_live_reports(variant),
+            redis: self.testbed.redis_setup(self.number),
+            lock: compatibility::lock_setup(variant, &hello),
         })));
         let Report::Ready { can } = self.next("`ready`", PATIENCE).await? else {
             return Err(misbehaved("did not answer `setup` with `ready`"));
         };
         hello.can = can.unwrap_or(hello.can);
-        if let Some(misfit) = fit::misfit(variant, &hello) {
-            return Err(Halt::Scenario(misfit));
+        if let Some(incompatibility) = compatibility::incompatibility(variant, &hello) {
+            return Err(Halt::Scenario(incompatibility));
         }
         let seen = if is_first_time { self.calibrate(&hello).await? } else { None };
         let affixes = seen.unwrap_or_else(|| vec![Affixes::declared(&hello)]);
@@ -121,13 +121,13 @@ impl Handshake<'_> {
     /// Runs the scratch cycle, and teaches the worker's links how its operations look.
     /// Returns how the lock's key was named, if the servers were searched for it.
     async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Halt> {
-        let (lab, variant) = (self.lab, &self.lab.variant);
+        let (testbed, variant) = (self.testbed, &self.testbed.variant);
         let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
         let declared = declared.map_err(|error| {
             misbehaved(format!("declares a `wire` that is not valid ({error})"))
         })?;
         let watch_renewal = declared.is_none()
-            && fit::operations(variant).any(|operation| operation == Operation::Renew);
+            && compatibility::operations(variant).any(|operation| operation == Operation::Renew);
         // The conformance suite holds the built-in drivers to the keys that they declare.
         let is_unknown = matches!(variant.lock.driver_of(self.number), Driver::Command(_));
         let ttl = variant.lock.expiry.ttl();
@@ -138,12 +138,12 @@ impl Handshake<'_> {
         };
 
         let own = End::Worker(self.number);
-        let links = lab.wiring.links(|from, to| from == own && matches!(to, End::Node(_)));
-        let taps: Vec<_> = links.iter().map(|link| lab.proxy.tap(link)).collect();
+        let links = testbed.links.select(|from, to| from == own && matches!(to, End::Node(_)));
+        let taps: Vec<_> = links.iter().map(|link| testbed.proxy.tap(link)).collect();
         let key = variant.load.keys + self.number as u64;
-        let name = format!("{}{key}", lab.prefix);
+        let name = format!("{}{key}", testbed.prefix);
         let (mut search, lease_ends_ns) =
-            (KeySearch::new(lab, &name, hello), clock::now() + nanos(ttl));
+            (KeySearch::new(testbed, &name, hello), clock::now() + nanos(ttl));
         let (enter_ns, exit_ns) = tokio::select! {
             stamps = self.scratch_cycle(key, hold) => stamps?,
             never = search.run(), if is_unknown => match never {},
@@ -159,10 +159,10 @@ impl Handshake<'_> {
             ));
         }
         let wire = declared.unwrap_or_else(|| Wire::learn(&seen, &name, enter_ns, exit_ns));
-        if let Some(complaint) = fit::unknown_operation(variant, hello, &wire) {
+        if let Some(complaint) = compatibility::unknown_operation(variant, hello, &wire) {
             return Err(Halt::Scenario(complaint));
         }
-        links.iter().for_each(|link| lab.proxy.recognise(link, wire.clone()));
+        links.iter().for_each(|link| testbed.proxy.recognise(link, wire.clone()));
         Ok(is_unknown.then(|| search.found_within(enter_ns, exit_ns.min(lease_ends_ns))))
     }
 

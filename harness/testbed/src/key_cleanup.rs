@@ -3,24 +3,24 @@
 use anyhow::Result;
 
 use crate::external::{Url, remove_keys, report};
-use crate::warden::{Charge, Warden, Watched};
+use crate::reaper::{Reaper, Registration, Resource};
 
-/// Removes the keys when it is finished or dropped, or else has the warden do it.
+/// Removes the keys when it is finished or dropped, or else has the reaper do it.
 pub struct KeyCleanup {
     url: Url,
     prefix: String,
-    watched: Option<Watched>,
+    registration: Option<Registration>,
 }
 
 impl KeyCleanup {
-    pub fn register(url: &Url, prefix: &str, warden: &Warden) -> Result<Self> {
-        let watched =
-            warden.watch(Charge::Keys { url: url.text.clone(), prefix: prefix.into() })?;
-        Ok(Self { url: url.clone(), prefix: prefix.into(), watched: Some(watched) })
+    pub fn register(url: &Url, prefix: &str, reaper: &Reaper) -> Result<Self> {
+        let registration =
+            reaper.register(Resource::Keys { url: url.text.clone(), prefix: prefix.into() })?;
+        Ok(Self { url: url.clone(), prefix: prefix.into(), registration: Some(registration) })
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let Some(_watched) = self.watched.take() else { return Ok(()) };
+        let Some(_registration) = self.registration.take() else { return Ok(()) };
         remove_keys(&self.url, &self.prefix)
     }
 }

@@ -8,9 +8,9 @@ use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
 
-use super::Lab;
+use super::Testbed;
+use super::endpoint::{Admin, if_allowed};
 use super::footprint::{Affixes, databases};
-use super::site::{Contact, if_allowed};
 
 /// Small enough not to hold up a server that has other work.
 const SCAN_BATCH: usize = 1000;
@@ -61,14 +61,14 @@ impl Naming {
     }
 }
 
-impl Lab {
+impl Testbed {
     /// What the run has left on the primaries, or nothing if none can be asked. What a replica or a
     /// deposed primary still has keeps nobody from a lock.
     pub async fn leftovers(&self, naming: &Naming) -> Result<Option<Leftovers>> {
         let mut surveys = Vec::new();
-        for shard in self.shards().await?.iter().filter(|shard| self.is_awake(shard.primary)) {
+        for set in self.replica_sets().await?.iter().filter(|set| self.is_awake(set.primary)) {
             match survey(
-                &self.sites.nodes[shard.primary].contact,
+                &self.endpoints.nodes[set.primary].admin,
                 naming,
                 self.has_private_servers(),
             )
@@ -77,7 +77,7 @@ impl Lab {
                 Ok(survey) => surveys.push(survey),
                 // The cluster is in the middle of a failover.
                 Err(error) if error.is_cluster_error() => return Ok(None),
-                Err(_) if self.crowding().await.is_some() => return Ok(None),
+                Err(_) if self.maxclients_reached().await.is_some() => return Ok(None),
                 Err(error) => return Err(error).context("a server cannot be asked"),
             }
         }
@@ -125,7 +125,7 @@ pub fn pattern(prefix: &str) -> String {
 }
 
 /// On a user's server, it keeps to the database that it was given.
-async fn survey(node: &Contact, naming: &Naming, is_private: bool) -> RedisResult<Leftovers> {
+async fn survey(node: &Admin, naming: &Naming, is_private: bool) -> RedisResult<Leftovers> {
     let (mut found, mut server) = (Leftovers::default(), node.connect().await?);
     if is_private {
         for database in databases(&mut server).await? {

@@ -1,27 +1,27 @@
-//! The lab of one variant: its servers, its workers, and the links between them if it needs any.
+//! The testbed of one variant: its servers, its workers, and the links between them if it needs any.
 
-mod crowding;
+mod compatibility;
 mod disk;
 pub mod drivers;
-mod equipment;
+mod endpoint;
+mod environment;
 pub mod external;
 mod fake_clock;
-mod fit;
 mod folder;
 mod footprint;
 mod handshake;
 mod key_cleanup;
 mod leftovers;
+mod links;
 mod log;
+mod maxclients;
 mod members;
 mod port;
 mod process;
+mod reaper;
 mod roles;
 mod server;
-mod site;
 mod topology;
-mod warden;
-mod wiring;
 mod worker;
 
 use std::cell::{Cell, OnceCell};
@@ -29,26 +29,26 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use equipment::{Choices, Equipment, Servers, URL_VARIABLE, admit, random_id};
+pub use endpoint::{Admin, if_allowed};
+use endpoint::{Endpoint, Endpoints};
+pub use environment::{Environment, ServerFlags, Servers, URL_VARIABLE, admit, random_id};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
 use footprint::Affixes;
 use futures_util::future::{join_all, try_join_all};
-pub use handshake::Recruit;
+pub use handshake::ReadyWorker;
 use key_cleanup::KeyCleanup;
 pub use leftovers::{Leftovers, Naming};
+pub use links::End;
+use links::Links;
 use lockstorm_drivers::protocol::RedisSetup;
 use lockstorm_model::history::Key;
 use lockstorm_model::scenario::{Topology, Variant};
 use lockstorm_model::shard::Shard;
 use lockstorm_proxy::Proxy;
+pub use reaper::{Reaper, Registration, Resource};
 use rustix::process::Signal;
 pub use server::{INSTALL_SERVER, SERVER, Server, find_program};
-pub use site::{Contact, if_allowed};
-use site::{Site, Sites};
 use topology::{Builder, ClusterParts, Deployment};
-pub use warden::{Charge, Warden, Watched};
-pub use wiring::End;
-use wiring::Wiring;
 pub use worker::{Breakdown, Reports, Worker};
 
 pub const PREFIX_STEM: &str = "lockstorm:";
@@ -60,22 +60,22 @@ pub struct Share {
     pub prefix: String,
 }
 
-pub struct Lab {
+pub struct Testbed {
     pub variant: Variant,
-    /// Starts every lock's name, and is unique to this lab and to those of the run's other shards.
+    /// Starts every lock's name, and is unique to this testbed and to those of the run's other shards.
     pub prefix: String,
     /// The workers that run here: all, unless the run has other shards.
     workers: Range<usize>,
     // The links go first, so that no request reaches a server after its keys have been swept.
     pub proxy: Proxy,
-    _in_toxiproxy: Option<Watched>,
+    _in_toxiproxy: Option<Registration>,
     sweep: Option<KeyCleanup>,
-    pub wiring: Wiring,
-    /// The data nodes that this lab started. A user's own are not among them, so no fault finds them.
+    pub links: Links,
+    /// The data nodes that this testbed started. A user's own are not among them, so no fault finds them.
     pub nodes: Vec<Server>,
     sentinels: Vec<Server>,
     _cluster_parts: Option<ClusterParts>,
-    sites: Sites,
+    endpoints: Endpoints,
     /// How the first worker's library names its keys.
     affixes: OnceCell<Affixes>,
     /// The part of `setup` that is the same for every worker.
@@ -84,29 +84,29 @@ pub struct Lab {
     commands: Vec<Vec<String>>,
     reported_commands: Cell<u64>,
     logs: PathBuf,
-    warden: Warden,
+    reaper: Reaper,
 }
 
-impl Lab {
+impl Testbed {
     /// Starts the servers and opens the links. Logs go into the folder `logs`.
     pub async fn start(
         variant: &Variant,
-        equipment: &Equipment,
+        environment: &Environment,
         share: Option<Share>,
         logs: &Path,
     ) -> Result<Self> {
         let commands = variant.lock.drivers.iter().map(drivers::command).collect::<Result<_>>()?;
-        let (is_shared, warden) = (share.is_some(), equipment.warden.clone());
+        let (is_shared, reaper) = (share.is_some(), environment.reaper.clone());
         let Share { shard, prefix } =
             share.unwrap_or_else(|| Share { shard: Shard::WHOLE, prefix: new_prefix() });
         let workers = shard.part_of(variant.load.workers);
-        let (proxy, in_toxiproxy) = equipment.proxy(variant.seed ^ shard.index as u64).await?;
+        let (proxy, in_toxiproxy) = environment.proxy(variant.seed ^ shard.index as u64).await?;
         let (mut login, mut sweep) = (RedisSetup::default(), None);
-        let Deployment { nodes, sites, mut wiring, sentinels, cluster_parts } =
-            match &equipment.servers {
+        let Deployment { nodes, endpoints, mut links, sentinels, cluster_parts } =
+            match &environment.servers {
                 Servers::Private(program) => {
-                    let (proxy, warden, built) = (&proxy, &warden, Deployment::default());
-                    Builder { variant, program, proxy, logs, warden, built }.deploy().await?
+                    let (proxy, reaper, built) = (&proxy, &reaper, Deployment::default());
+                    Builder { variant, program, proxy, logs, reaper, built }.deploy().await?
                 }
                 Servers::External(external) => {
                     let url = &external.url;
@@ -114,13 +114,13 @@ impl Lab {
                     login.database = url.database;
                     // Keys that shards share are for the last of them to remove.
                     if !is_shared {
-                        sweep = Some(KeyCleanup::register(url, &prefix, &warden)?);
+                        sweep = Some(KeyCleanup::register(url, &prefix, &reaper)?);
                     }
-                    Deployment { sites: external.sites.clone(), ..Deployment::default() }
+                    Deployment { endpoints: external.endpoints.clone(), ..Deployment::default() }
                 }
             };
         if variant.has_proxy() {
-            wiring.connect_workers(workers.clone(), &sites, &proxy).await?;
+            links.connect_workers(workers.clone(), &endpoints, &proxy).await?;
         }
         Ok(Self {
             variant: variant.clone(),
@@ -129,17 +129,17 @@ impl Lab {
             proxy,
             _in_toxiproxy: in_toxiproxy,
             sweep,
-            wiring,
+            links,
             nodes,
             sentinels,
             _cluster_parts: cluster_parts,
-            sites,
+            endpoints,
             affixes: OnceCell::new(),
             login,
             commands,
             reported_commands: Cell::new(0),
             logs: logs.into(),
-            warden,
+            reaper,
         })
     }
 
@@ -148,23 +148,25 @@ impl Lab {
     }
 
     /// Starts every worker, and returns when all are ready for load.
-    pub async fn recruit_all(&self) -> Result<Vec<Recruit>> {
-        let recruits =
-            try_join_all(self.workers().map(|number| self.recruit(number, true))).await?;
-        let hellos: Vec<_> = recruits.iter().map(|recruit| &recruit.hello).collect();
+    pub async fn start_workers(&self) -> Result<Vec<ReadyWorker>> {
+        let ready_workers =
+            try_join_all(self.workers().map(|number| self.start_worker(number, true))).await?;
+        let hellos: Vec<_> = ready_workers.iter().map(|ready| &ready.hello).collect();
         let declared = Affixes::declared(hellos[0]);
-        self.affixes.get_or_init(|| recruits[0].affixes.first().cloned().unwrap_or(declared));
-        match fit::stray_option(&self.variant, &hellos).or_else(|| fit::different_keys(&hellos)) {
+        self.affixes.get_or_init(|| ready_workers[0].affixes.first().cloned().unwrap_or(declared));
+        match compatibility::stray_option(&self.variant, &hellos)
+            .or_else(|| compatibility::different_keys(&hellos))
+        {
             Some(complaint) => {
                 Err(lockstorm_system::BadInput::error(lockstorm_system::quote::lines(&complaint)))
             }
-            None => Ok(recruits),
+            None => Ok(ready_workers),
         }
     }
 
     /// Such as `redis 7.0.15`.
     pub async fn server_version(&self) -> Result<String> {
-        self.sites.nodes[0].contact.version().await
+        self.endpoints.nodes[0].admin.version().await
     }
 
     /// The commands that workers have sent since the last call, if they pass the proxy.
@@ -181,16 +183,17 @@ impl Lab {
 
     /// Whether one of the user's own servers gives no answer, not even a refusal.
     pub async fn has_lost_external_server(&self) -> bool {
-        let is_lost = async |(_, site): (End, &Site)| {
-            let reply = site.contact.query::<()>(&redis::cmd("PING")).await;
+        let is_lost = async |(_, endpoint): (End, &Endpoint)| {
+            let reply = endpoint.admin.query::<()>(&redis::cmd("PING")).await;
             reply.is_err_and(|error| error.is_io_error())
         };
-        !self.has_private_servers() && join_all(self.sites.all().map(is_lost)).await.contains(&true)
+        !self.has_private_servers()
+            && join_all(self.endpoints.all().map(is_lost)).await.contains(&true)
     }
 
     /// Call it once the workers are gone.
     pub async fn close(mut self) -> Result<()> {
-        // Another lab may take each port that this one frees, so no server may be left to dial it.
+        // Another testbed may take each port that this one frees, so no server may be left to dial it.
         self.servers().for_each(|server| _ = server.signal(Signal::STOP));
         let closed = self.proxy.close().await;
         self.sweep.as_mut().map_or(Ok(()), KeyCleanup::finish).and(closed)
@@ -212,18 +215,18 @@ impl Lab {
 
     fn redis_setup(&self, worker: usize) -> RedisSetup {
         let topology = self.variant.redis.topology;
-        let way_to = |(end, site): (End, &Site)| {
-            let link = self.wiring.links(|from, to| (from, to) == (End::Worker(worker), end)).pop();
-            link.map_or_else(|| site.upstream.clone(), |link| link.address.to_string())
+        let way_to = |(end, endpoint): (End, &Endpoint)| {
+            let link = self.links.select(|from, to| (from, to) == (End::Worker(worker), end)).pop();
+            link.map_or_else(|| endpoint.upstream.clone(), |link| link.address.to_string())
         };
-        let is_given = |(end, _): &(End, &Site)| match topology {
+        let is_given = |(end, _): &(End, &Endpoint)| match topology {
             Topology::Single | Topology::Replicated { .. } => *end == End::Node(0),
             Topology::Sentinel { .. } => matches!(end, End::Sentinel(_)),
             Topology::Cluster { .. } | Topology::Quorum { .. } => true,
         };
-        let addresses = self.sites.all().filter(is_given).map(way_to).collect();
-        let names = self.sites.all().flat_map(|(end, site)| {
-            site.names.iter().map(move |name| (name.clone(), way_to((end, site))))
+        let addresses = self.endpoints.all().filter(is_given).map(way_to).collect();
+        let names = self.endpoints.all().flat_map(|(end, endpoint)| {
+            endpoint.names.iter().map(move |name| (name.clone(), way_to((end, endpoint))))
         });
         let names_servers =
             matches!(topology, Topology::Sentinel { .. } | Topology::Cluster { .. });
@@ -231,12 +234,12 @@ impl Lab {
             topology: topology.name().into(),
             addresses,
             address_map: names.filter(|_| names_servers).collect(),
-            primary_name: self.sites.primary_name.clone(),
+            primary_name: self.endpoints.primary_name.clone(),
             ..self.login.clone()
         }
     }
 }
 
 fn new_prefix() -> String {
-    format!("{PREFIX_STEM}{}:", equipment::random_id())
+    format!("{PREFIX_STEM}{}:", environment::random_id())
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use redis::RedisResult;
 
-use super::site::Contact;
+use super::endpoint::Admin;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
@@ -20,7 +20,7 @@ pub struct Member {
     flags: Vec<String>,
 }
 
-pub async fn members(node: &Contact) -> RedisResult<Vec<Member>> {
+pub async fn members(node: &Admin) -> RedisResult<Vec<Member>> {
     let text: String = node.query(redis::cmd("CLUSTER").arg("NODES")).await?;
     Ok(text.lines().filter_map(Member::parse).collect())
 }

@@ -9,7 +9,7 @@ use tokio::net::TcpSocket;
 /// A server listens on both. Links and the harness dial only the second, so that the server can tell
 /// who came by another way.
 pub const PUBLIC_HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
-pub const LAB_HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+pub const INTERNAL_HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 
 pub struct Port(TcpSocket);
 
@@ -19,6 +19,6 @@ impl Port {
     }
 
     pub fn address(&self) -> SocketAddr {
-        (LAB_HOST, self.0.local_addr().expect("a bound socket has an address").port()).into()
+        (INTERNAL_HOST, self.0.local_addr().expect("a bound socket has an address").port()).into()
     }
 }

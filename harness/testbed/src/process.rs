@@ -9,22 +9,22 @@ use anyhow::{Context, Result};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::log::Log;
-use super::warden::{Charge, Warden, Watched};
+use super::reaper::{Reaper, Registration, Resource};
 
 const EXIT_POLL: Duration = Duration::from_millis(1);
 
 pub struct Process {
     child: Child,
     log: Log,
-    _watched: Watched,
+    _registration: Registration,
 }
 
 impl Process {
     /// Appends its standard error to `log`. The calling thread must outlive it.
-    pub fn spawn(mut command: Command, log: &Path, warden: &Warden) -> Result<Self> {
+    pub fn spawn(mut command: Command, log: &Path, reaper: &Reaper) -> Result<Self> {
         let (log, errors) = Log::open(log)?;
         command.stderr(errors).process_group(0);
-        // This covers the moment before the warden knows of it, and the warden's own death.
+        // This covers the moment before the reaper knows of it, and the reaper's own death.
         let die_with_parent = || Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?);
         #[allow(unsafe_code)]
         // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
@@ -34,8 +34,9 @@ impl Process {
         let child = command
             .spawn()
             .with_context(|| format!("cannot start `{}`", command.get_program().display()))?;
-        let watched = warden.watch(Charge::Group(Pid::from_child(&child).as_raw_pid()))?;
-        Ok(Self { child, log, _watched: watched })
+        let registration =
+            reaper.register(Resource::Group(Pid::from_child(&child).as_raw_pid()))?;
+        Ok(Self { child, log, _registration: registration })
     }
 
     pub fn id(&self) -> u32 {

@@ -10,9 +10,9 @@ use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
 use tokio::time::timeout;
 
+use super::endpoint::{Admin, Endpoint, Endpoints};
 use super::members::{Member, members};
-use super::site::{Contact, Site, Sites};
-use super::{Lab, Server};
+use super::{Server, Testbed};
 
 pub const SLOTS: u16 = 16384;
 /// Another fault may pause a node just as it is asked, and the others know enough.
@@ -20,22 +20,22 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A primary and its replicas, up or not, by their numbers.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Shard {
+pub struct ReplicaSet {
     pub primary: usize,
     pub replicas: Vec<usize>,
     pub slots: Vec<RangeInclusive<u16>>,
 }
 
-impl Lab {
+impl Testbed {
     /// The primaries of this moment, each with its replicas.
-    pub async fn shards(&self) -> Result<Vec<Shard>> {
-        self.sites.shards(self.variant.redis.topology, &self.awake()).await
+    pub async fn replica_sets(&self) -> Result<Vec<ReplicaSet>> {
+        self.endpoints.replica_sets(self.variant.redis.topology, &self.awake()).await
     }
 
     /// The one that serves key 0, unless a whole cluster is down.
-    pub async fn first_shard(&self) -> Result<Option<Shard>> {
+    pub async fn first_replica_set(&self) -> Result<Option<ReplicaSet>> {
         let slot = self.first_slot().await?;
-        Ok(self.shards().await?.into_iter().find(|shard| shard.serves(slot)))
+        Ok(self.replica_sets().await?.into_iter().find(|set| set.serves(slot)))
     }
 
     /// Whether a node can be expected to answer.
@@ -44,7 +44,7 @@ impl Lab {
     }
 
     fn awake(&self) -> Vec<usize> {
-        (0..self.sites.nodes.len()).filter(|&node| self.is_awake(node)).collect()
+        (0..self.endpoints.nodes.len()).filter(|&node| self.is_awake(node)).collect()
     }
 
     async fn first_slot(&self) -> Result<u16> {
@@ -54,17 +54,22 @@ impl Lab {
         }
         let mut question = redis::cmd("CLUSTER");
         question.arg("KEYSLOT").arg(self.key_name(0));
-        let ask = |node: usize| Box::pin(self.sites.nodes[node].contact.query(&question));
+        let ask = |node: usize| Box::pin(self.endpoints.nodes[node].admin.query(&question));
         let first_answer = select_ok(awake.into_iter().map(ask)).await;
         Ok(first_answer.context("no node says which slot key 0 is in")?.0)
     }
 }
 
-impl Sites {
-    /// Each node of a quorum is a shard of its own. Only nodes that are `awake` are asked.
-    pub async fn shards(&self, topology: Topology, awake: &[usize]) -> Result<Vec<Shard>> {
+impl Endpoints {
+    /// Each node of a quorum is a replica set of its own. Only nodes that are `awake` are asked.
+    pub async fn replica_sets(
+        &self,
+        topology: Topology,
+        awake: &[usize],
+    ) -> Result<Vec<ReplicaSet>> {
         let all = 0..self.nodes.len();
-        let whole = |primary, replicas| Shard { primary, replicas, slots: vec![0..=SLOTS - 1] };
+        let whole =
+            |primary, replicas| ReplicaSet { primary, replicas, slots: vec![0..=SLOTS - 1] };
         let led_by =
             |primary| whole(primary, all.clone().filter(|&node| node != primary).collect());
         Ok(match topology {
@@ -73,9 +78,9 @@ impl Sites {
             Topology::Quorum { .. } => all.map(|node| whole(node, Vec::new())).collect(),
             Topology::Cluster { .. } => {
                 let views =
-                    awake.iter().map(|&node| timeout(PATIENCE, members(&self.nodes[node].contact)));
+                    awake.iter().map(|&node| timeout(PATIENCE, members(&self.nodes[node].admin)));
                 let views: Vec<_> = join_all(views).await.into_iter().flatten().flatten().collect();
-                cluster_shards(&views, |member| self.number_of(&member.address))
+                cluster_replica_sets(&views, |member| self.number_of(&member.address))
             }
         })
     }
@@ -87,7 +92,8 @@ impl Sites {
     /// The primary of the highest epoch that any Sentinel knows.
     async fn elected(&self) -> Result<usize> {
         let name = self.primary_name.as_deref().unwrap_or_default();
-        let ask = async |sentinel: &Site| primary_of(&sentinel.contact, name).await.ok().flatten();
+        let ask =
+            async |sentinel: &Endpoint| primary_of(&sentinel.admin, name).await.ok().flatten();
         let views = join_all(self.sentinels.iter().map(ask)).await;
         let (_, address) = views.into_iter().flatten().max().context("no Sentinel answers")?;
         self.number_of(&address).with_context(|| {
@@ -97,7 +103,7 @@ impl Sites {
 }
 
 /// The epoch and `host:port` of the primary as one Sentinel has them, if it knows the name.
-pub async fn primary_of(sentinel: &Contact, name: &str) -> RedisResult<Option<(u64, String)>> {
+pub async fn primary_of(sentinel: &Admin, name: &str) -> RedisResult<Option<(u64, String)>> {
     let ask = |question: &str| redis::cmd("SENTINEL").arg(question).arg(name).clone();
     let mut connection = sentinel.connect().await?;
     // MASTER has an address too, but keeps the old one until every replica has been reconfigured.
@@ -110,17 +116,20 @@ pub async fn primary_of(sentinel: &Contact, name: &str) -> RedisResult<Option<(u
 }
 
 /// A deposed primary that is cut off still claims its slots, under a lower epoch than its successor.
-fn cluster_shards(views: &[Vec<Member>], number: impl Fn(&Member) -> Option<usize>) -> Vec<Shard> {
+fn cluster_replica_sets(
+    views: &[Vec<Member>],
+    number: impl Fn(&Member) -> Option<usize>,
+) -> Vec<ReplicaSet> {
     let mut claims: Vec<&Member> =
         views.iter().flatten().filter(|member| !member.slots.is_empty()).collect();
     claims.sort_by_key(|claim| std::cmp::Reverse((claim.epoch, claim.is_myself())));
-    let mut shards: Vec<Shard> = Vec::new();
+    let mut sets: Vec<ReplicaSet> = Vec::new();
     for claim in claims {
         let Some(primary) = number(claim) else { continue };
-        let is_superseded = |shard: &Shard| {
-            shard.primary == primary || claim.slots.iter().all(|range| shard.serves(*range.start()))
+        let is_superseded = |set: &ReplicaSet| {
+            set.primary == primary || claim.slots.iter().all(|range| set.serves(*range.start()))
         };
-        if !shards.iter().any(is_superseded) {
+        if !sets.iter().any(is_superseded) {
             // What a member says of itself is newer than what others have heard of it.
             let latest = |member: &&Member| {
                 let speaks = |own: &Member| own.is_myself() && own.id == member.id;
@@ -131,13 +140,13 @@ fn cluster_shards(views: &[Vec<Member>], number: impl Fn(&Member) -> Option<usiz
             let mut replicas: Vec<usize> = followers.filter_map(&number).collect();
             replicas.sort_unstable();
             replicas.dedup();
-            shards.push(Shard { primary, replicas, slots: claim.slots.clone() });
+            sets.push(ReplicaSet { primary, replicas, slots: claim.slots.clone() });
         }
     }
-    shards
+    sets
 }
 
-impl Shard {
+impl ReplicaSet {
     pub fn serves(&self, slot: u16) -> bool {
         self.slots.iter().any(|range| range.contains(&slot))
     }

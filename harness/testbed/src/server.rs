@@ -15,13 +15,13 @@ use redis::IntoConnectionInfo;
 use redis::aio::MultiplexedConnection;
 use rustix::process::Signal;
 
+use super::endpoint::Admin;
 use super::fake_clock::FakeClock;
 use super::folder::Folder;
 use super::log::append_to;
-use super::port::{LAB_HOST, PUBLIC_HOST, Port};
+use super::port::{INTERNAL_HOST, PUBLIC_HOST, Port};
 use super::process::Process;
-use super::site::Contact;
-use super::warden::Warden;
+use super::reaper::Reaper;
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
@@ -55,7 +55,7 @@ pub struct Server {
     port: Port,
     program: PathBuf,
     pub(super) log: PathBuf,
-    warden: Warden,
+    reaper: Reaper,
     /// The CPU time of its current process that has been reported.
     reported_cpu_ns: Cell<u64>,
     is_paused: Cell<bool>,
@@ -72,10 +72,12 @@ impl Server {
         folder: Folder,
         directives: &BTreeMap<String, String>,
         log: PathBuf,
-        warden: &Warden,
+        reaper: &Reaper,
     ) -> Result<Self> {
-        let mut config =
-            format!("bind {PUBLIC_HOST} {LAB_HOST}\nport {}\nsave \"\"\n", port.address().port());
+        let mut config = format!(
+            "bind {PUBLIC_HOST} {INTERNAL_HOST}\nport {}\nsave \"\"\n",
+            port.address().port()
+        );
         for (name, value) in directives {
             config += &format!("{name} {}\n", if value.is_empty() { "\"\"" } else { value });
         }
@@ -86,7 +88,7 @@ impl Server {
             port,
             program: program.into(),
             log,
-            warden: warden.clone(),
+            reaper: reaper.clone(),
             reported_cpu_ns: Cell::new(0),
             is_paused: Cell::new(false),
             was_seen_full: Cell::new(false),
@@ -122,13 +124,13 @@ impl Server {
             .current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(append_to(&self.log)?);
         self.clock.get().inspect(|clock| clock.preload(&mut command));
-        let process = Rc::new(Process::spawn(command, &self.log, &self.warden)?);
+        let process = Rc::new(Process::spawn(command, &self.log, &self.reaper)?);
         self.process.replace(Some(Rc::clone(&process)));
         self.reported_cpu_ns.set(0);
         self.is_paused.set(false);
 
         let answered = tokio::time::timeout(START_PATIENCE, async {
-            while self.contact().query::<()>(&redis::cmd("PING")).await.is_err() {
+            while self.admin().query::<()>(&redis::cmd("PING")).await.is_err() {
                 if let Some(ending) = process.ending() {
                     return Err(ending);
                 }
@@ -169,12 +171,12 @@ impl Server {
 
     /// A connection of the harness's own, which no fault touches and no figure counts.
     pub async fn connect(&self) -> Result<MultiplexedConnection> {
-        Ok(self.contact().connect().await?)
+        Ok(self.admin().connect().await?)
     }
 
-    pub(super) fn contact(&self) -> Contact {
+    pub(super) fn admin(&self) -> Admin {
         let address = (self.address().ip().to_string(), self.address().port());
-        Contact(address.into_connection_info().expect("a host and a port need no parsing"))
+        Admin(address.into_connection_info().expect("a host and a port need no parsing"))
     }
 
     /// The CPU time that its main thread has used since the last call.

@@ -12,7 +12,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 
 use super::process::Process;
-use super::warden::Warden;
+use super::reaper::Reaper;
 
 const LINE_LIMIT_BYTES: u64 = 1 << 26;
 /// Room for a busy worker's reports while the harness is not scheduled, so that it never blocks.
@@ -40,12 +40,12 @@ pub enum Breakdown {
 }
 
 impl Worker {
-    pub fn spawn(arguments: &[String], log: &Path, warden: &Warden) -> Result<(Self, Reports)> {
+    pub fn spawn(arguments: &[String], log: &Path, reaper: &Reaper) -> Result<(Self, Reports)> {
         let (program, arguments) =
             arguments.split_first().context("the driver's command is empty")?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut process = Process::spawn(command, log, warden)?;
+        let mut process = Process::spawn(command, log, reaper)?;
         let (input, output) = process.take_pipes().context("the worker has no pipes")?;
         // A user's share of pipe memory may be used up, and the usual size still works.
         let _ = rustix::pipe::fcntl_setpipe_size(&output, PIPE_BYTES);

@@ -28,7 +28,7 @@ impl Running {
         let mut family =
             eventually("a paused worker", || Some(children(harness.id())).filter(has_paused));
         family.extend(family.iter().flat_map(|child| children(child.id)).collect::<Vec<_>>());
-        assert!(family.len() >= 5, "a warden, a server and three workers");
+        assert!(family.len() >= 5, "a reaper, a server and three workers");
         Self { sandbox, harness, family }
     }
 
@@ -95,7 +95,7 @@ fn nothing_outlives_a_killed_harness_and_its_run_cannot_pass() {
 #[test]
 fn no_process_outlives_a_harness_that_is_killed_along_with_its_warden() {
     let running = Running::start(LONG_RUN);
-    signal(running.member(|process| process.arguments.contains("warden")), Signal::KILL);
+    signal(running.member(|process| process.arguments.contains("reaper")), Signal::KILL);
     running.harness.signal(Signal::KILL);
     assert_eq!(running.end().0.status, -1);
 }

@@ -75,9 +75,9 @@ fn what_a_built_in_driver_will_refuse_is_named_before_the_first_variant_runs() {
         ("lock.ttl = '5ms'".into(), "between 10 ms and a year"),
     ] {
         let variants = "[[variant]]\nname = 'first'\n[[variant]]\nname = 'last'";
-        sandbox.write("misfit.toml", format!("{variants}\n{settings}"));
+        sandbox.write("incompatibility.toml", format!("{variants}\n{settings}"));
         for command in ["validate", "run"] {
-            let refused = sandbox.lockstorm(&[command, "misfit.toml"]).exits(2);
+            let refused = sandbox.lockstorm(&[command, "incompatibility.toml"]).exits(2);
             refused.says("variant last").says(complaint);
         }
     }

@@ -33,7 +33,7 @@ fn completions_offer_commands_and_flags_and_nothing_internal() {
     let sandbox = Sandbox::new();
     for shell in ["zsh", "Fish", "bash"] {
         let script = sandbox.lockstorm(&["completions", shell]).exits(0).says("baseline").stdout;
-        assert!(!script.contains("warden"), "{shell}");
+        assert!(!script.contains("reaper"), "{shell}");
         sandbox.write("script", script);
     }
     let press_tab = "source ./script; COMP_WORDS=(lockstorm run --jun); COMP_CWORD=2

@@ -84,7 +84,7 @@ impl Test {
         };
         let suite = [conformance::suite(&driver, &self.set)?];
         let progress = |_: &_, check: &Variant| output::remark(&format!("Checked: {}", check.name));
-        let (trials, folder) = match self.batch.batch().run(&suite, progress).await {
+        let (outcomes, folder) = match self.batch.batch().run(&suite, progress).await {
             Ok(finished) => finished,
             Err(error) => {
                 let flaw = Flaw::at_start(&error).ok_or(error)?;
@@ -93,8 +93,8 @@ impl Test {
         };
 
         let (mut verdicts, mut text) = (Vec::new(), String::new());
-        for (check, trial) in suite[0].variants.iter().zip(&trials[0]) {
-            let (verdict, reasons) = conformance::judge(check, trial);
+        for (check, outcome) in suite[0].variants.iter().zip(&outcomes[0]) {
+            let (verdict, reasons) = conformance::judge(check, outcome);
             let word = verdict.map_or("not declared".into(), |verdict| verdict.to_string());
             text += &format!("{word:14}{}\n", check.name);
             for line in reasons.iter().flat_map(|reason| reason.lines()) {
@@ -103,7 +103,7 @@ impl Test {
             verdicts.extend(verdict);
         }
         output::print(&format!("{text}\n"))?;
-        let flaw = Flaw::find(&suite[0].variants, &trials[0]);
+        let flaw = Flaw::find(&suite[0].variants, &outcomes[0]);
         let verdict = conclude(&driver, Verdict::worst(verdicts), flaw)?;
         output::remark(&format!("Saved in {}", folder.path().display()));
         Ok(verdict)

@@ -16,7 +16,7 @@ use lockstorm_output::terminal;
 use lockstorm_runner::{JOBS_LIMIT, Runner};
 use lockstorm_saved as saved;
 use lockstorm_system::{BadInput, runtime};
-use lockstorm_testbed::Choices;
+use lockstorm_testbed::ServerFlags;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -103,9 +103,9 @@ impl Arguments {
             variant.faults.clear();
         }
         let runtime = runtime()?;
-        let equipment =
-            runtime.block_on(Choices::private(self.redis_server.clone()).equip(&mut scenarios))?;
-        let runner = runtime.block_on(async { Runner::new(equipment) })?;
+        let environment = runtime
+            .block_on(ServerFlags::private(self.redis_server.clone()).prepare(&mut scenarios))?;
+        let runner = runtime.block_on(async { Runner::new(environment) })?;
         let expedition = Expedition {
             runtime,
             scenario: scenarios.remove(0),
@@ -162,7 +162,7 @@ impl Arguments {
         let trials = TempDir::with_prefix_in("trials-", whole)
             .map_err(|error| saved::unusable(whole, error))?;
         let Probe { polls, mut impossible, start_up } =
-            runtime.block_on(probe(variant, &runner.equipment, trials.path()))?;
+            runtime.block_on(probe(variant, &runner.environment, trials.path()))?;
         let mut kinds = self.kinds();
         impossible.retain(|kind, _| kinds.remove(kind));
         if let Some((kind, why)) = impossible.first_key_value().filter(|_| !self.faults.is_empty())

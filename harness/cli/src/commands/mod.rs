@@ -26,7 +26,7 @@ use lockstorm_drivers::worker;
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::json_schema;
 use lockstorm_system::runtime;
-use lockstorm_testbed::Warden;
+use lockstorm_testbed::Reaper;
 pub use output::complain;
 
 const AFTER_HELP: &str = "Start with: lockstorm run lease-vs-watchdog
@@ -73,7 +73,7 @@ enum Command {
     #[command(hide = true)]
     Worker { driver: String },
     #[command(hide = true)]
-    Warden,
+    Reaper,
 }
 
 impl Cli {
@@ -94,7 +94,7 @@ impl Cli {
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,
             Command::Worker { driver } => worker::serve(&driver)?,
-            Command::Warden => Warden::serve(lockstorm_shards::leave),
+            Command::Reaper => Reaper::serve(lockstorm_shards::leave),
         }
         Ok(Verdict::Pass)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lockstorm_model::live::Watchers;
+use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_output::metrics::{self, Metrics};
@@ -11,7 +11,7 @@ use lockstorm_output::progress::Progress;
 use lockstorm_output::report;
 use lockstorm_runner::{self as run, Runner};
 use lockstorm_saved::{self as saved, RunFolder};
-use lockstorm_testbed as lab;
+use lockstorm_testbed as testbed;
 
 use super::selection::Selection;
 use super::{gating, output, sharding};
@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    servers: lab::Choices,
+    servers: testbed::ServerFlags,
     #[command(flatten)]
     sharding: sharding::Flags,
     #[command(flatten)]
@@ -48,12 +48,12 @@ impl Arguments {
             scenarios.iter_mut().for_each(Scenario::proxy_all);
         }
         self.sharding.admit(&mut scenarios)?;
-        let equipment = self.servers.equip(&mut scenarios).await?;
+        let environment = self.servers.prepare(&mut scenarios).await?;
         let gating = self.gating.prepare(&scenarios)?;
-        lab::admit(&mut scenarios, |variant| lab::drivers::refusal(variant))?;
+        testbed::admit(&mut scenarios, |variant| testbed::drivers::refusal(variant))?;
         let name = saved::new_run_name();
         let metrics = Metrics::open(&self.metrics, &name, &scenarios, gating.pacing)?;
-        let mut runner = Runner::new(equipment)?;
+        let mut runner = Runner::new(environment)?;
         let interrupt = runner.interrupt.clone();
         let out = self.out.unwrap_or_else(|| saved::default_path(&name));
         let folder =
@@ -63,9 +63,9 @@ impl Arguments {
         }
 
         let watch = |scenario: &Scenario, variant: &Variant| {
-            let mut watchers = Watchers(vec![Box::new(Progress::new(scenario, variant))]);
-            watchers.0.extend(metrics.watch(scenario, variant));
-            watchers
+            let mut outputs = LiveOutputs(vec![Box::new(Progress::new(scenario, variant))]);
+            outputs.0.extend(metrics.watch(scenario, variant));
+            outputs
         };
         metrics.begin(&interrupt).await;
         let run::Outcome { mut result, error } =

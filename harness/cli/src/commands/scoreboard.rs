@@ -33,8 +33,8 @@ impl Arguments {
             output::remark(&format!("{}/{total} {}: {}", done.get(), column.name, row.name));
         };
         let batch = Batch { keeps_going: true, ..self.batch.batch() };
-        let (trials, folder) = batch.run(&columns, progress).await?;
-        let cells = trials.iter().map(|column| column.iter().map(Cell::of).collect());
+        let (outcomes, folder) = batch.run(&columns, progress).await?;
+        let cells = outcomes.iter().map(|column| column.iter().map(Cell::of).collect());
         let cells: Vec<Vec<Cell>> = cells.collect::<Result<_>>()?;
         output::print(&scoreboard::render(&columns, &cells))?;
         output::remark(&format!("Saved in {}", folder.path().display()));

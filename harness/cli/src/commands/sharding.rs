@@ -9,9 +9,9 @@ use lockstorm_model::scenario::{Scenario, parse_duration};
 use lockstorm_model::shard::Shard;
 use lockstorm_runner::Runner;
 use lockstorm_saved::{PlannedShard, RunFolder};
-use lockstorm_shards::{Coordinator, Deserted, Invitation, Terms};
+use lockstorm_shards::{Coordinator, Disconnected, Fingerprint, JoinOptions};
 use lockstorm_system::Interrupt;
-use lockstorm_testbed::{self as lab};
+use lockstorm_testbed::{self as testbed};
 
 use super::output;
 
@@ -32,7 +32,7 @@ pub struct Flags {
 impl Flags {
     /// Refuses what cannot be divided.
     pub fn admit(&self, scenarios: &mut [Scenario]) -> Result<()> {
-        lab::admit(scenarios, |variant| self.shard?.misfit(variant))
+        testbed::admit(scenarios, |variant| self.shard?.incompatibility(variant))
     }
 
     pub fn planned(&self) -> Option<PlannedShard> {
@@ -48,10 +48,10 @@ impl Flags {
     ) -> Result<()> {
         let Some(shard) = self.shard else { return Ok(()) };
         let variants = scenarios.iter().flat_map(|scenario| &scenario.variants);
-        let invitation = Invitation {
+        let options = JoinOptions {
             shard,
             run_id: self.run_id.clone(),
-            terms: Terms::of(scenarios, folder.plan().repetitions()),
+            fingerprint: Fingerprint::of(scenarios, folder.plan().repetitions()),
             patience: self.shard_wait,
             longest_turn: variants
                 .map(|one| one.warmup + one.duration + one.drain)
@@ -63,8 +63,8 @@ impl Flags {
             self.run_id
         ));
         runner.coordinator = tokio::select! {
-            joined = Coordinator::join(&runner.equipment, invitation) => joined?,
-            () = runner.interrupt.raised() => bail!(Deserted("interrupted before the shards had met".into())),
+            joined = Coordinator::join(&runner.environment, options) => joined?,
+            () = runner.interrupt.raised() => bail!(Disconnected("interrupted before the shards had met".into())),
         };
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Flags {
 /// end the other shards, and the evidence with them.
 pub fn conclude(error: Option<anyhow::Error>, interrupt: &Interrupt) -> Result<Verdict> {
     match error {
-        Some(error) if error.is::<Deserted>() => {
+        Some(error) if error.is::<Disconnected>() => {
             output::complain(&error);
             Ok(Verdict::Inconclusive)
         }

@@ -7,7 +7,7 @@ use lockstorm_model::scenario::{Override, Source};
 use lockstorm_output::terminal::plain;
 use lockstorm_saved::scenario_file;
 use lockstorm_system::BadInput;
-use lockstorm_testbed as lab;
+use lockstorm_testbed as testbed;
 
 use super::output;
 use crate::catalogue;
@@ -41,8 +41,10 @@ impl Arguments {
 
     fn validate(&self, source: &Source) -> Result<()> {
         let mut scenario = scenario_file::parse(source, &self.set)?;
-        lab::admit(std::slice::from_mut(&mut scenario), |variant| lab::drivers::refusal(variant))
-            .with_context(|| source.label.clone())?;
+        testbed::admit(std::slice::from_mut(&mut scenario), |variant| {
+            testbed::drivers::refusal(variant)
+        })
+        .with_context(|| source.label.clone())?;
         let variants = match scenario.variants.len() {
             1 => "1 variant".into(),
             count => format!("{count} variants"),

@@ -7,7 +7,7 @@ use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{Stance, VariantResult, Verdict};
 use lockstorm_model::scenario::{Acquire, Expiry, Variant};
 use lockstorm_model::time::show_millis;
-use lockstorm_runner::batch::Trial;
+use lockstorm_runner::batch::VariantOutcome;
 
 use super::MANY_TRIES;
 
@@ -47,9 +47,9 @@ impl Flaw {
         format!("{error:#}").contains("a scratch key: Refused").then_some(Self::AlwaysBusy)
     }
 
-    pub fn find(checks: &[Variant], trials: &[Trial]) -> Option<Self> {
-        let misses = checks.iter().zip(trials).filter_map(|(check, trial)| match trial {
-            Trial::Judged(result, _) if result.verdict != Verdict::Pass => {
+    pub fn find(checks: &[Variant], outcomes: &[VariantOutcome]) -> Option<Self> {
+        let misses = checks.iter().zip(outcomes).filter_map(|(check, outcome)| match outcome {
+            VariantOutcome::Judged(result, _) if result.verdict != Verdict::Pass => {
                 Some(Miss { check, result })
             }
             _ => None,
@@ -118,7 +118,7 @@ impl Miss<'_> {
         (overlaps > 0 && !self.is_renewed()).then_some(Flaw::SometimesUnsafe { overlaps, tries })
     }
 
-    /// What a cancelled acquire or a re-entry leaves is another flaw, which its check names.
+    /// What a cancelled acquire or a re-outcome leaves is another flaw, which its check names.
     fn never_releases(&self) -> Option<Flaw> {
         let is_plain = self.check.faults.is_empty() && self.check.load.depth == 1;
         (is_plain && self.broke(Invariant::NoLeak) > 0).then_some(Flaw::NeverReleases)

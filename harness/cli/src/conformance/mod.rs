@@ -6,7 +6,7 @@ use anyhow::Result;
 pub use flaw::Flaw;
 use lockstorm_model::result::{Figures, VariantResult, Verdict};
 use lockstorm_model::scenario::{Driver, Override, Scenario, Source, Variant};
-use lockstorm_runner::batch::Trial;
+use lockstorm_runner::batch::VariantOutcome;
 use lockstorm_saved::scenario_file;
 
 const MANY_TRIES: &str = "excludes them every time, in hundreds of tries";
@@ -26,17 +26,19 @@ pub fn suite(driver: &Driver, overrides: &[Override]) -> Result<Scenario> {
 }
 
 /// A check's verdict, or none if it is of something that the driver does not declare; and why.
-pub fn judge(variant: &Variant, trial: &Trial) -> (Option<Verdict>, Vec<String>) {
+pub fn judge(variant: &Variant, outcome: &VariantOutcome) -> (Option<Verdict>, Vec<String>) {
     // Such a check's name starts with the capability and a colon.
     let is_required = !variant.name.contains(':');
-    match trial {
-        Trial::Refused(reason) => (is_required.then_some(Verdict::Fail), vec![reason.clone()]),
-        Trial::Failed(reason) => (Some(Verdict::Inconclusive), vec![reason.clone()]),
-        Trial::Judged(result, _) if result.verdict != Verdict::Pass => {
+    match outcome {
+        VariantOutcome::Refused(reason) => {
+            (is_required.then_some(Verdict::Fail), vec![reason.clone()])
+        }
+        VariantOutcome::Failed(reason) => (Some(Verdict::Inconclusive), vec![reason.clone()]),
+        VariantOutcome::Judged(result, _) if result.verdict != Verdict::Pass => {
             let errors = result.messages.iter().map(|message| format!("A client met: {message}"));
             (Some(result.verdict), result.reasons.iter().cloned().chain(errors).collect())
         }
-        Trial::Judged(result, _) => match omission(variant, result) {
+        VariantOutcome::Judged(result, _) => match omission(variant, result) {
             Some((verdict, omission)) => (Some(verdict), vec![omission.into()]),
             None => (Some(Verdict::Pass), Vec::new()),
         },

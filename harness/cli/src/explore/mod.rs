@@ -17,7 +17,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use lockstorm_model::explore::{Examiner, Observation, Outcome, Purpose, Rig};
-use lockstorm_model::live::Watchers;
+use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_runner::Runner;
 use lockstorm_saved as saved;
@@ -93,8 +93,8 @@ impl Bench<'_> {
 
     async fn observe(&self, variant: &Variant, folder: &Path) -> Result<Observation> {
         fs::create_dir(folder)?;
-        let unwatched = Watchers(Vec::new());
-        self.runner.run_variant(self.scenario, variant, folder.into(), unwatched).await?;
+        let no_outputs = LiveOutputs(Vec::new());
+        self.runner.run_variant(self.scenario, variant, folder.into(), no_outputs).await?;
         let (judge, examiner) = saved::replay(&folder.join(saved::HISTORY), Examiner::new)?;
         Ok(examiner.conclude(&judge.result()))
     }

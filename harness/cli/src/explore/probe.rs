@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use lockstorm_drivers::protocol::Capability;
 use lockstorm_model::scenario::{Fault, FaultKind, Load, Target, Variant};
-use lockstorm_testbed::{self as lab, Equipment, Lab};
+use lockstorm_testbed::{self as testbed, Environment, Testbed};
 
 pub struct Probe {
     /// Whether a driver takes `retry_delay`.
@@ -19,15 +19,15 @@ pub struct Probe {
 }
 
 /// Fails as `run` would, if the variant's lock cannot run at all.
-pub async fn probe(variant: &Variant, equipment: &Equipment, logs: &Path) -> Result<Probe> {
+pub async fn probe(variant: &Variant, environment: &Environment, logs: &Path) -> Result<Probe> {
     let load = Load { workers: variant.lock.drivers.len(), clients: 1, ..variant.load.clone() };
     let mut variant = Variant { load, faults: Vec::new(), ..variant.clone() };
-    let lab = Lab::start(&variant, equipment, None, logs).await?;
+    let testbed = Testbed::start(&variant, environment, None, logs).await?;
     let began = Instant::now();
-    let recruits = lab.recruit_all().await?;
+    let ready_workers = testbed.start_workers().await?;
     let start_up = began.elapsed();
-    let hellos: Vec<_> = recruits.into_iter().map(|recruit| recruit.hello).collect();
-    lab.close().await?;
+    let hellos: Vec<_> = ready_workers.into_iter().map(|ready| ready.hello).collect();
+    testbed.close().await?;
 
     let mut impossible = BTreeMap::new();
     if let Some(hello) = hellos.iter().find(|hello| !hello.can.contains(&Capability::Cancel)) {
@@ -42,7 +42,7 @@ pub async fn probe(variant: &Variant, equipment: &Equipment, logs: &Path) -> Res
         lasts: None,
         every: None,
     });
-    if let Err(why) = lab::find_faketime(&variant) {
+    if let Err(why) = testbed::find_faketime(&variant) {
         impossible.insert(kind.name(), why.to_string());
     }
     let polls =

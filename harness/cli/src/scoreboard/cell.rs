@@ -9,7 +9,7 @@ use lockstorm_model::history::{Event, Reader, Step};
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{HoldEvidence, Setting, Status, VariantResult, Verdict};
 use lockstorm_model::time::Nanos;
-use lockstorm_runner::batch::Trial;
+use lockstorm_runner::batch::VariantOutcome;
 use lockstorm_saved as saved;
 
 #[derive(Debug, PartialEq)]
@@ -42,11 +42,11 @@ pub enum Told {
 }
 
 impl Cell {
-    pub fn of(trial: &Trial) -> Result<Self> {
-        let (result, folder) = match trial {
-            Trial::Refused(reason) => return Ok(Self::Refused(reason.clone())),
-            Trial::Failed(reason) => return Ok(Self::Inconclusive(reason.clone())),
-            Trial::Judged(result, folder) => (result, folder),
+    pub fn of(outcome: &VariantOutcome) -> Result<Self> {
+        let (result, folder) = match outcome {
+            VariantOutcome::Refused(reason) => return Ok(Self::Refused(reason.clone())),
+            VariantOutcome::Failed(reason) => return Ok(Self::Inconclusive(reason.clone())),
+            VariantOutcome::Judged(result, folder) => (result, folder),
         };
         if result.invariants.iter().any(|found| found.causes.contains_key(&Cause::MachineStalled)) {
             return Ok(Self::Inconclusive("The whole machine stalled.".into()));

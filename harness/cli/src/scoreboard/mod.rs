@@ -49,7 +49,7 @@ fn fit(row: &mut Variant, driver: &str) {
     if driver == "setnx" && matches!(row.load.hold, Spread::Fixed(hold) if hold < ttl) {
         row.lock.expiry = Expiry::Lease(ttl);
     }
-    // The board reports violations and does not gate on them.
+    // The scoreboard reports violations and does not gate on them.
     row.gate.tolerate = Invariant::ALL.into();
 }
 

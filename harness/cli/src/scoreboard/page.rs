@@ -13,16 +13,16 @@ const STUCK_MS: f64 = 500.0;
 
 /// `cells` are by column, then by row. Every column has the same rows.
 pub fn render(columns: &[Scenario], cells: &[Vec<Cell>]) -> String {
-    let board = Board { columns, cells };
+    let hash = SharedHash { columns, cells };
     let parts = [
-        ("{versions}", board.versions()),
-        ("{invariants}", board.table(|_| true, invariants)),
-        ("{told}", board.table(|score| score.told.is_some(), told)),
+        ("{versions}", hash.versions()),
+        ("{invariants}", hash.table(|_| true, invariants)),
+        ("{told}", hash.table(|score| score.told.is_some(), told)),
         (
             "{stuck}",
-            board.table(|score| score.stuck_ms >= STUCK_MS, |score| show_millis(score.stuck_ms)),
+            hash.table(|score| score.stuck_ms >= STUCK_MS, |score| show_millis(score.stuck_ms)),
         ),
-        ("{gaps}", board.gaps()),
+        ("{gaps}", hash.gaps()),
     ];
     let fill = |line: &str| {
         let part = parts.iter().find(|(name, _)| *name == line);
@@ -31,12 +31,12 @@ pub fn render(columns: &[Scenario], cells: &[Vec<Cell>]) -> String {
     include_str!("page.md").lines().map(fill).collect()
 }
 
-struct Board<'a> {
+struct SharedHash<'a> {
     columns: &'a [Scenario],
     cells: &'a [Vec<Cell>],
 }
 
-impl Board<'_> {
+impl SharedHash<'_> {
     fn versions(&self) -> String {
         let scores = self.cells.iter().flatten().filter_map(Cell::score);
         let mut versions = BTreeSet::new();

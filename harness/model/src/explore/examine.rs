@@ -72,7 +72,7 @@ impl Observer for Examiner {
         self.lull.note(at, note, &self.variant);
         match note {
             Note::Started => self.started = at,
-            Note::Doubt { text } => self.doubts.push(text.clone()),
+            Note::Inconclusive { text } => self.doubts.push(text.clone()),
             _ => {}
         }
     }

@@ -54,7 +54,9 @@ pub fn merge<R: Read>(
     let mut writer = Writer::new(sink, &header)?;
     let mut notes = Notes::new(&variant, &fleet);
     let all_came = doubts.is_empty();
-    doubts.into_iter().try_for_each(|text| writer.write(&Event::note(0, Note::Doubt { text })))?;
+    doubts
+        .into_iter()
+        .try_for_each(|text| writer.write(&Event::note(0, Note::Inconclusive { text })))?;
     let (mut order, mut latest) = (Merge::new(streams.len()), 0);
     while let Some(behind) = (0..streams.len())
         .filter(|&number| !streams[number].is_over)
@@ -190,7 +192,9 @@ impl<R: Read> Stream<R> {
                         self.end(take);
                         break;
                     }
-                    Note::Doubt { text } => (**note, self.had_doubts) = (self.doubt(text), true),
+                    Note::Inconclusive { text } => {
+                        (**note, self.had_doubts) = (self.doubt(text), true)
+                    }
                     _ => {}
                 }
             }
@@ -222,7 +226,7 @@ impl<R: Read> Stream<R> {
     }
 
     fn doubt(&self, text: &str) -> Note {
-        Note::Doubt { text: format!("Shard {}: {text}", self.shard) }
+        Note::Inconclusive { text: format!("Shard {}: {text}", self.shard) }
     }
 
     fn shifted(&self, mut event: Event) -> Event {

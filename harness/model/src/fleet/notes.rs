@@ -51,7 +51,7 @@ impl<'a> Notes<'a> {
         let spread = self.starts.map_or(0, |(first, last)| last - first);
         let is_late = spread.saturating_sub(self.uncertainty)
             > nanos(self.variant.duration) / LATENESS_DIVISOR;
-        let late = is_late.then(|| Note::Doubt {
+        let late = is_late.then(|| Note::Inconclusive {
             text: format!(
                 "The shards started {} apart, so much of the load was not shared. Raise `duration`.",
                 show(spread)

@@ -150,7 +150,8 @@ pub enum Note {
     /// A lock was held, and the servers had no key that could be told to be its own.
     KeyNotFound,
     /// Something that makes the run's evidence incomplete.
-    Doubt { text: String },
+    #[serde(rename = "doubt")]
+    Inconclusive { text: String },
     /// The machine failed the lock's clients, so nothing in the run can be laid to the lock.
     Void { text: String },
 }

@@ -37,7 +37,7 @@ impl Foresight {
             let end = self.is_read.then(|| Event::note(self.latest, Note::Ended));
             for event in event.iter().chain(&end) {
                 self.latest = self.latest.max(event.at());
-                if matches!(event, Event::Note { note, .. } if matches!(**note, Note::Doubt { .. }))
+                if matches!(event, Event::Note { note, .. } if matches!(**note, Note::Inconclusive { .. }))
                 {
                     shards.foresee_doubt();
                 }

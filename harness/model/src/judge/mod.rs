@@ -126,7 +126,7 @@ impl Judge {
         }
         if !judge.ended {
             let text = "The history was cut short, so it is judged only as far as it goes.".into();
-            for note in [Note::Doubt { text }, Note::Ended] {
+            for note in [Note::Inconclusive { text }, Note::Ended] {
                 judge
                     .observe(&Event::note(judge.latest, note), &mut observer)
                     .map_err(HistoryError::Invalid)?;
@@ -179,7 +179,7 @@ impl Judge {
         self.outages.note(note);
         self.faults.note(at, note);
         match &**note {
-            Note::Doubt { text } => self.doubts.push(text.clone()),
+            Note::Inconclusive { text } => self.doubts.push(text.clone()),
             Note::Void { text } => self.void = Some(text.clone()),
             Note::Message { text } => self.messages.push(text.clone()),
             Note::Stalled { until } => {

@@ -57,7 +57,7 @@ impl Shard {
     }
 
     /// Why the variant cannot be divided among this many shards, if it cannot.
-    pub fn misfit(self, variant: &Variant) -> Option<String> {
+    pub fn incompatibility(self, variant: &Variant) -> Option<String> {
         let (count, workers) = (self.count, variant.load.workers);
         if count > workers {
             return Some(format!(

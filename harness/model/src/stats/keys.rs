@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::attempt::{Attempt, Change, Outcome, Release, Stage};
+use crate::attempt::{Attempt, Change, Outcome, Release, State};
 use crate::history::{Key, Note};
 use crate::time::{Nanos, Window};
 
@@ -118,7 +118,7 @@ impl Keys {
             return;
         }
         let waiting =
-            |attempt: &&Attempt| attempt.worker == worker && attempt.stage == Stage::Waiting;
+            |attempt: &&Attempt| attempt.worker == worker && attempt.state == State::Waiting;
         for attempt in attempts.iter().filter(waiting) {
             let key = self.busy.entry(attempt.key).or_default();
             key.waiters = if paused { key.waiters - 1 } else { key.waiters + 1 };

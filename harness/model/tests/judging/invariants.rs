@@ -158,7 +158,8 @@ fn an_invariant_without_evidence_is_never_held() {
 
 #[test]
 fn an_unexpected_violation_fails_even_a_doubtful_run() {
-    let doubtful = || plain().hold(0, 1, 5, 1).note(9, Note::Doubt { text: "Interrupted.".into() });
+    let doubtful =
+        || plain().hold(0, 1, 5, 1).note(9, Note::Inconclusive { text: "Interrupted.".into() });
     assert_eq!(doubtful().judge().verdict, Verdict::Inconclusive);
     assert_eq!(doubtful().hold(1, 2, 3, 2).judge().verdict, Verdict::Fail);
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
 use lockstorm_model::check::{Finding, Sighting};
 use lockstorm_model::history::Note;
-use lockstorm_model::live::Watcher;
+use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::time::{Nanos, Window, seconds};
@@ -86,7 +86,7 @@ impl Meter {
     }
 }
 
-impl Watcher for Meter {
+impl LiveOutput for Meter {
     fn change(&mut self, change: Change, attempt: &Attempt, window: Window) {
         match change {
             Change::Asked => self.waiters.add(1),

@@ -20,7 +20,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use arguments::Arguments;
 use listener::Listener;
-use lockstorm_model::live::Watcher;
+use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::RunResult;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_saved::Pacing;
@@ -90,8 +90,8 @@ impl Metrics {
         }
     }
 
-    /// The watcher of a variant that is about to start.
-    pub fn watch(&self, scenario: &Scenario, variant: &Variant) -> Option<Box<dyn Watcher>> {
+    /// The output of a variant that is about to start.
+    pub fn watch(&self, scenario: &Scenario, variant: &Variant) -> Option<Box<dyn LiveOutput>> {
         let series = self.series.get(&(scenario.name.clone(), variant.name.clone()))?;
         let outbox = self.remote.as_ref().map(Remote::outbox);
         Some(Box::new(Meter::new(series.clone(), variant, outbox, self.is_repeated)))

@@ -9,14 +9,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
-use super::rig::{Client, QUIET, Rig, encode, eventually, latency, on, partition};
+use super::fixture::{Client, Fixture, QUIET, encode, eventually, latency, on, partition};
 use crate::{Proxy, Traffic};
 
 #[tokio::test]
 async fn a_delay_below_a_millisecond_is_applied() {
-    let rig = Rig::embedded().await;
-    let mut client = rig.client().await;
-    let _fault = rig.inject(latency(Duration::from_micros(400), Both)).await;
+    let fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
+    let _fault = fixture.inject(latency(Duration::from_micros(400), Both)).await;
     for _ in 0..50 {
         let start = Instant::now();
         client.call("PING").await;
@@ -46,65 +46,65 @@ async fn a_reset_is_a_real_one_on_both_sides_and_spares_later_connections() {
 
 #[tokio::test]
 async fn a_refusal_is_a_real_one_and_the_link_keeps_its_port() {
-    let rig = Rig::embedded().await;
+    let fixture = Fixture::embedded().await;
     for _ in 0..3 {
-        let fault = rig.inject(FaultKind::Refuse).await;
-        let refused = Client::try_connect(rig.link.address).await.err().unwrap();
+        let fault = fixture.inject(FaultKind::Refuse).await;
+        let refused = Client::try_connect(fixture.link.address).await.err().unwrap();
         assert_eq!(refused.kind(), ErrorKind::ConnectionRefused);
         let intruder = tokio::net::TcpSocket::new_v4().unwrap();
-        assert_eq!(intruder.bind(rig.link.address).unwrap_err().kind(), ErrorKind::AddrInUse);
-        rig.heal(fault).await;
-        rig.client().await;
+        assert_eq!(intruder.bind(fixture.link.address).unwrap_err().kind(), ErrorKind::AddrInUse);
+        fixture.heal(fault).await;
+        fixture.client().await;
     }
 }
 
 #[tokio::test]
 async fn a_partition_holds_new_connections_in_either_direction() {
-    let mut rig = Rig::embedded().await;
+    let mut fixture = Fixture::embedded().await;
     for direction in [Requests, Replies] {
-        rig.until_server_connections(0).await;
-        let fault = rig.inject(partition(direction)).await;
-        let mut client = Client::connect(rig.link.address).await;
+        fixture.until_server_connections(0).await;
+        let fault = fixture.inject(partition(direction)).await;
+        let mut client = Client::connect(fixture.link.address).await;
         client.send("PING").await;
         assert!(client.hears_nothing().await);
-        assert_eq!(rig.server_connections().await, 0);
-        assert_eq!(rig.heal(fault).await, 1);
+        assert_eq!(fixture.server_connections().await, 0);
+        assert_eq!(fixture.heal(fault).await, 1);
         assert_eq!(client.reply().await, "+PONG");
     }
 }
 
 #[tokio::test]
 async fn a_partition_holds_closes() {
-    let mut rig = Rig::embedded().await;
-    let (leaving, mut staying) = (rig.client().await, rig.client().await);
-    let fault = rig.inject(partition(Both)).await;
+    let mut fixture = Fixture::embedded().await;
+    let (leaving, mut staying) = (fixture.client().await, fixture.client().await);
+    let fault = fixture.inject(partition(Both)).await;
     drop(leaving);
     tokio::time::sleep(QUIET).await;
-    assert_eq!(rig.direct.call("CLIENT KILL TYPE normal").await, ":2");
+    assert_eq!(fixture.direct.call("CLIENT KILL TYPE normal").await, ":2");
     assert!(staying.hears_nothing().await);
-    rig.heal(fault).await;
+    fixture.heal(fault).await;
     assert_eq!(staying.next().await, Err(ErrorKind::UnexpectedEof));
 }
 
 #[tokio::test]
 async fn a_request_from_a_client_that_was_reset_still_arrives() {
-    let mut rig = Rig::embedded().await;
-    let mut client = rig.client().await;
-    let fault = rig.inject(partition(Both)).await;
+    let mut fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
+    let fault = fixture.inject(partition(Both)).await;
     client.send("SET key 1").await;
     client.stream.set_zero_linger().unwrap();
     drop(client);
     tokio::time::sleep(QUIET).await;
-    rig.heal(fault).await;
-    rig.until_server_has("key").await;
-    rig.until_server_connections(0).await;
+    fixture.heal(fault).await;
+    fixture.until_server_has("key").await;
+    fixture.until_server_connections(0).await;
 }
 
 #[tokio::test]
 async fn a_full_link_pushes_back_and_loses_nothing() {
-    let mut rig = Rig::embedded().await;
-    let mut client = rig.client().await;
-    let fault = rig.inject(partition(Requests)).await;
+    let mut fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
+    let fault = fixture.inject(partition(Requests)).await;
     let command = encode(&format!("APPEND key {}", "x".repeat(100_000)));
     let mut sent = 0;
     while let Ok(count) =
@@ -113,29 +113,29 @@ async fn a_full_link_pushes_back_and_loses_nothing() {
         sent += count.unwrap();
         assert!(sent < 100 << 20, "the proxy never pushed back");
     }
-    rig.heal(fault).await;
+    fixture.heal(fault).await;
     client.stream.write_all(&command[sent % command.len()..]).await.unwrap();
     let commands = sent / command.len() + 1;
     client.replies(commands).await;
-    assert_eq!(rig.direct.call("STRLEN key").await, format!(":{}", commands * 100_000));
+    assert_eq!(fixture.direct.call("STRLEN key").await, format!(":{}", commands * 100_000));
 }
 
 #[tokio::test]
 async fn a_server_that_is_down_resets_the_client_and_the_link_says_why() {
-    let mut rig = Rig::embedded().await;
-    rig.redis.process.kill().await.unwrap();
-    let ended = match Client::try_connect(rig.link.address).await {
+    let mut fixture = Fixture::embedded().await;
+    fixture.redis.process.kill().await.unwrap();
+    let ended = match Client::try_connect(fixture.link.address).await {
         Ok(mut client) => client.next().await.unwrap_err(),
         Err(error) => error.kind(),
     };
     assert_eq!(ended, ErrorKind::ConnectionReset);
-    assert!(rig.proxy.failure(&rig.link).unwrap().contains("refused"));
+    assert!(fixture.proxy.failure(&fixture.link).unwrap().contains("refused"));
 }
 
 #[tokio::test]
 async fn what_is_not_resp_passes() {
-    let rig = Rig::embedded().await;
-    let mut client = rig.client().await;
+    let fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
     client.stream.write_all(b"ECHO inline\r\n").await.unwrap();
     assert_eq!(client.reply().await, "$6 inline");
     assert_eq!(client.call("PING").await, "+PONG");
@@ -143,34 +143,42 @@ async fn what_is_not_resp_passes() {
 
 #[tokio::test]
 async fn dropping_the_proxy_ends_its_connections_and_ports() {
-    let rig = Rig::embedded().await;
-    let mut client = rig.client().await;
-    drop(rig.proxy);
+    let fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
+    drop(fixture.proxy);
     assert!(client.next().await.is_err());
-    eventually("the port closes", async || Client::try_connect(rig.link.address).await.is_err())
-        .await;
+    eventually("the port closes", async || {
+        Client::try_connect(fixture.link.address).await.is_err()
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn traffic_flows_while_the_callers_thread_is_blocked() {
-    let rig = Rig::embedded().await;
-    let client = redis::Client::open(format!("redis://{}", rig.link.address)).unwrap();
+    let fixture = Fixture::embedded().await;
+    let client = redis::Client::open(format!("redis://{}", fixture.link.address)).unwrap();
     let reply: String = redis::cmd("PING").query(&mut client.get_connection().unwrap()).unwrap();
     assert_eq!(reply, "PONG");
 }
 
 #[tokio::test]
 async fn what_cannot_be_done_is_refused_by_name() {
-    let rig = Rig::embedded().await;
+    let fixture = Fixture::embedded().await;
     let refusal = async |kind| {
-        rig.proxy.inject(std::slice::from_ref(&rig.link), kind).await.unwrap_err().to_string()
+        fixture
+            .proxy
+            .inject(std::slice::from_ref(&fixture.link), kind)
+            .await
+            .unwrap_err()
+            .to_string()
     };
     assert!(refusal(FaultKind::Pause).await.contains("`pause`"));
     assert!(refusal(on(Operation::Notify, CommandAction::ErrorReply)).await.contains("`notify`"));
     assert!(refusal(on(Operation::Renew, CommandAction::ErrorReply)).await.contains("`renew`"));
     let stopped = FaultKind::Bandwidth { bytes_per_second: 0, direction: Both };
     assert!(refusal(stopped).await.contains("`bandwidth`"));
-    let error = rig.proxy.open("redis://:secret@127.0.0.1:1", Traffic::Opaque).await.unwrap_err();
+    let error =
+        fixture.proxy.open("redis://:secret@127.0.0.1:1", Traffic::Opaque).await.unwrap_err();
     assert_eq!(format!("{error:#}"), "a server's address must be host:port");
 }
 

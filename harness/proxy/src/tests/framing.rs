@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::rig::encode;
+use super::fixture::encode;
 use super::shaping::drain;
 use crate::Traffic;
 use crate::conditions::Conditions;

@@ -3,8 +3,8 @@
 mod commands;
 mod conformance;
 mod embedded;
+mod fixture;
 mod framing;
-mod rig;
 mod shaping;
 mod tls;
 #[cfg(feature = "toxiproxy")]

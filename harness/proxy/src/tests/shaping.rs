@@ -6,7 +6,7 @@ use std::time::Duration;
 use lockstorm_model::scenario::Direction::{Both, Replies};
 use lockstorm_model::scenario::FaultKind;
 
-use super::rig::{latency, partition};
+use super::fixture::{latency, partition};
 use crate::conditions::Conditions;
 use crate::effect::{Effect, Flow};
 use crate::pipe::{Next, PIPE_LIMIT_BYTES, Pipe, Timing};

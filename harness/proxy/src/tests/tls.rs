@@ -11,7 +11,7 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{ALL_VERSIONS, ServerConfig};
 
-use super::rig::{Client, Server, on};
+use super::fixture::{Client, Server, on};
 use crate::{Proxy, Traffic, Trust, tls};
 
 /// A server for `localhost`, the trust that accepts it, and the folder with its `certificate.pem`.

@@ -6,7 +6,7 @@ use lockstorm_model::scenario::Direction::{Both, Replies};
 use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
 use serde_json::{Value, json};
 
-use super::rig::{Client, Rig, Server, latency, on, partition};
+use super::fixture::{Client, Fixture, Server, latency, on, partition};
 use super::tls::secure_server;
 use crate::socket::reserve_port;
 use crate::{Proxy, Traffic, remove_from_toxiproxy};
@@ -22,10 +22,10 @@ async fn proxy(server: &Server, run_id: &str) -> Proxy {
     Proxy::toxiproxy(&server.address.to_string(), run_id).await.unwrap()
 }
 
-pub async fn rig() -> (Server, Rig) {
+pub async fn fixture() -> (Server, Fixture) {
     let server = start().await;
-    let rig = Rig::new(proxy(&server, "run").await).await;
-    (server, rig)
+    let fixture = Fixture::new(proxy(&server, "run").await).await;
+    (server, fixture)
 }
 
 async fn get(server: &Server, path: &str) -> Value {
@@ -43,20 +43,20 @@ async fn names(server: &Server) -> Vec<String> {
 
 #[tokio::test]
 async fn toxiproxy_itself_applies_the_fault_and_a_heal_leaves_no_toxic() {
-    let (server, rig) = rig().await;
-    let fault = rig.inject(latency(Duration::from_millis(7), Replies)).await;
+    let (server, fixture) = fixture().await;
+    let fault = fixture.inject(latency(Duration::from_millis(7), Replies)).await;
     let toxics = get(&server, "proxies/lockstorm-run-0/toxics").await;
     assert_eq!(toxics[0]["stream"], "downstream");
     assert_eq!(toxics[0]["attributes"], json!({"latency": 7, "jitter": 0}));
-    assert!(rig.link.shared.conditions().effects.is_empty());
-    rig.heal(fault).await;
+    assert!(fixture.link.shared.conditions().effects.is_empty());
+    fixture.heal(fault).await;
     assert_eq!(get(&server, "proxies/lockstorm-run-0/toxics").await, json!([]));
 }
 
 #[tokio::test]
 async fn closing_dropping_and_cleaning_up_each_remove_only_that_runs_proxies() {
-    let (server, rig) = rig().await;
-    let upstream = rig.redis.address.to_string();
+    let (server, fixture) = fixture().await;
+    let upstream = fixture.redis.address.to_string();
     post(
         &server,
         "proxies",
@@ -70,7 +70,7 @@ async fn closing_dropping_and_cleaning_up_each_remove_only_that_runs_proxies() {
         proxy.open(&upstream, Traffic::Opaque).await.unwrap();
     }
 
-    rig.proxy.close().await.unwrap();
+    fixture.proxy.close().await.unwrap();
     assert_eq!(names(&server).await, ["lockstorm-killed-0", "lockstorm-run-1-0", "theirs"]);
     drop(dropped);
     assert_eq!(names(&server).await, ["lockstorm-killed-0", "theirs"]);
@@ -99,24 +99,24 @@ async fn what_it_cannot_express_is_refused_by_name() {
 
 #[tokio::test]
 async fn a_fault_that_somebody_else_removed_is_an_error() {
-    let (server, rig) = rig().await;
-    let fault = rig.inject(partition(Both)).await;
+    let (server, fixture) = fixture().await;
+    let fault = fixture.inject(partition(Both)).await;
     post(&server, "reset", json!({})).await;
-    assert!(format!("{:#}", rig.proxy.heal(fault).await.unwrap_err()).contains("404"));
+    assert!(format!("{:#}", fixture.proxy.heal(fault).await.unwrap_err()).contains("404"));
 }
 
 #[tokio::test]
 async fn a_toxiproxy_that_dies_gives_errors_and_no_panic() {
-    let (mut server, rig) = rig().await;
-    let fault = rig.inject(partition(Both)).await;
+    let (mut server, fixture) = fixture().await;
+    let fault = fixture.inject(partition(Both)).await;
     server.process.kill().await.unwrap();
-    let links = [rig.link.clone()];
+    let links = [fixture.link.clone()];
     let errors = [
-        rig.proxy.inject(&links, partition(Both)).await.unwrap_err(),
-        rig.proxy.inject(&links, FaultKind::Refuse).await.unwrap_err(),
-        rig.proxy.open(&rig.redis.address.to_string(), Traffic::Opaque).await.unwrap_err(),
-        rig.proxy.heal(fault).await.unwrap_err(),
-        rig.proxy.close().await.unwrap_err(),
+        fixture.proxy.inject(&links, partition(Both)).await.unwrap_err(),
+        fixture.proxy.inject(&links, FaultKind::Refuse).await.unwrap_err(),
+        fixture.proxy.open(&fixture.redis.address.to_string(), Traffic::Opaque).await.unwrap_err(),
+        fixture.proxy.heal(fault).await.unwrap_err(),
+        fixture.proxy.close().await.unwrap_err(),
     ];
     for error in errors {
         assert!(error.to_string().contains("Toxiproxy"), "{error:#}");

@@ -4,7 +4,7 @@ use lockstorm_model::scenario::CommandAction::ErrorReply;
 use lockstorm_model::scenario::Operation::{self, Acquire, Notify, Release, Renew};
 use lockstorm_system::clock;
 
-use super::rig::{Rig, encode, on};
+use super::fixture::{Fixture, encode, on};
 use crate::tap::Taps;
 use crate::{Seen, Wire};
 
@@ -82,9 +82,9 @@ fn a_tap_is_bounded() {
 
 #[tokio::test]
 async fn a_tap_keeps_no_password() {
-    let rig = Rig::embedded().await;
-    let mut client = rig.client().await;
-    let tap = rig.proxy.tap(&rig.link);
+    let fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
+    let tap = fixture.proxy.tap(&fixture.link);
     client.send("auth secret; HELLO 2 AUTH default secret; GET key").await;
     client.replies(3).await;
     let seen: Vec<_> = tap.finish().iter().map(|seen| seen.arguments.join(&b' ')).collect();
@@ -93,16 +93,16 @@ async fn a_tap_keeps_no_password() {
 
 #[tokio::test]
 async fn a_script_learned_by_its_body_is_struck_by_its_digest_and_no_other_script_is() {
-    let rig = Rig::embedded().await;
-    let mut client = rig.client().await;
+    let fixture = Fixture::embedded().await;
+    let mut client = fixture.client().await;
     let by_digest = |body| format!("EVALSHA {} 1 key", redis::Script::new(body).get_hash());
-    let tap = rig.proxy.tap(&rig.link);
+    let tap = fixture.proxy.tap(&fixture.link);
     client.call("EVAL return(1) 1 scratch").await;
     let held_ns = clock::now();
     client.call("EVAL return(2) 1 scratch").await;
-    rig.proxy.recognise(&rig.link, Wire::learn(&tap.finish(), "scratch", held_ns, held_ns));
+    fixture.proxy.recognise(&fixture.link, Wire::learn(&tap.finish(), "scratch", held_ns, held_ns));
 
-    let _fault = rig.inject(on(Release, ErrorReply)).await;
+    let _fault = fixture.inject(on(Release, ErrorReply)).await;
     assert_eq!(client.call(&by_digest("return(1)")).await, ":1");
     assert!(client.call(&by_digest("return(2)")).await.contains("injected"));
 }

@@ -1,13 +1,13 @@
 //! `cancel`: the callers of the acquires that are in flight give up.
 
-use lockstorm_model::attempt::Stage as Step;
+use lockstorm_model::attempt::State;
 
-use super::Strike;
+use super::Injection;
 
-pub async fn apply(strike: &Strike<'_>) -> u64 {
-    let workers = &strike.victims.workers;
-    let waiting = strike.stage.running(Step::Waiting);
-    workers.iter().for_each(|&worker| strike.stage.cancel(worker));
-    strike.lasts().await;
+pub async fn apply(injection: &Injection<'_>) -> u64 {
+    let workers = &injection.targets.workers;
+    let waiting = injection.run.running(State::Waiting);
+    workers.iter().for_each(|&worker| injection.run.cancel(worker));
+    injection.lasts().await;
     waiting.iter().filter(|attempt| workers.contains(&attempt.worker)).count() as u64
 }

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::{Strike, server};
+use super::{Injection, server};
 
 /// Touches connections.
-pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
+pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let mut kill = redis::pipe();
     for kind in ["normal", "pubsub"] {
         kill.cmd("CLIENT").arg("KILL").arg("TYPE").arg(kind);
     }
-    server::on_each(strike, async |server| {
+    server::on_each(injection, async |server| {
         let closed: Option<Vec<u64>> = server::ask(server, &kill).await?;
         Ok(closed.into_iter().flatten().sum())
     })

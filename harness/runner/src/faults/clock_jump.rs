@@ -3,11 +3,11 @@
 
 use anyhow::{Context, Result};
 
-use super::Strike;
+use super::Injection;
 
 /// Touches the servers that were up.
-pub async fn apply(strike: &Strike<'_>, by_ms: i64) -> Result<u64> {
-    let servers = || strike.victims.nodes.iter().map(|&node| &strike.stage.lab.nodes[node]);
+pub async fn apply(injection: &Injection<'_>, by_ms: i64) -> Result<u64> {
+    let servers = || injection.targets.nodes.iter().map(|&node| &injection.run.testbed.nodes[node]);
     let step = |by_ms: i64| {
         servers().try_for_each(|server| {
             server.clock.get().context("the server runs on the machine's own clock")?.step(by_ms)
@@ -15,8 +15,8 @@ pub async fn apply(strike: &Strike<'_>, by_ms: i64) -> Result<u64> {
     };
     step(by_ms)?;
     let touched = servers().filter(|server| server.is_up()).count() as u64;
-    strike.lasts().await;
-    if strike.fault.lasts.is_some() {
+    injection.lasts().await;
+    if injection.fault.lasts.is_some() {
         step(-by_ms)?;
     }
     Ok(touched)

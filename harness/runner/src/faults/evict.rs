@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use lockstorm_testbed::{Naming, Server};
 
-use super::{Strike, server};
+use super::{Injection, server};
 
 /// One byte, and no time limit on making room.
 const PRESSURE: [(&str, &str); 2] = [("maxmemory-eviction-tenacity", "100"), ("maxmemory", "1")];
 
 /// Touches the lock keys that met the pressure, whether the policy let them go or kept them.
-pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
-    let naming = &strike.stage.naming;
-    server::on_each(strike, async |server| {
+pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
+    let naming = &injection.run.naming;
+    server::on_each(injection, async |server| {
         Ok(squeeze(server, naming).await?.iter().filter_map(|name| naming.lock_of(name)).count()
             as u64)
     })

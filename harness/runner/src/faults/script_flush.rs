@@ -3,13 +3,13 @@
 use anyhow::Result;
 use redis::InfoDict;
 
-use super::{Strike, server};
+use super::{Injection, server};
 
 /// Touches the scripts that were cached.
-pub async fn apply(strike: &Strike<'_>) -> Result<u64> {
+pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let mut flush = redis::pipe();
     flush.cmd("INFO").arg("memory").cmd("SCRIPT").arg("FLUSH").ignore();
-    server::on_each(strike, async |server| {
+    server::on_each(injection, async |server| {
         let before: Option<(InfoDict,)> = server::ask(server, &flush).await?;
         Ok(before.and_then(|(info,)| info.get("number_of_cached_scripts")).unwrap_or(0))
     })

@@ -5,19 +5,20 @@ use futures_util::future::try_join_all;
 use lockstorm_testbed::Server;
 use redis::{FromRedisValue, Pipeline, RedisError};
 
-use super::Strike;
+use super::Injection;
 
 /// A `client_kill` at the same moment closes the harness's connections too.
 const TRIES: usize = 3;
 
 /// Strikes each targeted node at once, and adds up what was touched.
 pub async fn on_each(
-    strike: &Strike<'_>,
+    injection: &Injection<'_>,
     touch: impl AsyncFn(&Server) -> Result<u64>,
 ) -> Result<u64> {
-    let nodes = strike.victims.nodes.iter().map(|&node| touch(&strike.stage.lab.nodes[node]));
+    let nodes =
+        injection.targets.nodes.iter().map(|&node| touch(&injection.run.testbed.nodes[node]));
     let touched = try_join_all(nodes).await?.into_iter().sum();
-    strike.lasts().await;
+    injection.lasts().await;
     Ok(touched)
 }
 

@@ -1,35 +1,35 @@
-//! The stage of a running variant: its workers, their jobs, and the record of what they do.
+//! The run of a running variant: its workers, their jobs, and the record of what they do.
 //!
-//! Everything here lives on one thread. The conductor and the faults share it by reference, and
+//! Everything here lives on one thread. The runner and the faults share it by reference, and
 //! never hold a borrow across an await.
 
 mod courtesy;
-mod crew;
-mod dealer;
-mod intake;
+mod generator;
+mod processes;
 mod recorder;
+mod reports;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use crew::Member;
-use dealer::Dealer;
-pub use intake::Inbox;
-use intake::Mail;
+use generator::Generator;
 use lockstorm_drivers::protocol::{JobRow, Order};
-use lockstorm_model::attempt::{Attempt, Stage as Step};
+use lockstorm_model::attempt::{Attempt, State};
 use lockstorm_model::history::{Header, Note};
-use lockstorm_model::live::Watchers;
+use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_model::time::{Nanos, Window, nanos};
 use lockstorm_proxy::Link;
 use lockstorm_system::clock;
-use lockstorm_testbed::{End, Lab, Naming, Recruit};
+use lockstorm_testbed::{End, Naming, ReadyWorker, Testbed};
+use processes::WorkerState;
 use recorder::Recorder;
+pub use reports::Reports;
+use reports::WorkerReport;
 use tokio::sync::{Notify, mpsc};
 
 /// A hold with less than this left, or half its length if that is less, would be over before a
@@ -40,20 +40,20 @@ const STUCK_RELEASE: Duration = Duration::from_millis(100);
 /// A queue can hold millions. Between batches, the workers' reports and Ctrl-C are heard.
 const UNSERVED_BATCH: usize = 1024;
 
-pub struct Stage<'a> {
-    pub lab: &'a Lab,
+pub struct Run<'a> {
+    pub testbed: &'a Testbed,
     pub naming: Naming,
     /// Each worker's links.
     links: Vec<Vec<Link>>,
     /// The clock's reading at stamp 0.
     origin_ns: u64,
-    crew: RefCell<Vec<Member>>,
+    workers: RefCell<Vec<WorkerState>>,
     /// How many faults keep each node paused.
     node_pauses: RefCell<Vec<u32>>,
     /// From the start of the load on.
-    dealer: RefCell<Option<Dealer>>,
+    generator: RefCell<Option<Generator>>,
     recorder: RefCell<Recorder>,
-    post: mpsc::Sender<Mail>,
+    sender: mpsc::Sender<WorkerReport>,
     stopped: Cell<bool>,
     has_last_usage: Cell<bool>,
     /// When the last request that a fault has delayed reaches its server.
@@ -63,36 +63,36 @@ pub struct Stage<'a> {
     changed: Notify,
 }
 
-impl<'a> Stage<'a> {
-    /// Starts the history at `path`, with stamps that count from `origin_ns`. The inbox must be given to [`Self::listen`].
+impl<'a> Run<'a> {
+    /// Starts the history at `path`, with stamps that count from `origin_ns`. The receiver must be given to [`Self::listen`].
     pub fn new(
-        lab: &'a Lab,
-        recruits: Vec<Recruit>,
+        testbed: &'a Testbed,
+        ready_workers: Vec<ReadyWorker>,
         header: Header,
         origin_ns: u64,
         path: &Path,
-        watchers: Watchers,
-    ) -> Result<(Self, Inbox)> {
-        let (post, inbox) = intake::channel();
+        outputs: LiveOutputs,
+    ) -> Result<(Self, Reports)> {
+        let (sender, receiver) = reports::channel();
         let naming = Naming {
-            prefix: lab.prefix.clone(),
-            affixes: recruits.iter().flat_map(|recruit| recruit.affixes.clone()).collect(),
-            keys: lab.variant.load.keys,
+            prefix: testbed.prefix.clone(),
+            affixes: ready_workers.iter().flat_map(|ready| ready.affixes.clone()).collect(),
+            keys: testbed.variant.load.keys,
         };
-        let links_of = |worker| lab.wiring.links(|caller, _| caller == End::Worker(worker));
-        let workers = lab.variant.load.workers;
-        let mut recorder = Recorder::new(header, path, watchers)?;
+        let links_of = |worker| testbed.links.select(|caller, _| caller == End::Worker(worker));
+        let workers = testbed.variant.load.workers;
+        let mut recorder = Recorder::new(header, path, outputs)?;
         // Other shards' workers never report here.
         (0..workers).for_each(|worker| recorder.promise(worker, Nanos::MAX));
-        let stage = Self {
-            lab,
+        let run = Self {
+            testbed,
             naming,
             links: (0..workers).map(links_of).collect(),
             recorder: RefCell::new(recorder),
-            crew: RefCell::new((0..workers).map(|_| Member::default()).collect()),
-            node_pauses: RefCell::new(vec![0; lab.nodes.len()]),
-            dealer: RefCell::new(None),
-            post,
+            workers: RefCell::new((0..workers).map(|_| WorkerState::default()).collect()),
+            node_pauses: RefCell::new(vec![0; testbed.nodes.len()]),
+            generator: RefCell::new(None),
+            sender,
             stopped: Cell::new(false),
             has_last_usage: Cell::new(false),
             delayed_until: Cell::new(0),
@@ -100,12 +100,12 @@ impl<'a> Stage<'a> {
             changed: Notify::new(),
             origin_ns,
         };
-        lab.workers().zip(recruits).for_each(|(number, recruit)| stage.enlist(number, recruit));
-        Ok((stage, inbox))
+        testbed.workers().zip(ready_workers).for_each(|(number, ready)| run.attach(number, ready));
+        Ok((run, receiver))
     }
 
     pub fn variant(&self) -> &Variant {
-        &self.lab.variant
+        &self.testbed.variant
     }
 
     pub fn now(&self) -> Nanos {
@@ -147,23 +147,23 @@ impl<'a> Stage<'a> {
         self.note(Note::Started);
         let window = self.recorder.borrow().window();
         let during = window.from - nanos(*warmup)..window.until;
-        let mut dealer = Dealer::new(load, *seed, during, self.lab.workers());
-        dealer.join(self.lab.workers());
-        self.lab
+        let mut generator = Generator::new(load, *seed, during, self.testbed.workers());
+        generator.join(self.testbed.workers());
+        self.testbed
             .workers()
             .filter(|&worker| !self.is_alive(worker))
-            .for_each(|worker| dealer.leave(worker));
-        self.dealer.replace(Some(dealer));
-        self.deal();
+            .for_each(|worker| generator.leave(worker));
+        self.generator.replace(Some(generator));
+        self.dispatch();
     }
 
     pub fn stop_load(&self) {
         if self.stopped.replace(true) {
             return;
         }
-        self.crew.borrow().iter().for_each(|member| member.send(&Order::Stop));
-        if let Some(dealer) = self.dealer.borrow_mut().as_mut() {
-            dealer.stop(self.now());
+        self.workers.borrow().iter().for_each(|state| state.send(&Order::Stop));
+        if let Some(generator) = self.generator.borrow_mut().as_mut() {
+            generator.stop(self.now());
         }
         self.note_dropped();
         self.note(Note::Stopped);
@@ -176,7 +176,7 @@ impl<'a> Stage<'a> {
     /// The worker of the latest holder that a fault can still catch in its hold.
     pub fn holder(&self) -> Option<usize> {
         let holders =
-            self.running(Step::Holding).into_iter().filter(|hold| self.can_be_caught(hold));
+            self.running(State::Holding).into_iter().filter(|hold| self.can_be_caught(hold));
         holders.max_by_key(|attempt| attempt.answered).map(|attempt| attempt.worker)
     }
 
@@ -188,27 +188,27 @@ impl<'a> Stage<'a> {
             .attempts()
             .all()
             .iter()
-            .filter(|attempt| attempt.stage != Step::Idle)
+            .filter(|attempt| attempt.state != State::Idle)
             .collect();
-        rivals.sort_by_key(|attempt| (attempt.key, attempt.stage == Step::Waiting, attempt.asked));
+        rivals.sort_by_key(|attempt| (attempt.key, attempt.state == State::Waiting, attempt.asked));
         let lines = rivals.chunk_by(|one, next| one.key == next.key);
         let waiters = lines.flat_map(|line| {
             let is_held = line.iter().any(|hold| {
-                hold.stage == Step::Holding
+                hold.state == State::Holding
                     && (!self.is_running(hold.worker) || self.can_be_caught(hold))
             });
             // Otherwise the key is changing hands, unless the workers' own reports show it is not.
             let is_still = line.iter().all(|attempt| {
-                let (since, needed) = match attempt.stage {
-                    Step::Releasing => (attempt.exit, STUCK_RELEASE),
-                    Step::Waiting => (line[0].asked, AIM),
+                let (since, needed) = match attempt.state {
+                    State::Releasing => (attempt.exit, STUCK_RELEASE),
+                    State::Waiting => (line[0].asked, AIM),
                     _ => return false,
                 };
                 !self.is_running(attempt.worker)
                     || recorder.heard_until(attempt.worker) >= since + nanos(needed)
             });
             let behind = if is_held || is_still { &line[1..] } else { &[] };
-            behind.iter().filter(|attempt| attempt.stage == Step::Waiting)
+            behind.iter().filter(|attempt| attempt.state == State::Waiting)
         });
         let waiters = waiters.filter(|attempt| self.is_running(attempt.worker));
         // The last in line is the surest to be waiting still when the fault lands.
@@ -216,7 +216,8 @@ impl<'a> Stage<'a> {
     }
 
     fn can_be_caught(&self, hold: &Attempt) -> bool {
-        let job = self.dealer.borrow().as_ref().and_then(|dealer| dealer.current(hold.client));
+        let job =
+            self.generator.borrow().as_ref().and_then(|generator| generator.current(hold.client));
         job.is_some_and(|job| {
             let left = hold.answered.saturating_add(job.hold).saturating_sub(self.now());
             job.work == Behaviour::Hang
@@ -225,12 +226,12 @@ impl<'a> Stage<'a> {
         })
     }
 
-    /// The attempts at this step in workers that are alive and not paused.
-    pub fn running(&self, step: Step) -> Vec<Attempt> {
+    /// The attempts in this state in workers that are alive and not paused.
+    pub fn running(&self, state: State) -> Vec<Attempt> {
         let recorder = self.recorder.borrow();
         let attempts = recorder.attempts().all().iter();
         attempts
-            .filter(|attempt| attempt.stage == step && self.is_running(attempt.worker))
+            .filter(|attempt| attempt.state == state && self.is_running(attempt.worker))
             .copied()
             .collect()
     }
@@ -253,7 +254,8 @@ impl<'a> Stage<'a> {
 
     /// Notes the arrivals that no client took up. Call it once the workers have stopped asking.
     pub async fn note_unserved(&self) {
-        let unserved = self.dealer.borrow().as_ref().map(Dealer::unserved).unwrap_or_default();
+        let unserved =
+            self.generator.borrow().as_ref().map(Generator::unserved).unwrap_or_default();
         let until = self.recorder.borrow().window().until;
         for batch in unserved.chunks(UNSERVED_BATCH) {
             batch
@@ -264,42 +266,42 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Ends the workers, and the history at `end`, when listening stopped. `flaws` say why the run is not whole.
-    pub fn finish(self, end: Nanos, flaws: Vec<Note>) -> Result<VariantResult> {
+    /// Ends the workers, and the history at `end`, when listening stopped. `reasons` say why the run is not whole.
+    pub fn finish(self, end: Nanos, reasons: Vec<Note>) -> Result<VariantResult> {
         self.note_deletes(end);
         let mut recorder = self.recorder.into_inner();
         recorder.tick(end, 0)?;
-        drop(self.crew);
-        recorder.finish(flaws)
+        drop(self.workers);
+        recorder.finish(reasons)
     }
 
     /// Comes before anything else is noted at `now`, so that each delete keeps the proxy's stamp.
     fn note_deletes(&self, now: Nanos) {
-        let mut sightings = Vec::new();
+        let mut seen = Vec::new();
         for (worker, links) in self.links.iter().enumerate() {
-            let take = |link| self.lab.proxy.take_deletes(link, self.origin_ns + now);
-            sightings.extend(links.iter().flat_map(take).filter_map(|delete| {
+            let take = |link| self.testbed.proxy.take_deletes(link, self.origin_ns + now);
+            seen.extend(links.iter().flat_map(take).filter_map(|delete| {
                 let key = self.naming.lock_of(&delete.name)?;
                 Some((delete.at_ns.checked_sub(self.origin_ns)?, Note::Deleted { worker, key }))
             }));
         }
-        self.recorder.borrow_mut().witness(now, sightings);
+        self.recorder.borrow_mut().witness(now, seen);
     }
 
     fn note_dropped(&self) {
-        let count = self.dealer.borrow_mut().as_mut().map_or(0, Dealer::take_dropped);
+        let count = self.generator.borrow_mut().as_mut().map_or(0, Generator::take_dropped);
         if count > 0 {
             self.note(Note::Dropped { count });
         }
     }
 
-    fn deal(&self) {
-        let mut dealer = self.dealer.borrow_mut();
-        let Some(dealer) = dealer.as_mut().filter(|_| !self.stopped.get()) else { return };
-        dealer.deal(self.now());
+    fn dispatch(&self) {
+        let mut generator = self.generator.borrow_mut();
+        let Some(generator) = generator.as_mut().filter(|_| !self.stopped.get()) else { return };
+        generator.dispatch(self.now());
         let load = &self.variant().load;
-        for (worker, member) in self.crew.borrow().iter().enumerate() {
-            let jobs = dealer.take_outgoing(worker).into_iter().map(|(client, job)| {
+        for (worker, state) in self.workers.borrow().iter().enumerate() {
+            let jobs = generator.take_outgoing(worker).into_iter().map(|(client, job)| {
                 let due_ns = job.due.map_or(0, |due| self.origin_ns + due);
                 JobRow(
                     client % load.clients as u32,
@@ -313,7 +315,7 @@ impl<'a> Stage<'a> {
             });
             let jobs: Vec<JobRow> = jobs.collect();
             if !jobs.is_empty() {
-                member.send(&Order::Jobs { jobs });
+                state.send(&Order::Jobs { jobs });
             }
         }
     }

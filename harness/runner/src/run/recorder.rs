@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use lockstorm_model::attempt::{Attempt, Attempts, Change};
 use lockstorm_model::history::{Event, Header, Merge, Note, Writer};
 use lockstorm_model::judge::Judge;
-use lockstorm_model::live::Watchers;
+use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
@@ -33,7 +33,7 @@ pub struct Recorder {
     own_stream: usize,
     writer: Writer<File>,
     judge: Judge,
-    watchers: Watchers,
+    outputs: LiveOutputs,
     messages: Vec<String>,
     changes: u64,
     stalled: Nanos,
@@ -42,7 +42,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(header: Header, path: &Path, watchers: Watchers) -> Result<Self> {
+    pub fn new(header: Header, path: &Path, outputs: LiveOutputs) -> Result<Self> {
         let writer = File::create_new(path).and_then(|file| Writer::new(file, &header));
         let judge = Judge::new(header)?;
         let load = &judge.variant().load;
@@ -54,7 +54,7 @@ impl Recorder {
             writer: writer.with_context(|| format!("cannot write {}", path.display()))?,
             ttl: judge.variant().lock.expiry.ttl(),
             judge,
-            watchers,
+            outputs,
             messages: Vec::new(),
             changes: 0,
             stalled: 0,
@@ -112,12 +112,12 @@ impl Recorder {
         let window = self.window;
         self.attempts.apply(&event, |at, change, attempt| {
             self.changes += 1;
-            self.watchers.each(|watcher| watcher.change(change, attempt, window));
+            self.outputs.each(|output| output.change(change, attempt, window));
             changed(at, change, attempt);
         })?;
         if let Event::Note { at, ref note } = event {
             self.window = window_after(window, at, note, self.judge.variant());
-            self.watchers.each(|watcher| watcher.note(at, note, self.window));
+            self.outputs.each(|output| output.note(at, note, self.window));
         }
         self.merge.push(worker, event);
         Ok(())
@@ -130,10 +130,10 @@ impl Recorder {
     }
 
     /// Adds what a proxy saw until `now`, each at its own stamp if nothing later has been noted.
-    pub fn witness(&mut self, now: Nanos, mut sightings: Vec<(Nanos, Note)>) {
+    pub fn witness(&mut self, now: Nanos, mut seen: Vec<(Nanos, Note)>) {
         let last = self.note_stall(now);
-        sightings.sort_by_key(|(at, _)| *at);
-        sightings.into_iter().for_each(|(at, note)| self.add_note(at.max(last), note));
+        seen.sort_by_key(|(at, _)| *at);
+        seen.into_iter().for_each(|(at, note)| self.add_note(at.max(last), note));
         self.merge.promise(self.own_stream, now);
     }
 
@@ -152,7 +152,7 @@ impl Recorder {
 
     pub fn tick(&mut self, now: Nanos, lag: Nanos) -> Result<()> {
         self.awake(now);
-        self.watchers.each(|watcher| watcher.tick(now, lag));
+        self.outputs.each(|output| output.tick(now, lag));
         self.courtesy.tick();
         self.settle()
     }
@@ -173,21 +173,21 @@ impl Recorder {
 
     /// Ends the history at the last stamp that every worker has reported up to. What others sent
     /// beyond it is dropped: a hold whose end was never heard of would seem to overlap theirs.
-    pub fn finish(mut self, flaws: Vec<Note>) -> Result<VariantResult> {
+    pub fn finish(mut self, reasons: Vec<Note>) -> Result<VariantResult> {
         self.settle()?;
         let end =
             (0..=self.own_stream).map(|stream| self.merge.promised(stream)).min().unwrap_or(0);
         self.merge = Merge::new(self.own_stream + 1);
-        for note in flaws {
+        for note in reasons {
             self.add_note(end, note);
         }
-        // Later than any step, for the watchers, which have also seen those that were dropped.
+        // Later than any step, for the outputs, which have also seen those that were dropped.
         let stamps =
             self.attempts.all().iter().flat_map(|attempt| [attempt.asked, attempt.answered]);
         let last = stamps.filter(|&stamp| stamp != Nanos::MAX).fold(end, Nanos::max);
         let window = self.window;
         let cut = self.attempts.apply(&Event::note(last, Note::Ended), |_, change, attempt| {
-            self.watchers.each(|watcher| watcher.change(change, attempt, window));
+            self.outputs.each(|output| output.change(change, attempt, window));
         });
         cut.map_err(|message| anyhow!(message))?;
         self.add_note(end, Note::Ended);
@@ -195,7 +195,7 @@ impl Recorder {
         self.settle()?;
         self.writer.finish().context("cannot write the history")?;
         let result = self.judge.result();
-        self.watchers.each(|watcher| watcher.finish(&result));
+        self.outputs.each(|output| output.finish(&result));
         Ok(result)
     }
 
@@ -224,7 +224,7 @@ impl Recorder {
         for event in self.merge.settled() {
             self.courtesy.event();
             self.writer.write(&event).context("cannot write the history")?;
-            self.judge.observe(&event, &mut self.watchers).map_err(|message| anyhow!(message))?;
+            self.judge.observe(&event, &mut self.outputs).map_err(|message| anyhow!(message))?;
         }
         Ok(())
     }

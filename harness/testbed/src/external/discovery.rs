@@ -11,9 +11,9 @@ use redis::{IntoConnectionInfo, RedisConnectionInfo};
 
 use super::scheme;
 use super::url::{Form, Url};
+use crate::endpoint::{Admin, Endpoint, Endpoints};
 use crate::members::members;
 use crate::roles::primary_of;
-use crate::site::{Contact, Site, Sites};
 
 pub struct Discovery<'a> {
     url: &'a Url,
@@ -34,10 +34,10 @@ impl<'a> Discovery<'a> {
         Ok(Self { url, tunnels, trust })
     }
 
-    pub async fn run(&self) -> Result<(Topology, Sites)> {
+    pub async fn run(&self) -> Result<(Topology, Endpoints)> {
         let given = async || {
             let nodes = self.url.addresses.iter().map(|address| self.node(vec![address.clone()]));
-            anyhow::Ok(Sites { nodes: try_join_all(nodes).await?, ..Sites::default() })
+            anyhow::Ok(Endpoints { nodes: try_join_all(nodes).await?, ..Endpoints::default() })
         };
         Ok(match &self.url.form {
             Form::Single => (Topology::Single, given().await?),
@@ -47,10 +47,10 @@ impl<'a> Discovery<'a> {
         })
     }
 
-    async fn cluster(&self) -> Result<(Topology, Sites)> {
+    async fn cluster(&self) -> Result<(Topology, Endpoints)> {
         let ask = async |seed: &String| {
             let node = self.node(vec![seed.clone()]).await?;
-            let view = members(&node.contact).await;
+            let view = members(&node.admin).await;
             if view.is_err() {
                 scheme::check(&self.url.form, &node).await?;
             }
@@ -69,14 +69,14 @@ impl<'a> Discovery<'a> {
             let own = member.address.starts_with(':').then(|| seed.clone());
             self.node(member.alias.into_iter().chain(own).chain([member.address]).collect())
         });
-        let sites = Sites { nodes: try_join_all(nodes).await?, ..Sites::default() };
-        Ok((Topology::Cluster { primaries, replicas }, sites))
+        let endpoints = Endpoints { nodes: try_join_all(nodes).await?, ..Endpoints::default() };
+        Ok((Topology::Cluster { primaries, replicas }, endpoints))
     }
 
-    async fn sentinel(&self, name: &str) -> Result<(Topology, Sites)> {
+    async fn sentinel(&self, name: &str) -> Result<(Topology, Endpoints)> {
         let ask = async |address: String| {
             let sentinel = self.sentinel_at(&address).await?;
-            let primary = primary_of(&sentinel.contact, name).await;
+            let primary = primary_of(&sentinel.admin, name).await;
             if primary.is_err() {
                 scheme::check(&self.url.form, &sentinel).await?;
             }
@@ -89,7 +89,7 @@ impl<'a> Discovery<'a> {
         for _ in 0..2 {
             let mut named = Vec::new();
             for (_, sentinel) in &found {
-                named.extend(listed(&sentinel.contact, "SENTINELS", name).await?);
+                named.extend(listed(&sentinel.admin, "SENTINELS", name).await?);
             }
             named.sort();
             named.dedup();
@@ -98,7 +98,7 @@ impl<'a> Discovery<'a> {
         }
         let newest = found.iter().max_by_key(|((epoch, _), _)| epoch);
         let ((_, primary), sentinel) = newest.context("the URL has no host")?;
-        let mut replicas = listed(&sentinel.contact, "REPLICAS", name).await?;
+        let mut replicas = listed(&sentinel.admin, "REPLICAS", name).await?;
         replicas.retain(|replica| replica != primary);
         replicas.sort();
         // A scenario cannot say that there is none.
@@ -106,37 +106,37 @@ impl<'a> Discovery<'a> {
         let nodes = [primary.clone()].into_iter().chain(replicas);
         let nodes = try_join_all(nodes.map(|address| self.node(vec![address]))).await?;
         let sentinels = found.into_iter().map(|(_, sentinel)| sentinel).collect();
-        Ok((topology, Sites { nodes, sentinels, primary_name: Some(name.into()) }))
+        Ok((topology, Endpoints { nodes, sentinels, primary_name: Some(name.into()) }))
     }
 
     /// A Sentinel gets the URL's login only if it asks for one.
-    async fn sentinel_at(&self, address: &str) -> Result<Site> {
-        let open = self.site(vec![address.into()], RedisConnectionInfo::default()).await?;
-        let site = match open.contact.query::<()>(&redis::cmd("PING")).await {
+    async fn sentinel_at(&self, address: &str) -> Result<Endpoint> {
+        let open = self.endpoint(vec![address.into()], RedisConnectionInfo::default()).await?;
+        let endpoint = match open.admin.query::<()>(&redis::cmd("PING")).await {
             Err(error) if error.code() == Some("NOAUTH") => {
-                self.site(open.names, self.login()).await?
+                self.endpoint(open.names, self.login()).await?
             }
             _ => open,
         };
-        greet(site).await
+        greet(endpoint).await
     }
 
-    async fn node(&self, names: Vec<String>) -> Result<Site> {
-        let site = self.site(names, self.login().set_db(self.url.database)).await?;
-        let address = site.upstream.clone();
-        let greeted = greet(site).await;
+    async fn node(&self, names: Vec<String>) -> Result<Endpoint> {
+        let endpoint = self.endpoint(names, self.login().set_db(self.url.database)).await?;
+        let address = endpoint.upstream.clone();
+        let greeted = greet(endpoint).await;
         // A Sentinel has a login of its own, and neither it nor a cluster has databases.
         if greeted.as_ref().is_err_and(|error| error.is::<BadInput>())
             && self.url.addresses.contains(&address)
-            && let Ok(site) = self.sentinel_at(&address).await
+            && let Ok(endpoint) = self.sentinel_at(&address).await
         {
-            scheme::check(&self.url.form, &site).await?;
+            scheme::check(&self.url.form, &endpoint).await?;
         }
         greeted
     }
 
     /// It is dialled by the first of its names.
-    async fn site(&self, names: Vec<String>, login: RedisConnectionInfo) -> Result<Site> {
+    async fn endpoint(&self, names: Vec<String>, login: RedisConnectionInfo) -> Result<Endpoint> {
         let (host, port) = names[0].rsplit_once(':').context("a server has no port")?;
         let host = host.trim_matches(['[', ']']);
         let upstream =
@@ -150,8 +150,8 @@ impl<'a> Discovery<'a> {
         } else {
             (host.to_owned(), port.parse()?)
         };
-        let contact = Contact(dialled.into_connection_info()?.set_redis_settings(login));
-        Ok(Site { upstream, tls, names, contact })
+        let admin = Admin(dialled.into_connection_info()?.set_redis_settings(login));
+        Ok(Endpoint { upstream, tls, names, admin })
     }
 
     fn login(&self) -> RedisConnectionInfo {
@@ -164,9 +164,9 @@ impl<'a> Discovery<'a> {
 }
 
 /// Checks that it answers, and takes the login.
-async fn greet(site: Site) -> Result<Site> {
-    let address = &site.upstream;
-    match site.contact.query::<()>(&redis::cmd("PING")).await {
+async fn greet(endpoint: Endpoint) -> Result<Endpoint> {
+    let address = &endpoint.upstream;
+    match endpoint.admin.query::<()>(&redis::cmd("PING")).await {
         Err(error) if error.code() == Some("NOAUTH") => {
             bail!(BadInput(format!("{address} wants a password. Put one in the URL")))
         }
@@ -174,7 +174,7 @@ async fn greet(site: Site) -> Result<Site> {
             bail!(BadInput(format!("{address} refuses the user or the password in the URL")))
         }
         Err(error) if error.is_io_error() && !error.is_connection_refusal() => {
-            let cause = match &site.tls {
+            let cause = match &endpoint.tls {
                 Some(identity) => {
                     late_refusal(address, identity).await.unwrap_or(anyhow!("{error}"))
                 }
@@ -182,18 +182,20 @@ async fn greet(site: Site) -> Result<Site> {
             };
             Err(cause.context(format!("cannot connect to {address}")))
         }
-        Err(error) if error.code() == Some("ERR") && site.contact.0.redis_settings().db() != 0 => {
+        Err(error)
+            if error.code() == Some("ERR") && endpoint.admin.0.redis_settings().db() != 0 =>
+        {
             bail!(BadInput(format!("{address} refuses the database in the URL: {error}")))
         }
         Err(error) if error.code() != Some("NOPERM") => {
             Err(anyhow!("cannot connect to {address}: {error}"))
         }
-        _ => Ok(site),
+        _ => Ok(endpoint),
     }
 }
 
 /// The `host:port` of each replica or other Sentinel that a Sentinel can reach.
-async fn listed(sentinel: &Contact, kind: &str, name: &str) -> Result<Vec<String>> {
+async fn listed(sentinel: &Admin, kind: &str, name: &str) -> Result<Vec<String>> {
     let all: Vec<HashMap<String, String>> =
         sentinel.query(redis::cmd("SENTINEL").arg(kind).arg(name)).await?;
     let address = |state: HashMap<String, String>| {

@@ -12,40 +12,40 @@ use lockstorm_proxy::Proxy;
 pub use sweep::{block_on, cannot_remove, primaries, remove_keys, report, sweep};
 pub use url::{Form, Url};
 
-use super::site::Sites;
+use super::endpoint::Endpoints;
 
 pub struct External {
     pub url: Url,
     pub topology: Topology,
-    pub sites: Sites,
+    pub endpoints: Endpoints,
     _tunnels: Proxy,
 }
 
 impl External {
     pub async fn discover(url: Url) -> Result<Self> {
         let tunnels = Proxy::embedded(0)?;
-        let (topology, sites) = Discovery::new(&url, &tunnels)?.run().await?;
-        Ok(Self { url, topology, sites, _tunnels: tunnels })
+        let (topology, endpoints) = Discovery::new(&url, &tunnels)?.run().await?;
+        Ok(Self { url, topology, endpoints, _tunnels: tunnels })
     }
 
     /// Checks that the URL fits the servers, and that a run's keys could be found and removed.
     pub async fn check(&self) -> Result<()> {
         // The other forms have been proved by the commands that found their nodes.
         if matches!(self.url.form, Form::Single | Form::Quorum) {
-            for node in &self.sites.nodes {
+            for node in &self.endpoints.nodes {
                 scheme::check(&self.url.form, node).await?;
             }
         }
         sweep::rehearse(self).await
     }
 
-    /// Gives a variant the topology that was found. Returns why it does not fit, if it does not.
+    /// Gives a variant the topology that was found. Returns why it does not compatibility, if it does not.
     pub fn adapt(&self, variant: &mut Variant) -> Option<String> {
         // With `replicated` a driver is given the primary alone, and only learns that it has replicas.
         if (self.topology, variant.redis.topology.name()) != (Topology::Single, "replicated") {
             variant.redis.topology = self.topology;
         }
-        let count = self.sites.nodes.len().min(self.topology.nodes());
+        let count = self.endpoints.nodes.len().min(self.topology.nodes());
         let has_replicas = match self.topology {
             Topology::Sentinel { .. } => count > 1,
             Topology::Cluster { replicas, .. } => replicas > 0,
@@ -64,7 +64,7 @@ impl External {
 
 impl Url {
     /// Why this variant needs servers of lockstorm's own, if it does.
-    pub fn misfit(&self, variant: &Variant) -> Option<String> {
+    pub fn incompatibility(&self, variant: &Variant) -> Option<String> {
         let (wanted, given) = (variant.redis.topology.name(), &self.form);
         let fits = matches!(
             (wanted, given),

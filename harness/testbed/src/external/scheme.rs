@@ -5,12 +5,12 @@ use lockstorm_system::BadInput;
 use redis::InfoDict;
 
 use super::url::Form;
-use crate::site::Site;
+use crate::endpoint::Endpoint;
 
 /// A server that withholds `INFO` is taken to be what the URL says.
-pub async fn check(form: &Form, site: &Site) -> Result<()> {
-    let Some(info) = site.contact.info("default").await? else { return Ok(()) };
-    let scheme = if site.tls.is_some() { "rediss" } else { "redis" };
+pub async fn check(form: &Form, endpoint: &Endpoint) -> Result<()> {
+    let Some(info) = endpoint.admin.info("default").await? else { return Ok(()) };
+    let scheme = if endpoint.tls.is_some() { "rediss" } else { "redis" };
     let is_cluster = info.get("cluster_enabled") == Some(1);
     let advice = match (form, primaries_watched(&info)) {
         (Form::Sentinel { .. }, Some(_)) => return Ok(()),
@@ -28,7 +28,7 @@ pub async fn check(form: &Form, site: &Site) -> Result<()> {
             format!("is neither a Sentinel nor a node of a cluster. Start the URL with {scheme}://")
         }
     };
-    bail!(BadInput(format!("{} {advice}", site.upstream)))
+    bail!(BadInput(format!("{} {advice}", endpoint.upstream)))
 }
 
 /// Nothing, if the server is no Sentinel.

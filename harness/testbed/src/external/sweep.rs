@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use lockstorm_system::{BadInput, secret};
 
 use super::{External, Url};
+use crate::endpoint::{Endpoint, if_allowed};
 use crate::leftovers::{Scan, pattern};
-use crate::site::{Site, if_allowed};
 use crate::{PREFIX_STEM, new_prefix};
 
 /// A command that was on its way when its worker died may still run during the first pass.
@@ -19,7 +19,7 @@ pub fn report(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "{}", secret::hide(format!("error: {error:#}")));
 }
 
-/// It blocks. It finds the servers anew, since the warden knows only the URL.
+/// It blocks. It finds the servers anew, since the reaper knows only the URL.
 pub fn remove_keys(url: &Url, prefix: &str) -> Result<()> {
     let remove = async { sweep(&External::discover(url.clone()).await?, prefix).await };
     block_on(remove).with_context(|| cannot_remove(prefix))
@@ -47,7 +47,7 @@ pub async fn rehearse(external: &External) -> Result<()> {
     let key = format!("{}0", new_prefix());
     for node in primaries(external).await? {
         for words in [&["SCAN", "0", "MATCH", &key][..], &["PTTL", &key], &["DEL", &key]] {
-            let reply = node.contact.query::<()>(redis::cmd(words[0]).arg(&words[1..])).await;
+            let reply = node.admin.query::<()>(redis::cmd(words[0]).arg(&words[1..])).await;
             match if_allowed(reply) {
                 Ok(Some(())) => {}
                 // A cluster redirects only after it has checked the rights.
@@ -64,15 +64,15 @@ pub async fn rehearse(external: &External) -> Result<()> {
     Ok(())
 }
 
-pub async fn primaries(External { topology, sites, .. }: &External) -> Result<Vec<&Site>> {
-    let all: Vec<usize> = (0..sites.nodes.len()).collect();
-    let shards = sites.shards(*topology, &all).await?;
-    anyhow::ensure!(!shards.is_empty(), "no primary answers");
-    Ok(shards.iter().map(|shard| &sites.nodes[shard.primary]).collect())
+pub async fn primaries(External { topology, endpoints, .. }: &External) -> Result<Vec<&Endpoint>> {
+    let all: Vec<usize> = (0..endpoints.nodes.len()).collect();
+    let sets = endpoints.replica_sets(*topology, &all).await?;
+    anyhow::ensure!(!sets.is_empty(), "no primary answers");
+    Ok(sets.iter().map(|set| &endpoints.nodes[set.primary]).collect())
 }
 
-async fn sweep_node(node: &Site, prefix: &str) -> Result<()> {
-    let mut connection = node.contact.connect().await?;
+async fn sweep_node(node: &Endpoint, prefix: &str) -> Result<()> {
+    let mut connection = node.admin.connect().await?;
     for _ in 0..PASSES {
         let (mut scan, mut found_any) = (Scan::new(prefix), false);
         while let Some(names) = scan.next(&mut connection).await? {

@@ -4,9 +4,9 @@ use futures_util::future::join_all;
 use lockstorm_model::scenario::Topology;
 
 use crate::port::PUBLIC_HOST;
-use crate::{Lab, Server};
+use crate::{Server, Testbed};
 
-impl Lab {
+impl Testbed {
     /// Why the run's faults and counts cannot be trusted, if they cannot. A lone server names no
     /// address to anybody, so there the scratch cycle has shown all that there is to show.
     pub async fn bypass(&self) -> Option<String> {
@@ -15,7 +15,7 @@ impl Lab {
         }
         let servers = self.servers().filter(|server| server.is_awake());
         let direct: u64 = join_all(servers.map(direct_clients)).await.into_iter().sum();
-        let count = direct + self.wiring.strangers(&self.proxy);
+        let count = direct + self.links.unknown_callers(&self.proxy);
         (count > 0).then(|| {
             format!(
                 "Connections that bypassed their worker's links, where no fault could reach them: \
@@ -27,6 +27,6 @@ impl Lab {
 
 /// Links and the harness dial another host, so these came by neither.
 async fn direct_clients(server: &Server) -> u64 {
-    let list = server.contact().query::<String>(redis::cmd("CLIENT").arg("LIST")).await;
+    let list = server.admin().query::<String>(redis::cmd("CLIENT").arg("LIST")).await;
     list.unwrap_or_default().matches(&format!(" laddr={PUBLIC_HOST}:")).count() as u64
 }

@@ -33,7 +33,7 @@ impl Builder<'_> {
     pub(super) async fn cluster(&mut self, primaries: usize, replicas: usize) -> Result<()> {
         let (callers, mut everyone) = (self.nodes(), Vec::new());
         let mut parts =
-            ClusterParts { bus_ports: Vec::new(), state: Folder::in_memory(self.warden)? };
+            ClusterParts { bus_ports: Vec::new(), state: Folder::in_memory(self.reaper)? };
         for number in 0..callers.len() {
             let (port, announced) = self.port_for(End::Node(number), &callers).await?;
             let (bus_port, bus) = self.port_for(End::Bus(number), &callers).await?;
@@ -73,10 +73,10 @@ impl Builder<'_> {
         }
         try_join_all(nodes.iter().zip(&everyone).map(|(node, own)| meet(node, own, &everyone)))
             .await?;
-        let shards = nodes[..primaries].iter().enumerate().map(|(number, primary)| {
+        let sets = nodes[..primaries].iter().enumerate().map(|(number, primary)| {
             attach(primary, &nodes[primaries + number * replicas..][..replicas])
         });
-        try_join_all(shards).await?;
+        try_join_all(sets).await?;
         try_join_all(nodes.iter().map(|node| ready(node, nodes.len()))).await?;
 
         let own = &self.variant.redis.config;
@@ -86,7 +86,7 @@ impl Builder<'_> {
             settle.arg(NODE_TIMEOUT).arg(CALM_NODE_TIMEOUT_MS);
         }
         for node in nodes {
-            node.contact().query::<()>(&settle).await?;
+            node.admin().query::<()>(&settle).await?;
         }
         Ok(())
     }
@@ -99,7 +99,7 @@ fn cluster(subcommand: &str) -> Cmd {
 /// Waits until it knows every other node. A node gives up on one that is slow to answer, and then
 /// ignores its gossip, so each is introduced for as long as it is missing.
 async fn meet(node: &Server, own: &Announced, everyone: &[Announced]) -> Result<()> {
-    let node = node.contact();
+    let node = node.admin();
     eventually(async || {
         let view = members(&node).await?;
         for Announced { clients, bus } in everyone {
@@ -122,8 +122,8 @@ fn ensure_whole(view: &[Member], nodes: usize) -> Result<()> {
 }
 
 async fn attach(primary: &Server, replicas: &[Server]) -> Result<()> {
-    let id: String = primary.contact().query(&cluster("MYID")).await?;
-    for replica in replicas.iter().map(Server::contact) {
+    let id: String = primary.admin().query(&cluster("MYID")).await?;
+    for replica in replicas.iter().map(Server::admin) {
         replica.query::<()>(cluster("REPLICATE").arg(&id)).await?;
     }
     acknowledged(primary, replicas.len()).await
@@ -131,7 +131,7 @@ async fn attach(primary: &Server, replicas: &[Server]) -> Result<()> {
 
 /// Waits until it serves, and tells a client of every node in its role.
 async fn ready(node: &Server, nodes: usize) -> Result<()> {
-    let node = node.contact();
+    let node = node.admin();
     eventually(async || {
         let info: InfoDict = node.query(&cluster("INFO")).await?;
         ensure!(info.get("cluster_state") == Some("ok".to_owned()), "the cluster is down");

@@ -1,6 +1,6 @@
 //! Starts a variant's private servers, and returns when they are ready for load.
 //!
-//! With a proxy, no server learns where another one listens. Each announces a junction in the proxy, and calls
+//! With a proxy, no server learns where another one listens. Each announces a shared listener in the proxy, and calls
 //! from a loopback address of its own, so that each pair of servers has its own link.
 
 mod bypass;
@@ -20,12 +20,12 @@ use lockstorm_model::scenario::{Target, Topology, Variant};
 use lockstorm_proxy::Proxy;
 use tokio::time::Instant;
 
+use super::endpoint::{Endpoint, Endpoints};
 use super::folder::Folder;
+use super::links::{End, Links};
 use super::port::Port;
 use super::server::Server;
-use super::site::{Site, Sites};
-use super::wiring::{End, Wiring};
-use super::{Warden, find_faketime};
+use super::{Reaper, find_faketime};
 
 const READY_PATIENCE: Duration = Duration::from_secs(60);
 const READY_POLL: Duration = Duration::from_millis(20);
@@ -37,8 +37,8 @@ pub struct Deployment {
     pub nodes: Vec<Server>,
     pub sentinels: Vec<Server>,
     pub cluster_parts: Option<ClusterParts>,
-    pub sites: Sites,
-    pub wiring: Wiring,
+    pub endpoints: Endpoints,
+    pub links: Links,
 }
 
 /// A deployment in the making.
@@ -47,7 +47,7 @@ pub struct Builder<'a> {
     pub program: &'a Path,
     pub proxy: &'a Proxy,
     pub logs: &'a Path,
-    pub warden: &'a Warden,
+    pub reaper: &'a Reaper,
     pub built: Deployment,
 }
 
@@ -80,7 +80,7 @@ impl Builder<'_> {
         !self.variant.faults.iter().all(|fault| is_spared(fault.target))
     }
 
-    /// The directive by which a junction can tell this caller from the others. With no proxy there is
+    /// The directive by which a shared listener can tell this caller from the others. With no proxy there is
     /// none, since protected mode would turn the caller away.
     fn source(&self, caller: End) -> Option<(String, String)> {
         self.variant.has_proxy().then(|| ("bind-source-addr".into(), caller.source().to_string()))
@@ -93,7 +93,7 @@ impl Builder<'_> {
             let own = port.address();
             return Ok((port, own));
         }
-        let joined = self.built.wiring.connect_servers(callers, callee, port.address(), self.proxy);
+        let joined = self.built.links.connect_servers(callers, callee, port.address(), self.proxy);
         let announced = joined.await?;
         Ok((port, announced))
     }
@@ -116,23 +116,23 @@ impl Builder<'_> {
         }
         own.extend(self.variant.redis.config.clone());
         let log = self.logs.join(format!("node-{number}.log"));
-        let folder = Folder::on_disk(self.warden)?;
-        let node = Server::prepare(self.program, port, folder, &own, log, self.warden)?;
+        let folder = Folder::on_disk(self.reaper)?;
+        let node = Server::prepare(self.program, port, folder, &own, log, self.reaper)?;
         if let Some(library) = find_faketime(self.variant)? {
             node.fake_clock(&library)?;
         }
-        self.built.sites.nodes.push(site(&node, announced));
+        self.built.endpoints.nodes.push(endpoint(&node, announced));
         self.built.nodes.push(node);
         Ok(())
     }
 }
 
-fn site(server: &Server, announced: Option<SocketAddr>) -> Site {
-    Site {
+fn endpoint(server: &Server, announced: Option<SocketAddr>) -> Endpoint {
+    Endpoint {
         upstream: server.address().to_string(),
         tls: None,
         names: announced.iter().map(SocketAddr::to_string).collect(),
-        contact: server.contact(),
+        admin: server.admin(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 
-use super::{Builder, End, Folder, Server, config, eventually, site, start};
+use super::{Builder, End, Folder, Server, config, endpoint, eventually, start};
 
 const SENTINELS: usize = 3;
 const QUORUM: usize = 2;
@@ -45,14 +45,14 @@ impl Builder<'_> {
             ]);
             config.extend(self.source(own));
             let log = self.logs.join(format!("sentinel-{number}.log"));
-            let folder = Folder::in_memory(self.warden)?;
+            let folder = Folder::in_memory(self.reaper)?;
             let mut sentinel =
-                Server::prepare(self.program, reserved, folder, &config, log, self.warden)?;
+                Server::prepare(self.program, reserved, folder, &config, log, self.reaper)?;
             sentinel.is_sentinel = true;
-            self.built.sites.sentinels.push(site(&sentinel, Some(announced)));
+            self.built.endpoints.sentinels.push(endpoint(&sentinel, Some(announced)));
             self.built.sentinels.push(sentinel);
         }
-        self.built.sites.primary_name = Some(PRIMARY_NAME.into());
+        self.built.endpoints.primary_name = Some(PRIMARY_NAME.into());
         start(&self.built.sentinels).await?;
         let replicas = self.built.nodes.len() - 1;
         try_join_all(self.built.sentinels.iter().map(|sentinel| ready(sentinel, replicas))).await?;
@@ -62,7 +62,7 @@ impl Builder<'_> {
 
 /// Waits until it could lead a failover: it has heard from every replica and every other Sentinel.
 async fn ready(sentinel: &Server, replicas: usize) -> Result<()> {
-    let sentinel = sentinel.contact();
+    let sentinel = sentinel.admin();
     sentinel.query::<()>(redis::cmd("SENTINEL").arg("DEBUG").arg(&TUNING)).await?;
     let count = async |kind: &str, wanted: &[(&str, &str)]| {
         let all: Vec<HashMap<String, String>> =

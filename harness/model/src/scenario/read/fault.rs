@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::error::Read;
 use super::field::Field;
 use super::table::Table;
-use super::target::{self, Stage};
+use super::target::{self, Context};
 use super::tree::Value;
 use super::usage::{Condition, Usage};
 use crate::scenario::names::SIZE_PREFIXES;
@@ -28,15 +28,15 @@ const OWN_KEYS: [(&str, &[&str]); 8] = [
     ("by", &["clock_jump"]),
 ];
 
-pub fn read_all(list: &Field<'_>, stage: &Stage<'_>, usage: &mut Usage) -> Read<Vec<Fault>> {
+pub fn read_all(list: &Field<'_>, context: &Context<'_>, usage: &mut Usage) -> Read<Vec<Fault>> {
     if !matches!(list.node.value, Value::List(_)) {
         let fix = "write [[fault]], with double brackets, or change one by number: fault.0.delay";
         return Err(list.must_be("a list", fix));
     }
-    list.items()?.iter().map(|item| read(&item.table(keys::FAULT)?, stage, usage)).collect()
+    list.items()?.iter().map(|item| read(&item.table(keys::FAULT)?, context, usage)).collect()
 }
 
-fn read(table: &Table<'_>, stage: &Stage<'_>, usage: &mut Usage) -> Read<Fault> {
+fn read(table: &Table<'_>, context: &Context<'_>, usage: &mut Usage) -> Read<Fault> {
     let kind = kind(table)?;
     for (key, takers) in OWN_KEYS {
         let (holds, needs) =
@@ -48,21 +48,21 @@ fn read(table: &Table<'_>, stage: &Stage<'_>, usage: &mut Usage) -> Read<Fault> 
     let lasts = table.optional("for", |field| field.duration_from(Duration::from_micros(1)))?;
     let fault = Fault {
         kind,
-        target: table.or("target", Target::All, |field| target::read(field, kind, stage))?,
+        target: table.or("target", Target::All, |field| target::read(field, kind, context))?,
         at: table.or("at", Duration::ZERO, Field::duration)?,
         lasts: lasts.filter(|_| !kind.is_instant()),
         every: table.optional("every", |field| field.duration_from(Duration::from_millis(1)))?,
     };
-    check_timing(&fault, table, stage)?;
+    check_timing(&fault, table, context)?;
     Ok(fault)
 }
 
-fn check_timing(fault: &Fault, table: &Table<'_>, stage: &Stage<'_>) -> Read<()> {
-    if fault.at >= stage.variant.duration {
-        let (at, end) = (format_duration(fault.at), format_duration(stage.variant.duration));
+fn check_timing(fault: &Fault, table: &Table<'_>, context: &Context<'_>) -> Read<()> {
+    if fault.at >= context.variant.duration {
+        let (at, end) = (format_duration(fault.at), format_duration(context.variant.duration));
         let problem = format!("a fault at {at} never starts: the run ends at {end}");
         let mistake = table.mistake(&["at"], problem, "lower `at`, or raise `duration`");
-        return Err(mistake.against(stage.top.place_of("duration"), "the end"));
+        return Err(mistake.against(context.top.place_of("duration"), "the end"));
     }
     // The others are used up, or can strike anew without having healed.
     let must_heal_first = matches!(

@@ -7,26 +7,26 @@ use super::words;
 use crate::scenario::{FaultKind, Target, Topology, Variant, keys};
 
 /// The rest of the variant, which a fault must fit, and the tables that it was read from.
-pub struct Stage<'a> {
+pub struct Context<'a> {
     pub variant: &'a Variant,
     pub top: &'a Table<'a>,
     pub redis: &'a Table<'a>,
     pub load: &'a Table<'a>,
 }
 
-pub fn read(field: &Field<'_>, kind: FaultKind, stage: &Stage<'_>) -> Read<Target> {
+pub fn read(field: &Field<'_>, kind: FaultKind, context: &Context<'_>) -> Read<Target> {
     let target = parse(field)?;
-    if let Some(fix) = misfit(target, kind) {
+    if let Some(fix) = incompatibility(target, kind) {
         return Err(field
             .place()
             .mistake(format!("`{}` cannot strike `{target}`", kind.name()), fix));
     }
-    let (workers, topology) = (stage.variant.load.workers, stage.variant.redis.topology);
-    let servers = stage.redis.place_of("topology");
+    let (workers, topology) = (context.variant.load.workers, context.variant.redis.topology);
+    let servers = context.redis.place_of("topology");
     let (fix, cause) = match target {
         Target::Worker(number) | Target::PrimaryWithWorker(number) if number >= workers => (
             format!("workers count from 0, so the last is worker:{}", workers - 1),
-            stage.load.place_of("workers"),
+            context.load.place_of("workers"),
         ),
         Target::Node(number) if number >= topology.nodes() => {
             (format!("nodes count from 0, so the last is node:{}", topology.nodes() - 1), servers)
@@ -70,7 +70,7 @@ fn parse(field: &Field<'_>) -> Read<Target> {
 }
 
 /// The fix, if no scenario could have this fault on this target.
-fn misfit(target: Target, kind: FaultKind) -> Option<&'static str> {
+fn incompatibility(target: Target, kind: FaultKind) -> Option<&'static str> {
     let is_worker = target.is_worker();
     let is_server = matches!(target, Target::Primary | Target::Replica | Target::Node(_));
     let (fits, fix) = match kind {

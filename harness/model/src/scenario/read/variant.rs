@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::error::Read;
 use super::field::Field;
 use super::table::Table;
-use super::target::Stage;
+use super::target::Context;
 use super::tree::{Node, Value};
 use super::usage::Usage;
 use super::{fault, gate, load, lock, redis};
@@ -38,8 +38,8 @@ pub fn read(tree: &Node, name: Option<&str>, usage: &mut Usage) -> Read<Variant>
         let mistake = top.table("lock", keys::LOCK)?.mistake(&["driver"], problem, fix);
         return Err(mistake.against(load.place_of("workers"), "too few"));
     }
-    let stage = Stage { variant: &variant, top: &top, redis: &redis, load: &load };
-    variant.faults = top.or("fault", Vec::new(), |list| fault::read_all(list, &stage, usage))?;
+    let context = Context { variant: &variant, top: &top, redis: &redis, load: &load };
+    variant.faults = top.or("fault", Vec::new(), |list| fault::read_all(list, &context, usage))?;
     Ok(variant)
 }
 

@@ -22,7 +22,7 @@ const NOT_RUN: [&[u8]; 4] = [b"-NOSCRIPT ", b"-MOVED ", b"-ASK ", b"-EXECABORT "
 
 /// What becomes of a piece of the stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Action {
     Pass,
     Delay(Duration),
     Replace(&'static [u8]),
@@ -50,7 +50,7 @@ struct Marks {
 }
 
 #[derive(Default)]
-pub struct Conversation {
+pub struct Tracker {
     unanswered: VecDeque<Expected>,
     subscriptions: Subscriptions,
     /// Inside MULTI, the marks of the queued commands. They belong to EXEC, whose reply has their results.
@@ -61,9 +61,9 @@ pub struct Conversation {
     silenced_by: Option<Arc<Effect>>,
 }
 
-impl Conversation {
-    pub fn request(&mut self, piece: Piece, conditions: &Conditions, now_ns: u64) -> Fate {
-        let Some(command) = self.follow(piece) else { return Fate::Pass };
+impl Tracker {
+    pub fn request(&mut self, piece: Piece, conditions: &Conditions, now_ns: u64) -> Action {
+        let Some(command) = self.follow(piece) else { return Action::Pass };
         let mut marks = Marks::default();
         if matches!(piece, Piece::Whole(_)) && conditions.wanted().next().is_some() {
             let arguments: Vec<_> = frame::elements(command).collect();
@@ -74,56 +74,56 @@ impl Conversation {
             Some((CommandAction::DelayRequest(delay), effect)) => {
                 marks.delayed_by.push(effect);
                 self.expect(command, marks);
-                Fate::Delay(delay)
+                Action::Delay(delay)
             }
             Some(_) => {
                 self.unanswered.push_back(Expected::StandInError);
-                Fate::Replace(STAND_IN)
+                Action::Replace(STAND_IN)
             }
             None => {
                 self.expect(command, marks);
-                Fate::Pass
+                Action::Pass
             }
         }
     }
 
-    pub fn reply(&mut self, piece: Piece, conditions: &Conditions, now_ns: u64) -> Fate {
+    pub fn reply(&mut self, piece: Piece, conditions: &Conditions, now_ns: u64) -> Action {
         if self.silenced_by.is_some() {
-            return Fate::Drop;
+            return Action::Drop;
         }
-        let Some(frame) = self.follow(piece) else { return Fate::Pass };
+        let Some(frame) = self.follow(piece) else { return Action::Pass };
         let due = matches!(self.unanswered.front(), Some(Expected::Confirmations { .. }));
         let operations = match self.subscriptions.classify(frame, due) {
             Arrival::Message => vec![Operation::Notify],
             Arrival::Confirmation { change, remaining } => return self.confirm(change, remaining),
-            Arrival::Other => return Fate::Pass,
+            Arrival::Other => return Action::Pass,
             Arrival::Reply => match self.unanswered.pop_front() {
                 Some(Expected::Reply(marks)) => marks.settle(frame),
-                Some(Expected::StandInError) => return Fate::Replace(INJECTED_ERROR),
-                Some(Expected::Confirmations { .. }) | None => return Fate::Pass,
+                Some(Expected::StandInError) => return Action::Replace(INJECTED_ERROR),
+                Some(Expected::Confirmations { .. }) | None => return Action::Pass,
             },
         };
         if !matches!(piece, Piece::Whole(_)) {
-            return Fate::Pass;
+            return Action::Pass;
         }
         match conditions.strike(Flow::Replies, &operations, now_ns) {
-            Some((CommandAction::DelayReply(delay), _)) => Fate::Delay(delay),
+            Some((CommandAction::DelayReply(delay), _)) => Action::Delay(delay),
             // A message answers nothing, so the connection can go on without it.
             Some((CommandAction::DropReply { close: false }, _))
                 if operations == [Operation::Notify] =>
             {
-                Fate::Drop
+                Action::Drop
             }
             Some((action, effect)) => {
                 self.silenced_by = Some(effect);
                 self.out_of_step = true;
                 if action == (CommandAction::DropReply { close: true }) {
-                    Fate::HangUp
+                    Action::HangUp
                 } else {
-                    Fate::Drop
+                    Action::Drop
                 }
             }
-            None => Fate::Pass,
+            None => Action::Pass,
         }
     }
 
@@ -132,7 +132,7 @@ impl Conversation {
         self.silenced_by.as_ref().is_some_and(|effect| effect.is_healed())
     }
 
-    /// The frame that `piece` starts, as long as the conversation can be followed.
+    /// The frame that `piece` starts, as long as the connection can be followed.
     fn follow<'a>(&mut self, piece: Piece<'a>) -> Option<&'a [u8]> {
         self.out_of_step |=
             matches!(piece, Piece::Foreign(_)) || self.unanswered.len() > UNANSWERED_LIMIT;
@@ -174,7 +174,7 @@ impl Conversation {
         self.unanswered.push_back(Expected::Reply(marks));
     }
 
-    fn confirm(&mut self, confirmed: Change, remaining: usize) -> Fate {
+    fn confirm(&mut self, confirmed: Change, remaining: usize) -> Action {
         // A server also unsubscribes unasked, when a shard channel's slot moves.
         if let Some(Expected::Confirmations { change, names }) = self.unanswered.front_mut()
             && *change == confirmed
@@ -185,7 +185,7 @@ impl Conversation {
                 _ => *names -= 1,
             }
         }
-        Fate::Pass
+        Action::Pass
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the labs of one run are built from, checked against every variant before anything starts.
+//! What the testbeds of one run are built from, checked against every variant before anything starts.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use lockstorm_proxy::Proxy;
 use lockstorm_system::{BadInput, descriptors};
 
 use super::external::{External, Url};
-use super::warden::{Charge, Warden, Watched};
+use super::reaper::{Reaper, Registration, Resource};
 use super::{drivers, find_faketime, find_program};
 
 /// The environment variable that stands in for `--redis`.
@@ -17,7 +17,7 @@ pub const URL_VARIABLE: &str = "LOCKSTORM_REDIS_URL";
 /// Not `Debug`, so that the password cannot reach a log.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Choices {
+pub struct ServerFlags {
     /// The server program [default: redis-server or valkey-server on PATH]
     #[arg(long, value_name = "BIN")]
     redis_server: Option<PathBuf>,
@@ -30,26 +30,26 @@ pub struct Choices {
     toxiproxy: Option<String>,
 }
 
-pub struct Equipment {
+pub struct Environment {
     pub servers: Servers,
-    pub warden: Warden,
+    pub reaper: Reaper,
     toxiproxy: Option<String>,
 }
 
 pub enum Servers {
-    /// Each lab starts its own, with this program.
+    /// Each testbed starts its own, with this program.
     Private(PathBuf),
     External(Box<External>),
 }
 
-impl Choices {
+impl ServerFlags {
     /// Private servers behind the embedded proxy, whatever the environment says.
     pub fn private(redis_server: Option<PathBuf>) -> Self {
         Self { redis_server, redis: None, toxiproxy: None }
     }
 
     /// Finds every program and server. The variants are changed to say how they will really run.
-    pub async fn equip(&self, scenarios: &mut [Scenario]) -> Result<Equipment> {
+    pub async fn prepare(&self, scenarios: &mut [Scenario]) -> Result<Environment> {
         let url = self.redis.as_ref().map(|text| text.parse::<Url>()).transpose();
         let url = url.map_err(BadInput::error)?;
         if let Some(url) = &url {
@@ -58,7 +58,7 @@ impl Choices {
                     "--redis-server is for private servers, so it cannot go with --redis or {URL_VARIABLE}"
                 )));
             }
-            admit(scenarios, |variant| url.misfit(variant))?;
+            admit(scenarios, |variant| url.incompatibility(variant))?;
         }
         // It is the proxy that ends TLS.
         if self.toxiproxy.is_some() || url.as_ref().is_some_and(|url| url.tls) {
@@ -92,20 +92,20 @@ impl Choices {
                 .iter()
                 .try_for_each(|driver| drivers::command(driver).map(drop))?;
         }
-        let (warden, toxiproxy) = (Warden::start()?, self.toxiproxy.clone());
-        Ok(Equipment { servers, warden, toxiproxy })
+        let (reaper, toxiproxy) = (Reaper::start()?, self.toxiproxy.clone());
+        Ok(Environment { servers, reaper, toxiproxy })
     }
 }
 
-impl Equipment {
-    /// A lab's proxy, and the warden's promise to take its links out of Toxiproxy.
-    pub(super) async fn proxy(&self, seed: u64) -> Result<(Proxy, Option<Watched>)> {
+impl Environment {
+    /// A testbed's proxy, and the reaper's promise to take its links out of Toxiproxy.
+    pub(super) async fn proxy(&self, seed: u64) -> Result<(Proxy, Option<Registration>)> {
         let Some(address) = self.toxiproxy.clone() else {
             return Ok((Proxy::embedded(seed)?, None));
         };
         let run_id = random_id();
         let proxy = Proxy::toxiproxy(&address, &run_id).await?;
-        Ok((proxy, Some(self.warden.watch(Charge::Proxies { address, run_id })?)))
+        Ok((proxy, Some(self.reaper.register(Resource::Proxies { address, run_id })?)))
     }
 }
 

@@ -77,7 +77,7 @@ impl Server {
     }
 }
 
-pub struct Rig {
+pub struct Fixture {
     pub proxy: Proxy,
     pub link: Link,
     pub redis: Server,
@@ -85,7 +85,7 @@ pub struct Rig {
     pub direct: Client,
 }
 
-impl Rig {
+impl Fixture {
     pub async fn new(proxy: Proxy) -> Self {
         let redis = Server::redis(&["--port"]).await;
         let link = proxy.open(&redis.address.to_string(), Traffic::Commands).await.unwrap();

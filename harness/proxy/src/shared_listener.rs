@@ -1,4 +1,4 @@
-//! A junction: one address for many links, which tells callers apart by the address that they call from.
+//! A shared listener: one address for many links, which tells callers apart by the address that they call from.
 //!
 //! A server announces one address to all the others, and yet a fault must be able to strike only one
 //! caller's way to it.
@@ -13,8 +13,12 @@ use super::socket::{Socket, reserve_port};
 use super::{Link, Proxy};
 
 impl Proxy {
-    /// Opens a loopback port that hands each connection to its caller's link, or else to `strangers`.
-    pub fn junction(&self, links: HashMap<IpAddr, Link>, strangers: Link) -> Result<SocketAddr> {
+    /// Opens a loopback port that hands each connection to its caller's link, or else to `unknown_callers`.
+    pub fn shared_listener(
+        &self,
+        links: HashMap<IpAddr, Link>,
+        unknown_callers: Link,
+    ) -> Result<SocketAddr> {
         let _entered = self.thread.runtime.enter();
         let listener = reserve_port().and_then(|port| port.listen(BACKLOG.unsigned_abs()));
         let listener = listener.context("cannot open a loopback port for the proxy")?;
@@ -23,7 +27,10 @@ impl Proxy {
             loop {
                 match listener.accept().await {
                     Ok((client, caller)) => {
-                        links.get(&caller.ip()).unwrap_or(&strangers).adopt(Socket::new(client));
+                        links
+                            .get(&caller.ip())
+                            .unwrap_or(&unknown_callers)
+                            .adopt(Socket::new(client));
                     }
                     Err(error) => rest_after(&error).await,
                 }

@@ -1,4 +1,4 @@
-//! The processes on the stage, and what can be done to them: pause, resume, kill, bring back.
+//! The processes on the run, and what can be done to them: pause, resume, kill, bring back.
 
 use std::rc::Rc;
 
@@ -6,13 +6,13 @@ use anyhow::Result;
 use lockstorm_drivers::protocol::Order;
 use lockstorm_model::history::{Event, Note};
 use lockstorm_model::time::Nanos;
-use lockstorm_testbed::{Recruit, Worker};
+use lockstorm_testbed::{ReadyWorker, Worker};
 use rustix::process::Signal;
 
-use super::{Stage, intake};
+use super::{Run, reports};
 
 #[derive(Default)]
-pub struct Member {
+pub struct WorkerState {
     pub worker: Option<Rc<Worker>>,
     /// How many faults keep it paused.
     pub pauses: u32,
@@ -24,7 +24,7 @@ pub struct Member {
     pub last_stamp_ns: u64,
 }
 
-impl Member {
+impl WorkerState {
     pub fn send(&self, order: &Order) {
         self.worker.iter().for_each(|worker| worker.send(order));
     }
@@ -34,18 +34,18 @@ impl Member {
     }
 }
 
-impl Stage<'_> {
+impl Run<'_> {
     pub fn is_alive(&self, worker: usize) -> bool {
-        let member = &self.crew.borrow()[worker];
-        member.worker.is_some() && member.killed.is_none()
+        let state = &self.workers.borrow()[worker];
+        state.worker.is_some() && state.killed.is_none()
     }
 
     pub fn is_running(&self, worker: usize) -> bool {
-        self.is_alive(worker) && self.crew.borrow()[worker].pauses == 0
+        self.is_alive(worker) && self.workers.borrow()[worker].pauses == 0
     }
 
     pub fn cancel(&self, worker: usize) {
-        self.crew.borrow()[worker].send(&Order::Cancel);
+        self.workers.borrow()[worker].send(&Order::Cancel);
     }
 
     /// Returns whether it was alive to be paused. Each call needs its own [`Self::resume`].
@@ -54,20 +54,20 @@ impl Stage<'_> {
             self.note(Note::Paused { worker });
         }
         let is_alive = self.is_alive(worker);
-        let member = &mut self.crew.borrow_mut()[worker];
-        member.pauses += 1;
-        member.signal(Signal::STOP);
+        let state = &mut self.workers.borrow_mut()[worker];
+        state.pauses += 1;
+        state.signal(Signal::STOP);
         is_alive
     }
 
     pub fn resume(&self, worker: usize) {
-        self.crew.borrow_mut()[worker].pauses -= 1;
+        self.workers.borrow_mut()[worker].pauses -= 1;
         if self.is_running(worker) {
             let awake = self.awake_time();
-            let mut crew = self.crew.borrow_mut();
-            crew[worker].last_heard = awake;
-            crew[worker].signal(Signal::CONT);
-            drop(crew);
+            let mut workers = self.workers.borrow_mut();
+            workers[worker].last_heard = awake;
+            workers[worker].signal(Signal::CONT);
+            drop(workers);
             self.note(Note::Resumed { worker });
         }
     }
@@ -75,20 +75,20 @@ impl Stage<'_> {
     /// Returns whether it was up to be paused. Each call needs its own [`Self::resume_node`].
     pub fn pause_node(&self, node: usize) -> bool {
         self.node_pauses.borrow_mut()[node] += 1;
-        self.lab.nodes[node].signal(Signal::STOP)
+        self.testbed.nodes[node].signal(Signal::STOP)
     }
 
     pub fn resume_node(&self, node: usize) {
         let pauses = &mut self.node_pauses.borrow_mut()[node];
         *pauses -= 1;
         if *pauses == 0 {
-            self.lab.nodes[node].signal(Signal::CONT);
+            self.testbed.nodes[node].signal(Signal::CONT);
         }
     }
 
     /// Starts a killed node again. A pause that is still in force then takes hold of it.
-    pub async fn revive_node(&self, node: usize) -> Result<()> {
-        let server = &self.lab.nodes[node];
+    pub async fn restart_node(&self, node: usize) -> Result<()> {
+        let server = &self.testbed.nodes[node];
         let started = server.start().await;
         if self.node_pauses.borrow()[node] > 0 {
             server.signal(Signal::STOP);
@@ -97,63 +97,63 @@ impl Stage<'_> {
         if was_killed_again { Ok(()) } else { started }
     }
 
-    /// Returns whether it was alive to be killed. It is gone once [`Self::buried`] returns.
+    /// Returns whether it was alive to be killed. It is gone once [`Self::reaped`] returns.
     pub fn kill(&self, worker: usize) -> bool {
         let is_alive = self.is_alive(worker);
         if is_alive {
             // Stamp first: the lock can pass on only after the signal.
-            let member = &mut self.crew.borrow_mut()[worker];
-            member.killed = Some(self.now());
-            member.signal(Signal::KILL);
+            let state = &mut self.workers.borrow_mut()[worker];
+            state.killed = Some(self.now());
+            state.signal(Signal::KILL);
         }
         is_alive
     }
 
-    pub async fn buried(&self, worker: usize) {
-        self.until(|| self.crew.borrow()[worker].killed.is_none().then_some(())).await;
+    pub async fn reaped(&self, worker: usize) {
+        self.until(|| self.workers.borrow()[worker].killed.is_none().then_some(())).await;
     }
 
-    /// Starts a buried worker again.
-    pub async fn revive(&self, worker: usize) -> Result<()> {
-        let recruit = self.lab.recruit(worker, false).await?;
-        self.enlist(worker, recruit);
-        if self.crew.borrow()[worker].pauses > 0 {
+    /// Starts a reaped worker again.
+    pub async fn restart(&self, worker: usize) -> Result<()> {
+        let ready = self.testbed.start_worker(worker, false).await?;
+        self.attach(worker, ready);
+        if self.workers.borrow()[worker].pauses > 0 {
             self.note(Note::Paused { worker });
-            self.crew.borrow()[worker].signal(Signal::STOP);
+            self.workers.borrow()[worker].signal(Signal::STOP);
         }
-        if let Some(dealer) = self.dealer.borrow_mut().as_mut() {
-            dealer.join(worker..worker + 1);
+        if let Some(generator) = self.generator.borrow_mut().as_mut() {
+            generator.join(worker..worker + 1);
         }
-        self.deal();
+        self.dispatch();
         Ok(())
     }
 
-    pub(super) fn enlist(&self, number: usize, recruit: Recruit) {
+    pub(super) fn attach(&self, number: usize, ready: ReadyWorker) {
         self.recorder.borrow_mut().promise(number, self.now());
         let last_heard = self.awake_time();
-        let member = &mut self.crew.borrow_mut()[number];
-        *member = Member {
-            worker: Some(Rc::new(recruit.worker)),
-            pauses: member.pauses,
+        let state = &mut self.workers.borrow_mut()[number];
+        *state = WorkerState {
+            worker: Some(Rc::new(ready.worker)),
+            pauses: state.pauses,
             last_heard,
-            ..Member::default()
+            ..WorkerState::default()
         };
-        tokio::spawn(intake::forward(number, recruit.reports, self.post.clone()));
+        tokio::spawn(reports::forward(number, ready.reports, self.sender.clone()));
     }
 
     /// Closes the record of a killed worker, whose last report has now been read.
-    pub(super) fn bury(&self, worker: usize, killed: Nanos) {
+    pub(super) fn close_killed(&self, worker: usize, killed: Nanos) {
         let mut recorder = self.recorder.borrow_mut();
         // It may have stamped a step between our stamp and the signal's arrival.
         let at = killed.max(recorder.heard_until(worker) + 1);
         let note = Event::note(at, Note::Killed { worker });
         recorder.record(worker, note, |_, _, _| {}).expect("a worker can be killed at any step");
         recorder.promise(worker, Nanos::MAX);
-        if let Some(dealer) = self.dealer.borrow_mut().as_mut() {
-            dealer.leave(worker);
+        if let Some(generator) = self.generator.borrow_mut().as_mut() {
+            generator.leave(worker);
         }
-        let member = &mut self.crew.borrow_mut()[worker];
-        (member.worker, member.killed) = (None, None);
+        let state = &mut self.workers.borrow_mut()[worker];
+        (state.worker, state.killed) = (None, None);
     }
 
     /// The time so far, less the harness's own stalls, for which no worker is to blame.

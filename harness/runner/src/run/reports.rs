@@ -1,47 +1,47 @@
-//! Turns the workers' reports into events, keeps the stage ticking, and notices when a run breaks.
+//! Turns the workers' reports into events, keeps the run ticking, and notices when a run breaks.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use lockstorm_drivers::protocol::{Detail, Report, StepName, StepRow};
-use lockstorm_model::attempt::Stage as AttemptStage;
+use lockstorm_model::attempt::State;
 use lockstorm_model::history::{Client, Event, Note, Step};
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_model::time::{Nanos, nanos};
 use lockstorm_system::{clock, descriptors};
-use lockstorm_testbed::{Breakdown, Reports};
+use lockstorm_testbed::{Breakdown, Reports as WorkerOutput};
 use tokio::sync::mpsc;
 
-use super::Stage;
-use super::dealer::Dealer;
+use super::Run;
+use super::generator::Generator;
 
 const FLUSH_PERIOD: Duration = Duration::from_millis(250);
 /// A worker reports every 20 ms, so one that is silent for this long has hung.
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
-const INBOX_REPORTS: usize = 64;
+const QUEUED_REPORTS: usize = 64;
 
-pub type Mail = (usize, Result<Report, Breakdown>);
+pub type WorkerReport = (usize, Result<Report, Breakdown>);
 
-pub struct Inbox(mpsc::Receiver<Mail>);
+pub struct Reports(mpsc::Receiver<WorkerReport>);
 
-pub fn channel() -> (mpsc::Sender<Mail>, Inbox) {
-    let (post, inbox) = mpsc::channel(INBOX_REPORTS);
-    (post, Inbox(inbox))
+pub fn channel() -> (mpsc::Sender<WorkerReport>, Reports) {
+    let (sender, receiver) = mpsc::channel(QUEUED_REPORTS);
+    (sender, Reports(receiver))
 }
 
-pub async fn forward(worker: usize, mut reports: Reports, post: mpsc::Sender<Mail>) {
+pub async fn forward(worker: usize, mut reports: WorkerOutput, sender: mpsc::Sender<WorkerReport>) {
     loop {
         let report = reports.next().await;
         let is_last = report.is_err();
-        if post.send((worker, report)).await.is_err() || is_last {
+        if sender.send((worker, report)).await.is_err() || is_last {
             return;
         }
     }
 }
 
-impl Stage<'_> {
+impl Run<'_> {
     /// Records for as long as the run can go on, and returns only to say why it cannot.
-    pub async fn listen(&self, Inbox(mut inbox): Inbox) -> Result<String> {
+    pub async fn listen(&self, Reports(mut receiver): Reports) -> Result<String> {
         let (mut next_tick, mut next_flush) = (0, 0);
         loop {
             let broken = tokio::select! {
@@ -52,19 +52,19 @@ impl Stage<'_> {
                     self.recorder.borrow_mut().tick(now, now - next_tick)?;
                     if now >= next_flush {
                         next_flush = now + nanos(FLUSH_PERIOD);
-                        if let Some(reason) = self.look_over()? {
+                        if let Some(reason) = self.check_health()? {
                             return Ok(reason);
                         }
                     }
                     next_tick = self.now() + self.recorder.borrow().tick_period();
                     self.silent_worker()
                 }
-                Some((worker, report)) = inbox.recv() => self.take(worker, report).err().map(|breakdown| (worker, breakdown)),
+                Some((worker, report)) = receiver.recv() => self.take(worker, report).err().map(|breakdown| (worker, breakdown)),
             };
             if let Some((number, breakdown)) = broken {
                 return Ok(self.explain(number, breakdown).await);
             }
-            self.deal();
+            self.dispatch();
             self.changed.notify_waiters();
         }
     }
@@ -80,9 +80,9 @@ impl Stage<'_> {
         if self.has_last_usage.get() {
             return;
         }
-        let cpu = self.lab.nodes.iter().filter_map(|node| node.take_cpu_ns());
+        let cpu = self.testbed.nodes.iter().filter_map(|node| node.take_cpu_ns());
         self.note(Note::Usage {
-            commands: self.lab.take_commands(),
+            commands: self.testbed.take_commands(),
             server_cpu_ns: cpu.reduce(|sum, more| sum + more),
         });
     }
@@ -92,18 +92,18 @@ impl Stage<'_> {
         self.is_starved.update(|was| was || descriptors::are_blamed_in(text));
     }
 
-    fn look_over(&self) -> Result<Option<String>> {
+    fn check_health(&self) -> Result<Option<String>> {
         self.note_dropped();
         if self.now() > self.recorder.borrow().window().from.saturating_add(nanos(FLUSH_PERIOD)) {
             self.note_usage();
         }
-        let crew = self.crew.borrow();
-        let mut workers = crew.iter().filter_map(|member| member.worker.as_ref());
+        let workers = self.workers.borrow();
+        let mut workers = workers.iter().filter_map(|state| state.worker.as_ref());
         if workers.any(|worker| descriptors::are_used_up_by(worker.process.id())) {
             self.is_starved.set(true);
         }
-        self.lab.look_at_folders();
-        let mut nodes = self.lab.nodes.iter().enumerate();
+        self.testbed.look_at_folders();
+        let mut nodes = self.testbed.nodes.iter().enumerate();
         let death =
             nodes.find_map(|(number, node)| Some(format!("Node {number} {}", node.death()?)));
         Ok(death.or(self.recorder.borrow_mut().flush()?.map(String::from)))
@@ -111,23 +111,23 @@ impl Stage<'_> {
 
     /// A sentence that names a living worker and what went wrong with it.
     pub async fn explain(&self, number: usize, breakdown: Breakdown) -> String {
-        let worker = self.crew.borrow()[number].worker.clone().expect("the worker is alive");
+        let worker = self.workers.borrow()[number].worker.clone().expect("the worker is alive");
         let driver = self.variant().lock.driver_of(number);
         format!("Worker {number} ({driver}) {}", worker.explain(breakdown).await)
     }
 
     fn silent_worker(&self) -> Option<(usize, Breakdown)> {
-        let (awake, crew) = (self.awake_time(), self.crew.borrow());
+        let (awake, workers) = (self.awake_time(), self.workers.borrow());
         let is_silent = |&worker: &usize| {
-            awake.saturating_sub(crew[worker].last_heard) > nanos(SILENCE_LIMIT)
+            awake.saturating_sub(workers[worker].last_heard) > nanos(SILENCE_LIMIT)
                 && self.is_running(worker)
         };
         let what = || format!("hung: it sent no `steps` for {} s", SILENCE_LIMIT.as_secs());
-        (0..crew.len()).find(is_silent).map(|worker| (worker, Breakdown::Misbehaved(what())))
+        (0..workers.len()).find(is_silent).map(|worker| (worker, Breakdown::Misbehaved(what())))
     }
 
     fn take(&self, worker: usize, report: Result<Report, Breakdown>) -> Result<(), Breakdown> {
-        let killed = self.crew.borrow()[worker].killed;
+        let killed = self.workers.borrow()[worker].killed;
         match (report, killed) {
             (Ok(Report::Steps { now_ns, steps }), _) => {
                 self.take_steps(worker, now_ns, steps).map_err(Breakdown::Misbehaved)
@@ -139,7 +139,7 @@ impl Stage<'_> {
                 Err(Breakdown::Misbehaved("sent `hello` or `ready` a second time".into()))
             }
             (Err(Breakdown::Closed), Some(killed)) => {
-                self.bury(worker, killed);
+                self.close_killed(worker, killed);
                 Ok(())
             }
             (Err(breakdown), _) => Err(breakdown),
@@ -149,15 +149,15 @@ impl Stage<'_> {
     fn take_steps(&self, worker: usize, now_ns: u64, steps: Vec<StepRow>) -> Result<(), String> {
         let (heard_ns, awake, clients) =
             (clock::now(), self.awake_time(), self.variant().load.clients);
-        let (mut crew, mut recorder, mut dealer) =
-            (self.crew.borrow_mut(), self.recorder.borrow_mut(), self.dealer.borrow_mut());
-        let member = &mut crew[worker];
-        member.last_heard = awake;
+        let (mut workers, mut recorder, mut generator) =
+            (self.workers.borrow_mut(), self.recorder.borrow_mut(), self.generator.borrow_mut());
+        let state = &mut workers[worker];
+        state.last_heard = awake;
         let mut stamp = |at_ns: u64| -> Result<Nanos, String> {
-            if !(member.last_stamp_ns..=heard_ns).contains(&at_ns) {
+            if !(state.last_stamp_ns..=heard_ns).contains(&at_ns) {
                 return Err("sent a stamp that goes back, or is ahead of CLOCK_MONOTONIC. Stamp and append under one mutex".into());
             }
-            member.last_stamp_ns = at_ns;
+            state.last_stamp_ns = at_ns;
             Ok(at_ns.saturating_sub(self.origin_ns))
         };
 
@@ -165,19 +165,19 @@ impl Stage<'_> {
             let at = stamp(at_ns)?;
             // The library's own threads may still speak of the scratch cycle.
             let is_stray = matches!(name, StepName::Renewed | StepName::Lost);
-            let dealer = match dealer
+            let generator = match generator
                 .as_mut()
                 .filter(|_| (local as usize) < clients && at >= recorder.heard_until(worker))
             {
-                Some(dealer) => dealer,
+                Some(generator) => generator,
                 None if is_stray => continue,
                 None => return Err(format!("sent a step for client {local}, which has no job")),
             };
             let client = (worker * clients) as Client + local;
-            let step = step(client, name, &detail, dealer)?;
+            let step = step(client, name, &detail, generator)?;
             recorder.record(worker, Event::Step { at, client, step }, |at, _, attempt| {
-                if attempt.stage == AttemptStage::Idle {
-                    dealer.finished(client, at);
+                if attempt.state == State::Idle {
+                    generator.finished(client, at);
                 }
             })?;
             if let Detail::Text(text) = detail {
@@ -196,11 +196,11 @@ fn step(
     client: Client,
     name: StepName,
     detail: &Detail,
-    dealer: &mut Dealer,
+    generator: &mut Generator,
 ) -> Result<Step, String> {
     Ok(match name {
         StepName::Ask => {
-            let job = dealer.asked(client).ok_or("sent an `ask` for which it had no job")?;
+            let job = generator.asked(client).ok_or("sent an `ask` for which it had no job")?;
             Step::Ask { key: job.key, due: job.due }
         }
         StepName::Refused => Step::Refused,
@@ -214,7 +214,9 @@ fn step(
             Step::Renewed { margin: detail.number().ok_or("sent a `renewed` without its margin")? }
         }
         StepName::Lost => Step::Lost,
-        StepName::Exit if dealer.current(client).is_some_and(|job| job.work == Behaviour::Fail) => {
+        StepName::Exit
+            if generator.current(client).is_some_and(|job| job.work == Behaviour::Fail) =>
+        {
             Step::Fail
         }
         StepName::Exit => Step::Exit,

@@ -18,24 +18,24 @@ const MOST_STOCK_JOBS: usize = 1 << 18;
 /// An arrival goes to a free client this early, and the worker's own timer starts it.
 const LOOKAHEAD: Duration = Duration::from_millis(20);
 
-pub struct Dealer {
+pub struct Generator {
     clients_per_worker: usize,
-    hands: Vec<Hand>,
-    pace: Dealing,
+    queues: Vec<ClientQueue>,
+    pace: Loop,
     /// Jobs to send, by worker.
     outgoing: Vec<Vec<(Client, Job)>>,
     stopped: bool,
 }
 
 #[derive(Default)]
-struct Hand {
+struct ClientQueue {
     /// Sent, and not asked for yet.
     waiting: VecDeque<Job>,
     waiting_ns: Nanos,
     current: Option<Job>,
 }
 
-enum Dealing {
+enum Loop {
     Closed(ClosedLoop),
     Open(Box<OpenLoop>),
 }
@@ -67,12 +67,12 @@ struct Arrivals {
     own: Range<usize>,
 }
 
-impl Dealer {
+impl Generator {
     /// `during` is the load's time, warm-up included. `own` are the workers that may join, and none has.
     pub fn new(load: &Load, seed: u64, during: Range<Nanos>, own: Range<usize>) -> Self {
         let clients = load.total_clients();
         let pace = match load.pace {
-            Pace::Closed { .. } => Dealing::Closed(ClosedLoop {
+            Pace::Closed { .. } => Loop::Closed(ClosedLoop {
                 schedules: (0..clients)
                     .map(|client| Schedule::new(load, seed, client, clients))
                     .collect(),
@@ -86,7 +86,7 @@ impl Dealer {
                 let (schedule, turns) =
                     (Schedule::new(load, seed, 0, 1), (0..load.workers).cycle());
                 let mut arrivals = Arrivals { schedule, turns, own };
-                Dealing::Open(Box::new(OpenLoop {
+                Loop::Open(Box::new(OpenLoop {
                     next: arrivals.draw(during.start),
                     arrivals,
                     load: during,
@@ -99,7 +99,7 @@ impl Dealer {
         };
         Self {
             clients_per_worker: load.clients,
-            hands: (0..clients).map(|_| Hand::default()).collect(),
+            queues: (0..clients).map(|_| ClientQueue::default()).collect(),
             pace,
             outgoing: vec![Vec::new(); load.workers],
             stopped: false,
@@ -112,8 +112,8 @@ impl Dealer {
             for worker in workers.clone() {
                 let client = (worker * self.clients_per_worker + offset) as Client;
                 match &mut self.pace {
-                    Dealing::Closed(closed) => closed.mark_low(client),
-                    Dealing::Open(open) => open.free.push_back(client),
+                    Loop::Closed(closed) => closed.mark_low(client),
+                    Loop::Open(open) => open.free.push_back(client),
                 }
             }
         }
@@ -123,15 +123,15 @@ impl Dealer {
     pub fn leave(&mut self, worker: usize) {
         let clients = worker * self.clients_per_worker..(worker + 1) * self.clients_per_worker;
         let is_its = |client: &Client| clients.contains(&(*client as usize));
-        let hands = self.hands[clients.clone()].iter_mut().map(std::mem::take);
-        let returned: Vec<Job> = hands.flat_map(|hand| hand.waiting).collect();
+        let queues = self.queues[clients.clone()].iter_mut().map(std::mem::take);
+        let returned: Vec<Job> = queues.flat_map(|queue| queue.waiting).collect();
         self.outgoing[worker].clear();
         match &mut self.pace {
-            Dealing::Closed(closed) => {
+            Loop::Closed(closed) => {
                 closed.low.retain(|client| !is_its(client));
                 closed.is_low[clients].fill(false);
             }
-            Dealing::Open(open) => {
+            Loop::Open(open) => {
                 open.free.retain(|client| !is_its(client));
                 open.queue.extend(returned);
                 open.queue.make_contiguous().sort_by_key(|job| job.due);
@@ -141,42 +141,42 @@ impl Dealer {
 
     /// The client has asked. Returns for which job, if it had one.
     pub fn asked(&mut self, client: Client) -> Option<Job> {
-        let hand = &mut self.hands[client as usize];
-        let job = hand.waiting.pop_front()?;
-        hand.waiting_ns -= length(&job);
-        hand.current = Some(job);
-        if let Dealing::Closed(closed) = &mut self.pace {
+        let queue = &mut self.queues[client as usize];
+        let job = queue.waiting.pop_front()?;
+        queue.waiting_ns -= length(&job);
+        queue.current = Some(job);
+        if let Loop::Closed(closed) = &mut self.pace {
             closed.mark_low(client);
         }
         Some(job)
     }
 
     pub fn current(&self, client: Client) -> Option<Job> {
-        self.hands[client as usize].current
+        self.queues[client as usize].current
     }
 
     /// The client's attempt was over at `at`.
     pub fn finished(&mut self, client: Client, at: Nanos) {
-        if matches!(self.pace, Dealing::Open(_)) {
+        if matches!(self.pace, Loop::Open(_)) {
             // Whether an arrival was dropped depends on who was busy then, not on when we heard.
-            self.deal(at);
+            self.dispatch(at);
         }
-        if let Dealing::Open(open) = &mut self.pace {
+        if let Loop::Open(open) = &mut self.pace {
             open.free.push_back(client);
         }
     }
 
-    pub fn deal(&mut self, now: Nanos) {
-        let mut give = |client: Client, job: Job, hand: &mut Hand| {
-            hand.waiting.push_back(job);
-            hand.waiting_ns += length(&job);
+    pub fn dispatch(&mut self, now: Nanos) {
+        let mut give = |client: Client, job: Job, queue: &mut ClientQueue| {
+            queue.waiting.push_back(job);
+            queue.waiting_ns += length(&job);
             self.outgoing[client as usize / self.clients_per_worker].push((client, job));
         };
         match &mut self.pace {
             _ if self.stopped => {}
-            Dealing::Closed(closed) => closed.restock(&mut self.hands, give),
-            Dealing::Open(open) => {
-                open.admit(now, |client, job| give(client, job, &mut self.hands[client as usize]))
+            Loop::Closed(closed) => closed.restock(&mut self.queues, give),
+            Loop::Open(open) => {
+                open.admit(now, |client, job| give(client, job, &mut self.queues[client as usize]))
             }
         }
     }
@@ -188,21 +188,21 @@ impl Dealer {
     /// The arrivals that were dropped since the last call.
     pub fn take_dropped(&mut self) -> u64 {
         match &mut self.pace {
-            Dealing::Closed(_) => 0,
-            Dealing::Open(open) => std::mem::take(&mut open.dropped),
+            Loop::Closed(_) => 0,
+            Loop::Open(open) => std::mem::take(&mut open.dropped),
         }
     }
 
     pub fn stop(&mut self, now: Nanos) {
-        self.deal(now);
+        self.dispatch(now);
         self.stopped = true;
     }
 
     /// When each arrival was due that no client has asked for.
     pub fn unserved(&self) -> Vec<Nanos> {
-        let Dealing::Open(open) = &self.pace else { return Vec::new() };
-        let dealt = self.hands.iter().flat_map(|hand| &hand.waiting);
-        dealt.chain(&open.queue).filter_map(|job| job.due).collect()
+        let Loop::Open(open) = &self.pace else { return Vec::new() };
+        let dispatched = self.queues.iter().flat_map(|queue| &queue.waiting);
+        dispatched.chain(&open.queue).filter_map(|job| job.due).collect()
     }
 }
 
@@ -213,18 +213,22 @@ impl ClosedLoop {
         }
     }
 
-    fn restock(&mut self, hands: &mut [Hand], mut give: impl FnMut(Client, Job, &mut Hand)) {
-        let most = (MOST_STOCK_JOBS / hands.len()).clamp(4, 1 << 14);
+    fn restock(
+        &mut self,
+        queues: &mut [ClientQueue],
+        mut give: impl FnMut(Client, Job, &mut ClientQueue),
+    ) {
+        let most = (MOST_STOCK_JOBS / queues.len()).clamp(4, 1 << 14);
         for client in self.low.drain(..) {
-            let (hand, limit) = (&mut hands[client as usize], &mut self.limits[client as usize]);
+            let (queue, limit) = (&mut queues[client as usize], &mut self.limits[client as usize]);
             self.is_low[client as usize] = false;
-            if hand.current.is_some() && hand.waiting.len() < *limit - *limit / 8 {
+            if queue.current.is_some() && queue.waiting.len() < *limit - *limit / 8 {
                 *limit = (*limit * 2).min(most);
             }
-            while hand.waiting.len() < 2
-                || (hand.waiting.len() < *limit && hand.waiting_ns < nanos(STOCK))
+            while queue.waiting.len() < 2
+                || (queue.waiting.len() < *limit && queue.waiting_ns < nanos(STOCK))
             {
-                give(client, self.schedules[client as usize].draw(), hand);
+                give(client, self.schedules[client as usize].draw(), queue);
             }
         }
     }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use super::{Lab, Server};
+use super::{Server, Testbed};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const AWAKE_POLL: Duration = Duration::from_millis(2);
@@ -19,9 +19,9 @@ const RESERVED_FILES: u64 = 32;
 const FULL: &str = "A server reached its `maxclients` and turned connections away. Use fewer clients, \
                     or raise `redis.config.maxclients` and `ulimit -Hn`, which caps it";
 
-impl Lab {
+impl Testbed {
     /// What to tell the user, if any server has been full.
-    pub async fn crowding(&self) -> Option<&'static str> {
+    pub async fn maxclients_reached(&self) -> Option<&'static str> {
         let answers = join_all(self.servers().map(|server| server.was_full(PATIENCE))).await;
         answers.contains(&true).then_some(FULL)
     }

@@ -1,4 +1,4 @@
-//! A lab's links: one for each caller and each server that it may call.
+//! A testbed's links: one for each caller and each server that it may call.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::Result;
 use lockstorm_proxy::{Link, Proxy, Traffic};
 
-use super::site::Sites;
+use super::endpoint::Endpoints;
 
 /// What is at one end of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,27 +38,27 @@ struct Route {
 }
 
 #[derive(Default)]
-pub struct Wiring {
+pub struct Links {
     routes: Vec<Route>,
     /// The links that take whoever dials an announced address and is not a server.
-    for_strangers: Vec<Link>,
+    for_unknown_callers: Vec<Link>,
 }
 
-impl Wiring {
+impl Links {
     pub(super) async fn connect_workers(
         &mut self,
         workers: Range<usize>,
-        sites: &Sites,
+        endpoints: &Endpoints,
         proxy: &Proxy,
     ) -> Result<()> {
         for caller in workers.map(End::Worker) {
-            for (callee, site) in sites.all() {
+            for (callee, endpoint) in endpoints.all() {
                 let is_node = matches!(callee, End::Node(_));
                 let traffic = if is_node { Traffic::Commands } else { Traffic::Opaque };
                 self.routes.push(Route {
                     caller,
                     callee,
-                    link: site.open_link(proxy, traffic).await?,
+                    link: endpoint.open_link(proxy, traffic).await?,
                 });
             }
         }
@@ -79,18 +79,18 @@ impl Wiring {
             links.insert(caller.source(), link.clone());
             self.routes.push(Route { caller, callee, link });
         }
-        let for_strangers = proxy.open(&upstream, Traffic::Opaque).await?;
-        self.for_strangers.push(for_strangers.clone());
-        proxy.junction(links, for_strangers)
+        let for_unknown_callers = proxy.open(&upstream, Traffic::Opaque).await?;
+        self.for_unknown_callers.push(for_unknown_callers.clone());
+        proxy.shared_listener(links, for_unknown_callers)
     }
 
     /// How many connections have come to an announced address from something other than a server.
-    pub(super) fn strangers(&self, proxy: &Proxy) -> u64 {
-        self.for_strangers.iter().map(|link| proxy.connections(link)).sum()
+    pub(super) fn unknown_callers(&self, proxy: &Proxy) -> u64 {
+        self.for_unknown_callers.iter().map(|link| proxy.connections(link)).sum()
     }
 
     /// The links whose caller and callee are wanted.
-    pub fn links(&self, is_wanted: impl Fn(End, End) -> bool) -> Vec<Link> {
+    pub fn select(&self, is_wanted: impl Fn(End, End) -> bool) -> Vec<Link> {
         let wanted = self.routes.iter().filter(|route| is_wanted(route.caller, route.callee));
         wanted.map(|route| route.link.clone()).collect()
     }

@@ -9,7 +9,7 @@ use lockstorm_proxy::Wire;
 use serde_json::Value;
 
 /// Why this driver cannot run the variant as it is written, if it cannot.
-pub fn misfit(variant: &Variant, hello: &Hello) -> Option<String> {
+pub fn incompatibility(variant: &Variant, hello: &Hello) -> Option<String> {
     let cancels = variant.faults.iter().any(|fault| fault.kind == FaultKind::Cancel);
     let needs = [
         (

@@ -1,4 +1,4 @@
-//! Where a lab's servers are, whoever started them, and the harness's own way to each.
+//! Where a testbed's servers are, whoever started them, and the harness's own way to each.
 
 use std::time::Duration;
 
@@ -10,43 +10,43 @@ use redis::{
     AsyncConnectionConfig, Cmd, ConnectionInfo, FromRedisValue, InfoDict, RedisError, RedisResult,
 };
 
-use super::wiring::End;
+use super::links::End;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
-pub struct Sites {
+pub struct Endpoints {
     /// The data nodes, primaries first.
-    pub nodes: Vec<Site>,
-    pub sentinels: Vec<Site>,
+    pub nodes: Vec<Endpoint>,
+    pub sentinels: Vec<Endpoint>,
     /// The name under which the Sentinels know the primary.
     pub primary_name: Option<String>,
 }
 
-/// One server. Not `Debug`, since its contact may have a password.
+/// One server. Not `Debug`, since its login may have a password.
 #[derive(Clone)]
-pub struct Site {
+pub struct Endpoint {
     /// The `host:port` that links dial.
     pub upstream: String,
     /// Whom its certificate must be for, if it speaks TLS.
     pub tls: Option<Identity>,
     /// Each `host:port` by which servers may name it to a client.
     pub names: Vec<String>,
-    pub contact: Contact,
+    pub admin: Admin,
 }
 
 /// Opens connections of the harness's own, which no fault touches and no figure counts.
 #[derive(Clone)]
-pub struct Contact(pub ConnectionInfo);
+pub struct Admin(pub ConnectionInfo);
 
-impl Sites {
-    pub fn all(&self) -> impl Iterator<Item = (End, &Site)> {
+impl Endpoints {
+    pub fn all(&self) -> impl Iterator<Item = (End, &Endpoint)> {
         let nodes = (0..).map(End::Node).zip(&self.nodes);
         nodes.chain((0..).map(End::Sentinel).zip(&self.sentinels))
     }
 }
 
-impl Site {
+impl Endpoint {
     pub async fn open_link(&self, proxy: &Proxy, traffic: Traffic) -> Result<Link> {
         match &self.tls {
             Some(name) => proxy.open_tls(&self.upstream, traffic, name).await,
@@ -59,7 +59,7 @@ impl Site {
     }
 }
 
-impl Contact {
+impl Admin {
     pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(PATIENCE))
