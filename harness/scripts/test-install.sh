@@ -22,7 +22,7 @@ cd "$scratch/clone"
 rm -rf "$CARGO_TARGET_DIR/package"
 # Cargo would take our crates as built from an earlier clone, which it still has, for this one's.
 cargo clean --quiet --workspace
-cargo package --quiet --workspace --no-verify
+cargo package --quiet --workspace --exclude lockstorm-test-redis --no-verify
 
 mkdir "$scratch/crates"
 cd "$scratch/crates"

@@ -1,14 +1,12 @@
 //! A Redis that a user might have, started by the test, and what must hold on any release of it.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
+use lockstorm_test_redis::Server;
+pub use lockstorm_test_redis::reserve_port;
 use redis::{Connection, FromRedisValue};
-use tempfile::TempDir;
-use tokio::net::TcpSocket;
 
-use super::processes::Started;
-use super::{Finished, Sandbox, eventually};
+use super::{Finished, Sandbox};
 
 /// It has characters that a URL, JSON and a shell each escape.
 pub const PASSWORD: &str = r#"open"se\same/ä@42"#;
@@ -23,34 +21,14 @@ pub const LITTERING: &str = r#"
 "#;
 
 pub struct OwnRedis {
-    _process: Started,
     pub port: u16,
-    _folder: TempDir,
-    _reserved: TcpSocket,
-}
-
-/// A port that only a server which asks to reuse it can take.
-pub fn reserve_port() -> (TcpSocket, u16) {
-    let socket = lockstorm_proxy::reserve_port().unwrap();
-    let port = socket.local_addr().unwrap().port();
-    (socket, port)
+    _server: Server,
 }
 
 impl OwnRedis {
     pub fn start(program: &str, config: &str, arguments: &[&str]) -> Self {
-        let ((reserved, port), folder) = (reserve_port(), TempDir::new().unwrap());
-        let config = format!("bind 127.0.0.1\nport {port}\nsave \"\"\n{config}\n");
-        std::fs::write(folder.path().join("redis.conf"), config).unwrap();
-        let mut command = Command::new(program);
-        command.arg("redis.conf").args(arguments).current_dir(&folder).stdout(Stdio::null());
-        let server = Self {
-            _process: Started::new(&mut command),
-            port,
-            _folder: folder,
-            _reserved: reserved,
-        };
-        eventually("the server to listen", || server.connect(0).ok());
-        server
+        let server = Server::redis(program, config, arguments);
+        Self { port: server.address().port(), _server: server }
     }
 
     /// The default user is the test's own. `app` has the password, and these rights.

@@ -98,7 +98,7 @@ async fn one_of_two_replicas_that_freezes_or_is_detached_is_done_without() {
     let detached = || replicas[0].run("REPLICAOF NO ONE");
     assert_eq!(a_replica_leaves(|| primary.builder(), detached).await.count(), 0);
     let frozen = replica_of(&primary).await;
-    assert_eq!(a_replica_leaves(|| primary.builder(), || frozen.signal("STOP")).await.count(), 0);
+    assert_eq!(a_replica_leaves(|| primary.builder(), || frozen.freeze()).await.count(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -124,7 +124,7 @@ async fn idle_and_new_clients_do_not_wait_again_for_a_replica_that_has_long_been
     let replicas = [replica_of(&primary).await, replica_of(&primary).await];
     let connect = || primary.builder().attempt_timeout(ms(1500)).connect();
     let idle = connect().await.unwrap();
-    replicas[0].signal("STOP");
+    replicas[0].freeze();
     until("it has long been silent", || {
         primary.call::<String>("INFO replication").contains("lag=6")
     })
@@ -188,7 +188,7 @@ async fn a_primary_that_only_a_minority_of_sentinels_vouches_for_does_not_do_wit
     let mut replica = replica_of(&primary).await;
     let sentinels = sentinels(&primary.address(), 3, 1).await;
     let locks = through_sentinels(&sentinels).attempt_timeout(ms(100)).connect().await.unwrap();
-    sentinels[1..].iter().for_each(|sentinel| sentinel.signal("STOP"));
+    sentinels[1..].iter().for_each(Server::freeze);
     replica.kill();
     assert_grants_nothing(&locks).await;
 }
@@ -199,7 +199,7 @@ async fn a_primary_that_the_rest_of_its_cluster_does_not_vouch_for_does_not_do_w
     let mut nodes = [(); 3].map(|()| cluster_node());
     form_cluster(&nodes).await;
     let locks = through_cluster(&nodes[0]).attempt_timeout(ms(100)).connect().await.unwrap();
-    nodes[1].signal("STOP");
+    nodes[1].freeze();
     nodes[2].kill();
     assert_grants_nothing(&locks).await;
 }

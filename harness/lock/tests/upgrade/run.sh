@@ -23,9 +23,9 @@ path = "$PWD/harness/lock/tests/upgrade/upgrade.rs"
 
 [dev-dependencies]
 lockstorm-lock = { path = "$PWD/harness/lock", default-features = false }
+lockstorm-test-redis = { path = "$PWD/harness/test-redis" }
 released = { package = "lockstorm-lock", path = "released/harness/lock", default-features = false }
 redis = { version = "1", default-features = false }
-tempfile = "3"
 tokio = { version = "1", features = ["rt-multi-thread"] }
 
 [profile.dev]

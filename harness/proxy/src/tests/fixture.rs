@@ -3,17 +3,15 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
-use std::process::Stdio;
 use std::time::Duration;
 
 use lockstorm_model::scenario::{CommandAction, Direction, FaultKind, Operation};
+use lockstorm_test_redis::reserve_port;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpSocket, TcpStream};
-use tokio::process::{Child, Command};
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::frame::Framer;
-use crate::socket::reserve_port;
 use crate::{Injection, Link, Proxy, Traffic};
 
 /// How long something that must happen may take, on a busy machine.
@@ -53,27 +51,37 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
 /// A child process that listens on a port of its own, and is killed on drop.
 pub struct Server {
     pub address: SocketAddr,
-    pub process: Child,
-    _port: TcpSocket,
+    pub process: Process,
+}
+
+pub struct Process(lockstorm_test_redis::Server);
+
+impl Process {
+    pub async fn kill(&mut self) -> io::Result<()> {
+        self.0.kill();
+        Ok(())
+    }
 }
 
 impl Server {
     /// The port's number follows `arguments`.
+    #[cfg(feature = "toxiproxy")]
     pub async fn start(program: &str, arguments: &[&str], install: &str) -> Self {
-        let port = reserve_port().unwrap();
-        let address = port.local_addr().unwrap();
-        let mut command = Command::new(program);
-        command.args(arguments).arg(address.port().to_string());
-        let process = command.stdout(Stdio::null()).kill_on_drop(true).spawn();
-        let process =
-            process.unwrap_or_else(|error| panic!("{program}: {error}. Install it: {install}"));
-        eventually("the server listens", async || TcpStream::connect(address).await.is_ok()).await;
-        Self { address, process, _port: port }
+        let ((reserved, port), mut command) = (reserve_port(), std::process::Command::new(program));
+        command.args(arguments).arg(port.to_string());
+        let server = lockstorm_test_redis::Server::other(reserved, command)
+            .unwrap_or_else(|error| panic!("{program}: {error}. Install it: {install}"));
+        Self { address: server.address(), process: Process(server) }
     }
 
-    pub async fn redis(more: &[&str]) -> Self {
-        let arguments = [&["--bind", "127.0.0.1", "--save", ""], more].concat();
-        Self::start("redis-server", &arguments, "apt-get install redis-server").await
+    /// The port's number follows `arguments`.
+    pub async fn redis(arguments: &[&str]) -> Self {
+        let (reserved, port) = reserve_port();
+        let port = port.to_string();
+        let arguments = [arguments, &[&port]].concat();
+        let server =
+            lockstorm_test_redis::Server::redis_on(reserved, "redis-server", "", &arguments);
+        Self { address: server.address(), process: Process(server) }
     }
 }
 

@@ -1,23 +1,16 @@
-//! A real redis-server on a free loopback port, stopped when it is dropped.
-
-use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+//! A real redis-server, and short ways to connect to it and to ask it things.
 
 use lockstorm_lock::{Builder, Locks, Servers};
+use lockstorm_test_redis::{Signal, reserve_port};
 use redis::{ConnectionInfo, FromRedisValue, IntoConnectionInfo, RedisResult};
-use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
-use super::{PATIENCE, ms, until};
+use super::{PATIENCE, until};
 
 pub struct Server {
     pub port: u16,
-    process: Child,
-    folder: TempDir,
-}
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    process: lockstorm_test_redis::Server,
+    _spare_port: TcpSocket,
 }
 
 impl Server {
@@ -27,51 +20,25 @@ impl Server {
 
     /// `config` is in the form of redis.conf, with `SPARE_PORT` standing for another free port.
     pub fn with(config: &str) -> Self {
-        // Somebody else may take a port between our finding it free and the server binding it.
-        for _ in 0..5 {
-            let (port, folder) = (free_port(), TempDir::new().unwrap());
-            let config = config.replace("SPARE_PORT", &free_port().to_string());
-            let common = "bind 127.0.0.1\nsave \"\"\nrepl-diskless-sync-delay 0";
-            std::fs::write(
-                folder.path().join("redis.conf"),
-                format!("port {port}\n{common}\n{config}\n"),
-            )
-            .unwrap();
-            let mut server = Self { port, process: spawn(&folder), folder };
-            if server.becomes_ready() {
-                return server;
-            }
-        }
-        panic!("redis-server does not start with: {config}");
-    }
-
-    fn becomes_ready(&mut self) -> bool {
-        let began = Instant::now();
-        while self.process.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE {
-            let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap();
-            if log.contains("Ready to accept") || log.contains("+monitor") {
-                return true;
-            }
-            std::thread::sleep(ms(5));
-        }
-        false
+        let (reserved, spare_port) = reserve_port();
+        let config = config.replace("SPARE_PORT", &spare_port.to_string());
+        let config = format!("repl-diskless-sync-delay 0\n{config}");
+        let mode = config.contains("sentinel monitor").then_some("--sentinel");
+        let process = lockstorm_test_redis::Server::redis("redis-server", &config, mode.as_slice());
+        Self { port: process.address().port(), process, _spare_port: reserved }
     }
 
     pub fn kill(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.process.kill();
     }
 
-    pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    /// Stops the process, so that its connections stay open and silent.
+    pub fn freeze(&self) {
+        self.process.signal(Signal::STOP);
     }
 
-    /// Starts again on the same port, with whatever its config kept.
     pub fn restart(&mut self) {
-        self.kill();
-        self.process = spawn(&self.folder);
-        assert!(self.becomes_ready(), "redis-server did not restart");
+        self.process.restart();
     }
 
     pub fn address(&self) -> String {
@@ -124,25 +91,5 @@ impl Server {
 
     pub async fn until_queued(&self, name: &str, count: usize) {
         until("the queue has its length", || self.queue_length(name) == count).await;
-    }
-}
-
-fn spawn(folder: &TempDir) -> Child {
-    let is_sentinel = std::fs::read_to_string(folder.path().join("redis.conf"))
-        .unwrap()
-        .contains("sentinel monitor");
-    Command::new("redis-server")
-        .arg("redis.conf")
-        .args(is_sentinel.then_some("--sentinel"))
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(std::fs::File::create(folder.path().join("log")).unwrap())
-        .spawn()
-        .expect("redis-server must be on PATH")
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
