@@ -16,6 +16,7 @@ mod external_tls;
 mod external_topologies;
 mod faults;
 mod folders;
+mod imports;
 mod metrics;
 mod mistakes;
 mod proxying;
