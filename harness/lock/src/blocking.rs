@@ -94,7 +94,7 @@ impl Guard {
         if !self.is_held() {
             return Err(Error::Lost);
         }
-        let output = self.span().in_scope(|| reentry::call_under(&self, || work(&self)));
+        let output = self.span().in_scope(|| reentry::call_under(&self.0, || work(&self)));
         wait(self.release_after_work()).map(|()| output)
     }
 

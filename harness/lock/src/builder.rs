@@ -1,9 +1,10 @@
-//! The settings of a client.
+//! How a client is set up and connected.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use redis::IntoConnectionInfo;
 use tokio::sync::mpsc;
 
 use crate::locks::WAIT_MAX;
@@ -25,8 +26,23 @@ pub struct Builder {
     observers: Observers,
 }
 
+impl Locks {
+    /// Connects to one server, such as `redis://user:password@host:6379/0`, with the defaults.
+    pub async fn connect(url: impl IntoConnectionInfo) -> Result<Self, Error> {
+        let server = url.into_connection_info().map_err(|error| {
+            Error::Invalid(format!("the Redis URL cannot be used ({error}): write redis://host:port, or rediss://host:port with the `tls` feature"))
+        })?;
+        Self::builder(Servers::Single(server)).connect().await
+    }
+
+    /// Sets up a client for any topology.
+    pub fn builder(servers: Servers) -> Builder {
+        Builder::new(servers)
+    }
+}
+
 impl Builder {
-    pub(crate) fn new(servers: Servers) -> Self {
+    fn new(servers: Servers) -> Self {
         Self {
             servers,
             replicas: None,

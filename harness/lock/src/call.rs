@@ -19,6 +19,12 @@ pub(crate) struct Call {
     stage: Stage,
 }
 
+/// A call that has its lock. All the guards of one hold share it.
+pub(crate) struct Held {
+    pub call: Call,
+    pub hold: Arc<Hold>,
+}
+
 #[derive(Clone, Copy)]
 enum Stage {
     Waiting { since: Time },

@@ -6,18 +6,13 @@ use std::time::Duration;
 
 use tracing::Instrument;
 
-use crate::call::Call;
+use crate::call::{Call, Held};
 use crate::engine::{Command, Hold};
 use crate::options::checked_ttl;
 use crate::{Error, reentry};
 
 /// How long finished work waits for Redis to say whether its lock was held to the end.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(6);
-
-pub(crate) struct Held {
-    pub call: Call,
-    hold: Arc<Hold>,
-}
 
 /// Proof of holding a lock. Dropping it, also in a panic, releases the lock in the background.
 /// Call [`release`](Self::release) to learn whether the lock was held to the end.
@@ -103,7 +98,7 @@ impl Guard {
         let output = tokio::select! {
             biased;
             () = self.lost() => return Err(Error::Lost),
-            output = reentry::run_under(&self, work) => output,
+            output = reentry::run_under(&self.0, work) => output,
         };
         self.release_after_work().await.map(|()| output)
     }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::IntoConnectionInfo;
 use tracing::Instrument;
 
 use crate::call::Call;
@@ -12,7 +11,7 @@ use crate::engine::{Command, Handle};
 use crate::protocol::{Operation, Reply};
 use crate::reentry::Style;
 use crate::transport::{Mode, check_cluster_name};
-use crate::{Builder, Error, Guard, Options, Servers, reentry};
+use crate::{Error, Guard, Options, reentry};
 
 /// Longer waits count as having no limit, which keeps deadlines within any clock's range.
 pub(crate) const WAIT_MAX: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -36,19 +35,6 @@ impl Locks {
         Self { handle: Arc::new(handle), mode }
     }
 
-    /// Connects to one server, such as `redis://user:password@host:6379/0`, with the defaults.
-    pub async fn connect(url: impl IntoConnectionInfo) -> Result<Self, Error> {
-        let server = url.into_connection_info().map_err(|error| {
-            Error::Invalid(format!("the Redis URL cannot be used ({error}): write redis://host:port, or rediss://host:port with the `tls` feature"))
-        })?;
-        Self::builder(Servers::Single(server)).connect().await
-    }
-
-    /// Sets up a client for any topology.
-    pub fn builder(servers: Servers) -> Builder {
-        Builder::new(servers)
-    }
-
     /// Waits for the lock, first come first served, through any outage. Dropping the future gives
     /// up the wait and leaves nothing behind.
     ///
@@ -64,7 +50,7 @@ impl Locks {
 
     /// Waits for the lock for at most `wait`, whatever Redis does, and then gives [`Error::Busy`] or
     /// [`Error::Unavailable`]. Even a zero wait makes one attempt, which may take up to
-    /// [`attempt_timeout`](Builder::attempt_timeout). Dropping the future is safe.
+    /// [`attempt_timeout`](crate::Builder::attempt_timeout). Dropping the future is safe.
     pub async fn try_lock(
         &self,
         name: impl AsRef<str>,
@@ -125,7 +111,7 @@ impl Locks {
         let (name, options) = (self.checked(name)?, options.checked()?);
         let wait = wait.filter(|wait| *wait < WAIT_MAX);
         match reentry::enclosing(&self.handle, &name) {
-            Some((outer, Style::Async)) if style == Style::Async => return outer.reenter(),
+            Some((outer, Style::Async)) if style == Style::Async => return Guard(outer).reenter(),
             Some(_) if wait.is_none() => {
                 return Err(Error::Invalid(format!(
                     "this thread already holds {name:?}, and would wait for itself: blocking code \

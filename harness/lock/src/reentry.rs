@@ -6,8 +6,8 @@
 
 use std::sync::{Arc, Weak};
 
+use crate::call::Held;
 use crate::engine::Handle;
-use crate::guard::{Guard, Held};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -25,25 +25,25 @@ tokio::task_local! {
     static INNERMOST: Arc<Scope>;
 }
 
-fn scope_of(guard: &Guard, style: Style) -> Arc<Scope> {
+fn scope_of(held: &Arc<Held>, style: Style) -> Arc<Scope> {
     let outer = INNERMOST.try_with(Arc::clone).ok();
-    Arc::new(Scope { held: Arc::downgrade(&guard.0), style, outer })
+    Arc::new(Scope { held: Arc::downgrade(held), style, outer })
 }
 
-pub(crate) fn run_under<F: Future>(guard: &Guard, work: F) -> impl Future<Output = F::Output> {
-    INNERMOST.scope(scope_of(guard, Style::Async), work)
+pub(crate) fn run_under<F: Future>(held: &Arc<Held>, work: F) -> impl Future<Output = F::Output> {
+    INNERMOST.scope(scope_of(held, Style::Async), work)
 }
 
-pub(crate) fn call_under<T>(guard: &Guard, work: impl FnOnce() -> T) -> T {
-    INNERMOST.sync_scope(scope_of(guard, Style::Blocking), work)
+pub(crate) fn call_under<T>(held: &Arc<Held>, work: impl FnOnce() -> T) -> T {
+    INNERMOST.sync_scope(scope_of(held, Style::Blocking), work)
 }
 
 /// This client's hold of `name` that the calling code runs under, and the style of that hold's work.
-pub(crate) fn enclosing(handle: &Arc<Handle>, name: &str) -> Option<(Guard, Style)> {
+pub(crate) fn enclosing(handle: &Arc<Handle>, name: &str) -> Option<(Arc<Held>, Style)> {
     let find = |innermost: &Arc<Scope>| {
         std::iter::successors(Some(innermost), |scope| scope.outer.as_ref())
-            .filter_map(|scope| Some((Guard(scope.held.upgrade()?), scope.style)))
-            .find(|(guard, _)| Arc::ptr_eq(&guard.0.call.handle, handle) && guard.name() == name)
+            .filter_map(|scope| Some((scope.held.upgrade()?, scope.style)))
+            .find(|(held, _)| Arc::ptr_eq(&held.call.handle, handle) && *held.call.name == *name)
     };
     INNERMOST.try_with(find).ok().flatten()
 }

@@ -1,26 +1,15 @@
-//! Who can say that a server is still the primary, and what they know of its replicas.
-
-use std::sync::Arc;
+//! Asks a route's [`Authority`] whether a server is still the primary, and about its replicas.
 
 use redis::ConnectionInfo;
-use tokio::sync::watch;
 
 use super::cluster_nodes::{self, Peers};
 use super::dial;
 use super::info::Info;
-use super::link::Node;
-use super::sentinel_view::Views;
+use super::node::Node;
+use super::route::Authority;
 use super::session::Session;
 use crate::Error;
 use crate::protocol::Endorsement;
-
-pub(super) enum Authority {
-    /// The primary is wherever a new connection to its address leads.
-    Address,
-    Sentinels(Arc<Views>),
-    /// A majority of these, the cluster's primaries.
-    Cluster(watch::Receiver<Vec<ConnectionInfo>>),
-}
 
 pub(super) enum Verdict {
     Primary(Endorsement),

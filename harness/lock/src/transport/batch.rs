@@ -3,7 +3,7 @@
 use redis::{Pipeline, Value};
 
 use super::info::Info;
-use super::link::Node;
+use super::node::Node;
 use super::wire::{self, Answer};
 use super::{Envelope, script};
 use crate::Error;

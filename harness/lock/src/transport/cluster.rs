@@ -7,11 +7,12 @@ use futures_util::future::join_all;
 use redis::ConnectionInfo;
 use tokio::sync::{Notify, watch};
 
-use super::authority::Authority;
-use super::link::{Link, Route};
+use super::address::Address;
+use super::link::Link;
 use super::query::{self, Query};
+use super::route::{Authority, Route};
 use super::slots::{self, Shard};
-use super::{Address, Answer, Envelope, Settings, keys};
+use super::{Answer, Envelope, Settings, keys};
 use crate::Error;
 use crate::protocol::{Execution, Reply};
 

@@ -8,7 +8,8 @@ use tokio::sync::mpsc;
 
 use super::info::Info;
 pub(crate) use super::info::Roster;
-use super::link::{Node, Route};
+use super::node::Node;
+use super::route::Route;
 use super::{Dialer, Envelope, Mode, Notice, Settings, script, wire};
 use crate::protocol::{Operation, Reply, Request};
 

@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::batch::{Batch, SCRIPT_LOCKS_MAX};
-use super::link::Node;
+use super::node::Node;
 use super::replication::Replication;
 use super::session::Session;
 use super::wire::{self, Answer};

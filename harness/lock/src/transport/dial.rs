@@ -1,9 +1,7 @@
 //! Opens connections, through the address map and with the socket options that a lock needs.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::net::SocketAddr;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +13,7 @@ use redis::{
     PushInfo, RedisError, RedisFuture, RedisResult, StreamingCredentialsProvider,
 };
 
+use super::address::Address;
 use super::wire;
 use crate::Error;
 
@@ -22,53 +21,6 @@ use crate::Error;
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many pipelines a connection takes at once.
 pub(super) const PIPELINES_MAX: usize = 32;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Address {
-    pub host: String,
-    pub port: u16,
-}
-
-impl Address {
-    pub(super) fn of(server: &ConnectionInfo) -> Option<Self> {
-        match server.addr() {
-            ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
-                Some(Self { host: host.clone(), port: *port })
-            }
-            _ => None,
-        }
-    }
-
-    /// This address, with the credentials and the TLS settings of `model`.
-    pub(super) fn like(&self, model: &ConnectionInfo) -> ConnectionInfo {
-        let mut address = model.addr().clone();
-        match &mut address {
-            ConnectionAddr::TcpTls { host, port, .. } => {
-                (*host, *port) = (self.host.clone(), self.port)
-            }
-            other => *other = ConnectionAddr::Tcp(self.host.clone(), self.port),
-        }
-        model.clone().set_addr(address)
-    }
-}
-
-impl FromStr for Address {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let parts = text.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
-        let (host, port) = parts.ok_or_else(|| {
-            Error::Invalid(format!("{text:?} is not an address: write host:port"))
-        })?;
-        Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port })
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.host, self.port)
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Dialer {

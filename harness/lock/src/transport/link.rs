@@ -1,86 +1,15 @@
 //! Everything that a client keeps for one primary: a connection, and a second one while it listens
 //! on Redisson's channels.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use redis::ConnectionInfo;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 
-use super::authority::Authority;
 use super::connection::Connection;
-use super::info::{Info, Roster};
+use super::node::Node;
+use super::route::Route;
 use super::{Envelope, Settings, listener, script};
 use crate::Error;
-use crate::protocol::{Replicas, Time};
-
-/// Where a link leads, and who can say that this is still the primary.
-pub(super) struct Route {
-    pub server: watch::Receiver<ConnectionInfo>,
-    /// A slot that it serves, or did.
-    pub slot: u16,
-    pub authority: Authority,
-    /// Notified when something fails, so that a topology can look for a new primary.
-    pub failed: Arc<Notify>,
-}
-
-impl Route {
-    pub fn fixed(server: ConnectionInfo) -> Self {
-        let server = watch::channel(server).1;
-        Self { server, slot: 0, authority: Authority::Address, failed: Arc::default() }
-    }
-}
-
-/// What the tasks of one link share.
-pub(super) struct Node {
-    pub number: usize,
-    /// The channel on which this primary tells us of hand-offs.
-    pub inbox: String,
-    pub route: Route,
-    pub settings: Arc<Settings>,
-    /// Notified when too few replicas have acknowledged a write.
-    pub fell_short: Notify,
-    replicas: Mutex<Replicas>,
-    roster: Mutex<Roster>,
-}
-
-impl Node {
-    pub fn new(number: usize, route: Route, settings: Arc<Settings>) -> Self {
-        Self {
-            number,
-            inbox: format!("lockstorm:inbox:{}:{number}", settings.client),
-            route,
-            fell_short: Notify::new(),
-            replicas: Mutex::new(Replicas::new(settings.replicas)),
-            roster: Mutex::default(),
-            settings,
-        }
-    }
-
-    pub fn replicas(&self) -> MutexGuard<'_, Replicas> {
-        self.replicas.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn roster(&self) -> MutexGuard<'_, Roster> {
-        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Takes the replies to a WAIT and an INFO that were `sent` then, where there are any. Says
-    /// whether too few replicas acknowledge.
-    pub fn observe(&self, sent: Time, acknowledged: Option<i64>, info: Option<&Info>) -> bool {
-        let (now, mut replicas) = (self.settings.now(), self.replicas());
-        if let Some(count) = acknowledged {
-            replicas.acknowledged(now, sent, count.try_into().unwrap_or(0));
-        }
-        if let Some(report) = info.and_then(|info| self.roster().update(info, sent)) {
-            replicas.reported(now, report);
-        }
-        if replicas.is_short() {
-            self.fell_short.notify_one();
-            self.route.failed.notify_waiters();
-        }
-        replicas.is_short()
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Link {

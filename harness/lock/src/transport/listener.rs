@@ -13,7 +13,7 @@ use redis::{ConnectionInfo, PushInfo, PushKind};
 use tokio::sync::mpsc;
 
 use super::keys::{self, derived};
-use super::link::Node;
+use super::node::Node;
 use super::{Event, Mode, Notice, dial, wire};
 use crate::Error;
 

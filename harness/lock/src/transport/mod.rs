@@ -5,6 +5,7 @@
 //! clients are not used: they stay on silent sockets and demoted primaries, and they resend
 //! without saying so, while the protocol must know which requests may have run.
 
+mod address;
 mod authority;
 mod batch;
 mod cluster;
@@ -17,10 +18,12 @@ mod info;
 mod keys;
 mod link;
 mod listener;
+mod node;
 mod probe;
 mod query;
 mod quorum;
 mod replication;
+mod route;
 mod script;
 mod sentinel;
 mod sentinel_view;
@@ -37,10 +40,11 @@ use crate::observer::Observers;
 use crate::protocol::{Grant, Reply, Request, Time};
 use crate::{Error, Servers};
 use cluster::Cluster;
-pub(crate) use dial::{Address, Dialer};
+pub(crate) use dial::Dialer;
 pub(crate) use keys::check_cluster_name;
-use link::{Link, Route};
+use link::Link;
 use quorum::Quorum;
+use route::Route;
 use slots::Shard;
 use wire::Answer;
 

@@ -2,8 +2,8 @@
 
 use redis::Value;
 
-use super::authority::Authority;
-use super::link::Node;
+use super::node::Node;
+use super::route::Authority;
 use super::script::PROBE;
 use super::session::Session;
 use super::{Mode, keys, wire};

@@ -9,7 +9,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use redis::ConnectionInfo;
 
-use super::link::{Link, Route};
+use super::link::Link;
+use super::route::Route;
 use super::{Answer, Envelope, Settings};
 use crate::Error;
 use crate::protocol::{Ballots, Mark, Reply, STRAGGLER_PAUSE};

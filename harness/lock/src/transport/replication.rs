@@ -7,9 +7,10 @@ use std::time::Duration;
 use redis::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::authority::{Authority, Inquiry, Verdict};
+use super::authority::{Inquiry, Verdict};
 use super::info::{Info, KEEPING_UP, Roster};
-use super::link::Node;
+use super::node::Node;
+use super::route::Authority;
 use super::session::Session;
 use super::{keys, wire};
 use crate::protocol::{ReplicaReport, SHORTFALL_MIN, Time};

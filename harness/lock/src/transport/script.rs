@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redis::Cmd;
 
-use super::link::Node;
+use super::node::Node;
 use super::{Envelope, Mode, keys};
 use crate::protocol::{Operation, QueueTerms, RECEIPT_LIFE, Request, WITHDRAWAL_LIFE};
 

@@ -7,9 +7,9 @@ use redis::{ConnectionInfo, RedisConnectionInfo};
 use tokio::sync::{Notify, watch};
 
 use super::Settings;
-use super::authority::Authority;
-use super::link::{Link, Route};
+use super::link::Link;
 use super::query::{self, Query};
+use super::route::{Authority, Route};
 use super::sentinel_view::{View, Views};
 use crate::Error;
 

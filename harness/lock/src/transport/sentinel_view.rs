@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use redis::{ConnectionInfo, Value};
 
+use super::address::Address;
 use super::query::{KnownReplicas, Query};
-use super::{Address, wire};
+use super::wire;
 use crate::Error;
 use crate::protocol::Time;
 

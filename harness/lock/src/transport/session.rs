@@ -8,7 +8,7 @@ use redis::{ConnectionInfo, Pipeline, PushInfo, PushKind, Value};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::link::Node;
+use super::node::Node;
 use super::script::{ACQUIRE, RELEASE, RENEW};
 use super::{Event, Notice, dial, keys, wire};
 use crate::Error;

@@ -9,8 +9,9 @@ use futures_util::stream::FuturesUnordered;
 use redis::{ConnectionInfo, Value};
 use tokio::sync::Notify;
 
+use super::address::Address;
 use super::query::{self, Query};
-use super::{Address, Event, Settings, keys, wire};
+use super::{Event, Settings, keys, wire};
 use crate::Error;
 
 #[derive(Debug)]
@@ -18,16 +19,6 @@ pub(crate) struct Shard {
     pub(super) slots: RangeInclusive<u16>,
     /// The primary, then its replicas.
     pub(super) nodes: Vec<Address>,
-}
-
-impl Address {
-    /// A node that does not know its own host name leaves it empty.
-    pub(super) fn or_host_of(self, informant: &ConnectionInfo) -> Self {
-        match Self::of(informant) {
-            Some(Self { host, .. }) if self.host.is_empty() => Self { host, ..self },
-            _ => self,
-        }
-    }
 }
 
 /// Every node that is known, and the seeds, whose host names may lead to new ones.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use redis::{Cmd, PushInfo, PushKind, Value};
 
 use super::Notice;
-use super::dial::Address;
+use super::address::Address;
 use crate::Error;
 use crate::protocol::{Execution, Grant, Operation, Reply};
 

@@ -1,0 +1,61 @@
+//! What the tasks of one link share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+use super::Settings;
+use super::info::{Info, Roster};
+use super::route::Route;
+use crate::protocol::{Replicas, Time};
+
+pub(super) struct Node {
+    pub number: usize,
+    /// The channel on which this primary tells us of hand-offs.
+    pub inbox: String,
+    pub route: Route,
+    pub settings: Arc<Settings>,
+    /// Notified when too few replicas have acknowledged a write.
+    pub fell_short: Notify,
+    replicas: Mutex<Replicas>,
+    roster: Mutex<Roster>,
+}
+
+impl Node {
+    pub fn new(number: usize, route: Route, settings: Arc<Settings>) -> Self {
+        Self {
+            number,
+            inbox: format!("lockstorm:inbox:{}:{number}", settings.client),
+            route,
+            fell_short: Notify::new(),
+            replicas: Mutex::new(Replicas::new(settings.replicas)),
+            roster: Mutex::default(),
+            settings,
+        }
+    }
+
+    pub fn replicas(&self) -> MutexGuard<'_, Replicas> {
+        self.replicas.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes the replies to a WAIT and an INFO that were `sent` then, where there are any. Says
+    /// whether too few replicas acknowledge.
+    pub fn observe(&self, sent: Time, acknowledged: Option<i64>, info: Option<&Info>) -> bool {
+        let (now, mut replicas) = (self.settings.now(), self.replicas());
+        if let Some(count) = acknowledged {
+            replicas.acknowledged(now, sent, count.try_into().unwrap_or(0));
+        }
+        if let Some(report) = info.and_then(|info| self.roster().update(info, sent)) {
+            replicas.reported(now, report);
+        }
+        if replicas.is_short() {
+            self.fell_short.notify_one();
+            self.route.failed.notify_waiters();
+        }
+        replicas.is_short()
+    }
+}
