@@ -39,7 +39,7 @@ impl Inquiry {
     }
 
     pub async fn ask(&mut self, node: &Node, session: &Session, run_id: &str) -> Verdict {
-        let (asked, report) = (node.settings.now(), node.roster().report);
+        let (asked, report) = (node.settings.now(), node.replicas().history.report);
         let known = match &node.route.authority {
             Authority::Address => {
                 return match identify(node, &session.server).await {

@@ -201,9 +201,9 @@ impl Connection {
             return None;
         }
         let sent = self.node.settings.now();
-        let (required, is_short) = {
+        let (required, is_short, report) = {
             let replicas = self.node.replicas();
-            (replicas.required(sent), replicas.is_short())
+            (replicas.count.required(sent), replicas.count.is_short(), replicas.history.report)
         };
         if is_short {
             // Nobody could enter, so the key is left to clients that need no replica.
@@ -222,7 +222,6 @@ impl Connection {
         }
         let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
         let needs_replicas = !is_short && Batch::writes(&envelopes);
-        let report = self.node.roster().report;
         let counts_replicas = needs_replicas
             && self.node.settings.replicas.is_none()
             && required + report.online + report.syncing > 0;

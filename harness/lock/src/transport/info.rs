@@ -11,7 +11,10 @@ use crate::protocol::{ReplicaReport, SHORTFALL_MIN, Time};
 /// A replica is counted once it keeps up within this time, so that counting it stalls nothing.
 pub(super) const KEEPING_UP: Duration = Duration::from_millis(250);
 
-pub(crate) struct Info(String);
+pub(crate) struct Info {
+    text: String,
+    replicas: Vec<Replica>,
+}
 
 impl Info {
     pub fn command() -> Cmd {
@@ -24,15 +27,15 @@ impl Info {
     }
 
     pub fn parse(value: &Value) -> Result<Self, Error> {
-        wire::text(value).map(Self).ok_or_else(|| wire::refused("INFO", value))
-    }
-
-    fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.lines().filter_map(|line| line.split_once(':'))
+        let text = wire::text(value).ok_or_else(|| wire::refused("INFO", value))?;
+        let is_numbered =
+            |name: &str| name.strip_prefix("slave").is_some_and(|n| n.parse::<u32>().is_ok());
+        let lines = fields(&text).filter(|(name, _)| is_numbered(name));
+        Ok(Self { replicas: lines.map(|(_, line)| Replica::parse(line)).collect(), text })
     }
 
     fn field(&self, wanted: &str) -> &str {
-        self.fields().find(|(name, _)| *name == wanted).map_or("", |(_, value)| value)
+        fields(&self.text).find(|(name, _)| *name == wanted).map_or("", |(_, value)| value)
     }
 
     /// Changes when the server restarts, and differs between servers.
@@ -53,31 +56,44 @@ impl Info {
         self.field("master_repl_offset").parse().unwrap_or(0)
     }
 
-    fn replicas(&self) -> impl Iterator<Item = Replica<'_>> {
-        let is_numbered =
-            |name: &str| name.strip_prefix("slave").is_some_and(|n| n.parse::<u32>().is_ok());
-        self.fields().filter(move |(name, _)| is_numbered(name)).map(|(_, line)| {
-            let part = |name| line.split(',').find_map(|part| part.strip_prefix(name));
-            let number = |name| part(name).and_then(|digits| digits.parse().ok()).unwrap_or(0);
-            Replica {
-                address: line.split(",state=").next().unwrap_or_default(),
-                is_backup: number("port=") == 0,
-                // One that is still loading the data is listed as online, but has acknowledged nothing.
-                is_online: part("state=") == Some("online") && number("offset=") > 0,
-                offset: number("offset="),
-                silence: Duration::from_secs(number("lag=")),
-            }
-        })
+    /// What one INFO can tell. It takes an earlier one to tell who is current and who has departed.
+    pub fn report(&self) -> ReplicaReport {
+        let mut report = ReplicaReport::default();
+        for replica in &self.replicas {
+            report.online += u32::from(replica.is_online);
+            report.silent += u32::from(replica.is_online && replica.silence > SHORTFALL_MIN);
+            report.syncing += u32::from(!replica.is_online && !replica.is_backup);
+        }
+        report
     }
 }
 
-struct Replica<'a> {
-    address: &'a str,
+fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.split_once(':'))
+}
+
+struct Replica {
+    address: String,
     is_backup: bool,
     is_online: bool,
     offset: u64,
     /// Since its last acknowledgement, in whole seconds. It sends one each second.
     silence: Duration,
+}
+
+impl Replica {
+    fn parse(line: &str) -> Self {
+        let part = |name| line.split(',').find_map(|part| part.strip_prefix(name));
+        let number = |name| part(name).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+        Self {
+            address: line.split(",state=").next().unwrap_or_default().into(),
+            is_backup: number("port=") == 0,
+            // One that is still loading the data is listed as online, but has acknowledged nothing.
+            is_online: part("state=") == Some("online") && number("offset=") > 0,
+            offset: number("offset="),
+            silence: Duration::from_secs(number("lag=")),
+        }
+    }
 }
 
 /// What is remembered of a primary's replicas from one INFO to the next.
@@ -98,17 +114,11 @@ impl Roster {
         if sent < self.sent {
             return None;
         }
-        let (mut report, mut active) = (ReplicaReport::default(), Vec::new());
-        for replica in info.replicas() {
-            if !replica.is_online {
-                report.syncing += u32::from(!replica.is_backup);
-                continue;
-            }
-            report.online += 1;
-            report.silent += u32::from(replica.silence > SHORTFALL_MIN);
-            self.active.retain(|address| address != replica.address);
+        let (mut report, mut active) = (info.report(), Vec::new());
+        for replica in info.replicas.iter().filter(|replica| replica.is_online) {
+            self.active.retain(|address| *address != replica.address);
             if replica.silence <= Duration::from_secs(1) {
-                active.push(replica.address.to_owned());
+                active.push(replica.address.clone());
                 report.current += u32::from(self.mark.is_some_and(|mark| replica.offset >= mark.0));
             }
         }

@@ -17,8 +17,12 @@ pub(super) struct Node {
     pub settings: Arc<Settings>,
     /// Notified when too few replicas have acknowledged a write.
     pub fell_short: Notify,
-    replicas: Mutex<Replicas>,
-    roster: Mutex<Roster>,
+    replicas: Mutex<ReplicaState>,
+}
+
+pub(super) struct ReplicaState {
+    pub count: Replicas,
+    pub history: Roster,
 }
 
 impl Node {
@@ -28,34 +32,43 @@ impl Node {
             inbox: format!("lockstorm:inbox:{}:{number}", settings.client),
             route,
             fell_short: Notify::new(),
-            replicas: Mutex::new(Replicas::new(settings.replicas)),
-            roster: Mutex::default(),
+            replicas: Mutex::new(ReplicaState {
+                count: Replicas::new(settings.replicas),
+                history: Roster::default(),
+            }),
             settings,
         }
     }
 
-    pub fn replicas(&self) -> MutexGuard<'_, Replicas> {
+    pub fn replicas(&self) -> MutexGuard<'_, ReplicaState> {
         self.replicas.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn roster(&self) -> MutexGuard<'_, Roster> {
-        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    /// How many replicas must acknowledge a write now.
+    pub fn required(&self) -> u32 {
+        self.replicas().count.required(self.settings.now())
+    }
+
+    /// Whether too few replicas acknowledge.
+    pub fn is_short(&self) -> bool {
+        self.replicas().count.is_short()
     }
 
     /// Takes the replies to a WAIT and an INFO that were `sent` then, where there are any. Says
     /// whether too few replicas acknowledge.
     pub fn observe(&self, sent: Time, acknowledged: Option<i64>, info: Option<&Info>) -> bool {
         let (now, mut replicas) = (self.settings.now(), self.replicas());
-        if let Some(count) = acknowledged {
-            replicas.acknowledged(now, sent, count.try_into().unwrap_or(0));
+        let ReplicaState { count, history } = &mut *replicas;
+        if let Some(acknowledged) = acknowledged {
+            count.acknowledged(now, sent, acknowledged.try_into().unwrap_or(0));
         }
-        if let Some(report) = info.and_then(|info| self.roster().update(info, sent)) {
-            replicas.reported(now, report);
+        if let Some(report) = info.and_then(|info| history.update(info, sent)) {
+            count.reported(now, report);
         }
-        if replicas.is_short() {
+        if count.is_short() {
             self.fell_short.notify_one();
             self.route.failed.notify_waiters();
         }
-        replicas.is_short()
+        count.is_short()
     }
 }

@@ -23,8 +23,10 @@ const FIRST_ACKNOWLEDGEMENT_MS: u64 = 50;
 pub(super) struct Replication<'a> {
     node: &'a Node,
     inquiry: Inquiry,
-    /// That of the last session's server.
+    /// That of the last server that answered INFO. It outlasts a session that is refused INFO, so
+    /// that the next does not take the same server for a new one.
     run_id: Option<String>,
+    /// Whether this session may use INFO.
     has_info: bool,
     /// Since when a replica may have left, and when the authority was last asked.
     doubted_since: Option<Time>,
@@ -67,7 +69,8 @@ impl<'a> Replication<'a> {
         if let Some(info) = info {
             self.count(session, sent, info, values.get(2).and_then(wire::text)).await?;
         }
-        let needs_wait = self.required() > 0 || self.node.roster().report.syncing > 0;
+        let needs_wait =
+            self.node.required() > 0 || self.node.replicas().history.report.syncing > 0;
         match wire::refused("WAIT", &values[1]) {
             refusal @ Error::Rejected(_) if needs_wait => Err(refusal),
             // A silent authority must not keep releases from the server.
@@ -87,8 +90,7 @@ impl<'a> Replication<'a> {
             return Err(session.is_a_replica());
         }
         if self.run_id.as_deref() != Some(info.run_id()) {
-            let report_of = |info: &Info| Roster::default().update(info, sent).unwrap_or_default();
-            if let ReplicaReport { online, syncing: syncing @ 1.., .. } = report_of(&info) {
+            if let ReplicaReport { online, syncing: syncing @ 1.., .. } = info.report() {
                 // One that has only just loaded the data shows it when it is asked to acknowledge.
                 let mut pipeline = redis::pipe();
                 pipeline.cmd("WAIT").arg(online + syncing).arg(FIRST_ACKNOWLEDGEMENT_MS);
@@ -99,8 +101,9 @@ impl<'a> Replication<'a> {
                 shared.and_then(|text| text.strip_suffix(info.run_id())?.trim().parse().ok());
             let (expected, may_fail_over) = self.inquiry.expect(self.node, session).await?;
             let expected = expected.max(shared.unwrap_or(0));
-            *self.node.roster() = Roster::default();
-            self.node.replicas().new_primary(report_of(&info), expected, may_fail_over);
+            let mut replicas = self.node.replicas();
+            replicas.history = Roster::default();
+            replicas.count.new_primary(info.report(), expected, may_fail_over);
             self.doubted_since = info.has_replicated().then_some(sent);
             self.run_id = Some(info.run_id().into());
         }
@@ -128,7 +131,7 @@ impl<'a> Replication<'a> {
         loop {
             self.report(session);
             let (is_short, may_rise) = {
-                let replicas = self.node.replicas();
+                let replicas = &self.node.replicas().count;
                 (replicas.is_short(), replicas.may_rise())
             };
             let period = if is_short || may_rise { KEEPING_UP } else { LOOK_PERIOD };
@@ -140,23 +143,23 @@ impl<'a> Replication<'a> {
             if let Err(error) = self.look(session).await {
                 return error;
             }
-            if is_short && self.node.replicas().is_short() {
+            if is_short && self.node.is_short() {
                 sleep_until(began + period).await;
             }
         }
     }
 
     async fn look(&mut self, session: &Session) -> Result<(), Error> {
-        let (sent, is_short) = (self.node.settings.now(), self.node.replicas().is_short());
+        let (sent, is_short) = (self.node.settings.now(), self.node.is_short());
         let mut pipeline = redis::pipe();
         if is_short {
             // It waits for the last write on this connection, so it needs none of its own.
-            pipeline.add_command(wire::wait(self.required()));
+            pipeline.add_command(wire::wait(self.node.required()));
         }
         if self.has_info {
             pipeline.add_command(Info::command());
         }
-        if let (Some(run_id), counted @ 1..) = (&self.run_id, self.required())
+        if let (Some(run_id), counted @ 1..) = (&self.run_id, self.node.required())
             && self.shares_count()
             && !is_short
         {
@@ -178,8 +181,8 @@ impl<'a> Replication<'a> {
     }
 
     async fn seek_endorsement(&mut self, session: &Session) -> Result<(), Error> {
-        let (asked, counted) = (self.node.settings.now(), self.required());
-        let is_short = self.node.replicas().is_short();
+        let (asked, counted) = (self.node.settings.now(), self.node.required());
+        let is_short = self.node.is_short();
         // A replica that left may have been promoted, and the address may follow it late. So the
         // address is tried again and again, ever more seldom.
         let doubts_address = matches!(self.node.route.authority, Authority::Address)
@@ -187,32 +190,29 @@ impl<'a> Replication<'a> {
                 || self.doubted_since.is_some_and(|since| {
                     asked.saturating_sub(self.asked_at) >= asked.saturating_sub(since) / 10
                 }));
-        if !self.has_info || !doubts_address && !self.node.replicas().wants_endorsement(asked) {
+        if !self.has_info || !doubts_address && !self.node.replicas().count.wants_endorsement(asked)
+        {
             return Ok(());
         }
         self.asked_at = asked;
         let run_id = self.run_id.as_deref().unwrap_or_default();
         match self.inquiry.ask(self.node, session, run_id).await {
-            Verdict::Primary(endorsement) => self.node.replicas().endorsed(endorsement),
+            Verdict::Primary(endorsement) => self.node.replicas().count.endorsed(endorsement),
             Verdict::Unknown => {}
             Verdict::Moved => {
                 let server = session.server.addr();
                 return Err(Error::Unavailable(format!("{server} now leads to another primary")));
             }
         }
-        if self.required() < counted {
+        if self.node.required() < counted {
             self.doubted_since = Some(asked);
         }
         Ok(())
     }
 
-    fn required(&self) -> u32 {
-        self.node.replicas().required(self.node.settings.now())
-    }
-
     /// Tells the log and the observers when the primary starts or stops granting without a replica.
     fn report(&mut self, session: &Session) {
-        if !self.node.replicas().is_unreplicated(self.node.settings.now()) {
+        if !self.node.replicas().count.is_unreplicated(self.node.settings.now()) {
             self.end_report();
         } else if self.unreplicated.is_none() {
             let server = self.unreplicated.insert(session.server.addr().to_string());

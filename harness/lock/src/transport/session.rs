@@ -30,9 +30,7 @@ impl Session {
             let (node, closed) = (node.clone(), closed.clone());
             move |push: PushInfo| match wire::decode_notice(&push) {
                 // A replica has come since the claim was queued, and has yet to acknowledge this.
-                Some(Notice::Handed { name, .. })
-                    if node.replicas().required(node.settings.now()) > 0 =>
-                {
+                Some(Notice::Handed { name, .. }) if node.required() > 0 => {
                     node.settings.emit(Event::Notice(Notice::Wake(name)));
                 }
                 Some(notice) => node.settings.emit(Event::Notice(notice)),
