@@ -7,7 +7,7 @@ use super::real::Real;
 use super::simulated::Simulated;
 use super::support::ms;
 use super::{CLIENTS, REDISSON_OWNER, START, Subject};
-use crate::protocol::simulation::dice::Dice;
+use crate::protocol::simulation::rng::SeededRng;
 use crate::protocol::simulation::server::{
     LOCKS, Message, REDISSON, Sender, ServerTime, Subscribers, owner,
 };
@@ -21,7 +21,7 @@ const PAUSES_MS: [u64; 12] = [0, 0, 1, 5, 5, 10, 10, 25, 100, 1000, 2000, 2000];
 
 struct Comparison {
     subjects: [Box<dyn Subject>; 2],
-    dice: Dice,
+    rng: SeededRng,
     settings: Sender,
     now: ServerTime,
     /// Each client uses its latest claim and the one before.
@@ -36,14 +36,14 @@ impl Comparison {
     }
 
     fn step(&mut self, place: &str) {
-        match self.dice.below(100) {
+        match self.rng.below(100) {
             0..20 => self.move_clock(),
             20..23 => self.change_subscribers(),
             23 => {
-                let (lock, owner) = (self.dice.below(LOCKS), self.dice.pick(&[REDISSON_OWNER, ""]));
+                let (lock, owner) = (self.rng.below(LOCKS), self.rng.pick(&[REDISSON_OWNER, ""]));
                 self.both(|subject| subject.set_key(lock, owner, Some(ms(100))));
             }
-            24..28 => self.claims[self.dice.below(CLIENTS)] += 1,
+            24..28 => self.claims[self.rng.below(CLIENTS)] += 1,
             _ => self.call(place),
         }
         for lock in 0..LOCKS {
@@ -53,11 +53,11 @@ impl Comparison {
     }
 
     fn move_clock(&mut self) {
-        self.now = match self.dice.below(40) {
-            0 => self.now - self.dice.ms(0..200),
-            1 => self.now + self.dice.pick(&[ms(32_000), ms(121_000)]),
+        self.now = match self.rng.below(40) {
+            0 => self.now - self.rng.ms(0..200),
+            1 => self.now + self.rng.pick(&[ms(32_000), ms(121_000)]),
             2..6 => self.now + MICROSECOND,
-            _ => self.now + ms(self.dice.pick(&PAUSES_MS)),
+            _ => self.now + ms(self.rng.pick(&PAUSES_MS)),
         };
         let now = self.now;
         self.both(|subject| subject.set_clock(now));
@@ -65,15 +65,15 @@ impl Comparison {
 
     fn change_subscribers(&mut self) {
         let subscribers = Subscribers {
-            inboxes: (0..CLIENTS).filter(|_| self.dice.percent(85)).collect(),
-            listeners: (0..CLIENTS).chain([REDISSON]).filter(|_| self.dice.percent(30)).collect(),
+            inboxes: (0..CLIENTS).filter(|_| self.rng.percent(85)).collect(),
+            listeners: (0..CLIENTS).chain([REDISSON]).filter(|_| self.rng.percent(30)).collect(),
         };
         self.both(|subject| subject.set_subscribers(&subscribers));
     }
 
     fn call(&mut self, place: &str) {
         let (client, requests) = self.requests();
-        let sender = Sender { client, is_replicated: self.dice.percent(15), ..self.settings };
+        let sender = Sender { client, is_replicated: self.rng.percent(15), ..self.settings };
         let [real, simulated] =
             self.subjects.each_mut().map(|subject| subject.call(sender, &requests));
         assert_eq!(real, simulated, "{place}: {sender:?} sent {requests:?}");
@@ -103,53 +103,53 @@ impl Comparison {
     fn requests(&mut self) -> (usize, Vec<(usize, Request)>) {
         if let Some((client, lock, mut request)) = self.last_release.take()
             && let Operation::Release { resent, .. } = &mut request.operation
-            && self.dice.percent(25)
+            && self.rng.percent(25)
         {
             *resent = true;
             return (client, vec![(lock, request)]);
         }
-        let (mut lock, kind) = (usize::from(self.dice.percent(20)), self.dice.below(100));
+        let (mut lock, kind) = (usize::from(self.rng.percent(20)), self.rng.below(100));
         let holder = self.subjects[1].snapshot(lock).owner;
         let mut claims =
             (0..CLIENTS).flat_map(|c| (1..=self.claims[c]).map(move |claim| (c, claim)));
         let holding = claims.find(|&(client, claim)| Some(owner(client, claim)) == holder);
-        let anyone = self.dice.below(CLIENTS);
-        let is_holders = self.dice.percent(if kind < 55 { 10 } else { 75 });
+        let anyone = self.rng.below(CLIENTS);
+        let is_holders = self.rng.percent(if kind < 55 { 10 } else { 75 });
         let (client, mut claim) =
             holding.filter(|_| is_holders).unwrap_or((anyone, self.claims[anyone]));
 
         let mut requests = Vec::new();
-        for _ in 0..self.dice.pick(&[1, 1, 1, 2, 3]) {
+        for _ in 0..self.rng.pick(&[1, 1, 1, 2, 3]) {
             let operation = self.operation(kind, holder.as_deref());
             let request = Request { claim, sent: self.client_time(), operation };
             self.last_release = Some((client, lock, request.clone()));
             requests.push((lock, request));
-            (lock, claim) = (self.dice.below(LOCKS), self.claims[client] - self.dice.pick(&[0, 1]));
+            (lock, claim) = (self.rng.below(LOCKS), self.claims[client] - self.rng.pick(&[0, 1]));
         }
         (client, requests)
     }
 
     fn operation(&mut self, kind: usize, holder: Option<&str>) -> Operation {
-        let (began, dice) = (self.client_time(), &mut self.dice);
-        let ttl = ms(dice.pick(&[10, 100, 2000, 3_600_000, 3_600_000]));
+        let (began, rng) = (self.client_time(), &mut self.rng);
+        let ttl = ms(rng.pick(&[10, 100, 2000, 3_600_000, 3_600_000]));
         match kind {
             0..55 => {
                 let terms = QueueTerms {
-                    waited: ms(dice.pick(&PAUSES_MS)),
-                    ready_for: ms(dice.pick(&[10, 10, 25])),
-                    silent_after: ms(dice.pick(&[100, 2000, 9000])),
-                    is_idle: dice.percent(10),
+                    waited: ms(rng.pick(&PAUSES_MS)),
+                    ready_for: ms(rng.pick(&[10, 10, 25])),
+                    silent_after: ms(rng.pick(&[100, 2000, 9000])),
+                    is_idle: rng.percent(10),
                 };
-                let queue = (!self.settings.is_quorum && dice.percent(85)).then_some(terms);
-                Operation::Acquire { ttl, tokens: dice.pick(&[1, 1, 4, 256]), queue, ahead: false }
+                let queue = (!self.settings.is_quorum && rng.percent(85)).then_some(terms);
+                Operation::Acquire { ttl, tokens: rng.pick(&[1, 1, 4, 256]), queue, ahead: false }
             }
             55..85 => {
-                let (entered, withdraws) = (dice.percent(70), dice.percent(6));
-                Operation::Release { entered, began, withdraws, resent: dice.percent(15) }
+                let (entered, withdraws) = (rng.percent(70), rng.percent(6));
+                Operation::Release { entered, began, withdraws, resent: rng.percent(15) }
             }
             85..90 => Operation::Renew { ttl },
             90..94 => {
-                let last_token = (self.now + dice.ms(0..20) - ms(10)).as_micros() as u64;
+                let last_token = (self.now + rng.ms(0..20) - ms(10)).as_micros() as u64;
                 Operation::Confirm { ttl, last_token }
             }
             94..96 => Operation::Verify,
@@ -172,7 +172,7 @@ fn compare(settings: Sender, impossible: &[&str]) {
     for seed in 0..SEEDS {
         let mut comparison = Comparison {
             subjects: [Box::new(Real::start(settings.is_quorum)), Box::<Simulated>::default()],
-            dice: Dice::new(seed),
+            rng: SeededRng::new(seed),
             settings,
             now: START,
             claims: [2; CLIENTS],

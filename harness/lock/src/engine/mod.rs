@@ -78,7 +78,7 @@ impl Engine {
             new_events.extend(std::iter::from_fn(|| events.try_recv().ok()).take(TURN_MAX));
             self.context.now = self.epoch.elapsed();
             new_events.drain(..).for_each(|event| self.hear(event));
-            new_commands.drain(..).for_each(|command| self.obey(command));
+            new_commands.drain(..).for_each(|command| self.apply_command(command));
             self.settle();
             while let Some((place, caller)) = self.effects.revoked.pop() {
                 self.tell_at(place, |entry, context| entry.state.revoke(context, caller));
@@ -94,7 +94,7 @@ impl Engine {
         }
     }
 
-    fn obey(&mut self, command: Command) {
+    fn apply_command(&mut self, command: Command) {
         match command {
             Command::Join { name, waiter, entry } => {
                 self.effects.entries.insert(waiter.caller, entry);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::backoff::Backoff;
-use super::passing::{self, TOKENS_MAX};
+use super::local_hand_off::{self, TOKENS_MAX};
 use super::waiters::{Waiter, Waiters};
 use super::{
     CallerId, Claim, Context, Effect, Grant, Operation, QueueTerms, Reply, Request, Time,
@@ -199,7 +199,7 @@ impl Acquiring {
             self.grant.take_if(|_| !self.needs_confirming && self.claim.asked_at.is_none())?;
         let (ttl, left) = (waiter.ttl(), grant.ends().saturating_sub(context.now));
         self.ask_at = context.now;
-        if !(ttl..=ttl + passing::padding(ttl)).contains(&grant.ttl) {
+        if !(ttl..=ttl + local_hand_off::padding(ttl)).contains(&grant.ttl) {
             return None;
         }
         let delay_max = (entry_delay_max(ttl) + context.round_trip() * 2).min(ttl / 3);
@@ -235,7 +235,7 @@ impl Acquiring {
         // aside, so many more would take the tokens ahead of the server's clock.
         let (tokens, ttl) = match waiters.patient().min(waiters.alike(TOKENS_MAX / 2)) {
             0 | 1 => (1, first.ttl()),
-            callers => (2 * callers as u32, first.ttl() + passing::padding(first.ttl())),
+            callers => (2 * callers as u32, first.ttl() + local_hand_off::padding(first.ttl())),
         };
         let queue = (!context.is_quorum && waiters.patient() > 0).then(|| QueueTerms {
             waited: context.now.saturating_sub(first.since),

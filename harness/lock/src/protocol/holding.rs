@@ -1,10 +1,10 @@
-//! A claim's second stage: holding the lock, renewing it, and passing it among local callers.
+//! A claim's second stage: holding the lock, renewing it, and handing it off among local callers.
 
 use std::time::Duration;
 
 use super::backoff::Backoff;
 use super::holder::Holder;
-use super::passing::Passing;
+use super::local_hand_off::LocalHandOff;
 use super::releasing::Releasing;
 use super::waiters::{Waiter, Waiters};
 use super::{CallerId, Claim, Context, Effect, Grant, Operation, Reply, Request, Time, earliest};
@@ -15,7 +15,7 @@ pub(super) struct Holding {
     pub claim: Claim,
     grant: Grant,
     holder: Holder,
-    passing: Passing,
+    hand_off: LocalHandOff,
     /// Redis said that the claim does not hold the lock.
     gone: bool,
     renewing: bool,
@@ -34,13 +34,13 @@ impl Holding {
         claim: Claim,
         grant: Grant,
         first: &Waiter,
-        passing: Passing,
+        hand_off: LocalHandOff,
     ) -> Self {
         Self {
             claim,
             grant,
             holder: Holder::enter(context, first, grant.token, grant.ends()),
-            passing,
+            hand_off,
             gone: false,
             renewing: false,
             verifying: false,
@@ -57,32 +57,32 @@ impl Holding {
 
     pub fn suspect(&mut self, now: Time) {
         self.suspect_since = Some(now);
-        self.passing.stop();
+        self.hand_off.stop();
     }
 
     pub fn extend(&mut self, context: &mut Context, call: CallerId, ttl: Duration) {
         self.extensions.push((call, context.now + ttl));
-        self.passing.stop();
+        self.hand_off.stop();
         self.warn_if_due(context);
     }
 
-    /// The holder has left. Says whether the lock was passed to the next caller.
+    /// The holder has left. Says whether the lock was handed off to the next caller.
     pub fn leave(&mut self, context: &mut Context, waiters: &mut Waiters, awaited: bool) -> bool {
         self.warn_if_due(context);
         if awaited {
-            self.passing.await_proof(self.holder.caller, context.now);
+            self.hand_off.await_proof(self.holder.caller, context.now);
         }
         // The next holder must have a fresh token and a full lease.
         let ttl = self.holder.expiry.ttl();
-        let passes = !self.holder.warned
+        let hands_off = !self.holder.warned
             && self.holder.token < self.grant.last_token()
             && context.now + ttl <= self.grant.ends()
             && waiters.first().is_some_and(|next| next.ttl() == ttl)
-            && self.passing.admit();
-        if passes && let Some(next) = waiters.pop() {
+            && self.hand_off.admit();
+        if hands_off && let Some(next) = waiters.pop() {
             self.holder = Holder::enter(context, &next, self.holder.token + 1, self.grant.ends());
         }
-        passes
+        hands_off
     }
 
     /// Does what the time calls for. Says whether the hold goes on.
@@ -101,7 +101,7 @@ impl Holding {
             Reply::Held(true) => self.confirmed(context, request),
             Reply::Held(false) => self.gone = true,
             _ => {
-                self.passing.stop();
+                self.hand_off.stop();
                 self.retry_at = context.now + self.backoff.next(self.holder.expiry.ttl());
             }
         }
@@ -111,7 +111,7 @@ impl Holding {
     fn confirmed(&mut self, context: &mut Context, request: &Request) {
         self.backoff = Backoff::default();
         self.suspect_since.take_if(|since| *since <= request.sent);
-        self.passing.proven(context, request.sent);
+        self.hand_off.proven(context, request.sent);
 
         // A renewal that is confirmed too late is no use: the holder may have seen the time run out.
         self.warn_if_due(context);
@@ -158,7 +158,7 @@ impl Holding {
         let renewal_due =
             wanted.map(|_| context.now).or(self.holder.renewal_due(self.holder.expires));
         let mut renew_at = due(renewal_due).filter(|_| !self.renewing);
-        let verify_due = self.suspect_since.or(self.passing.unproven_since());
+        let verify_due = self.suspect_since.or(self.hand_off.unproven_since());
         let mut verify_at = due(verify_due).filter(|_| !self.verifying);
 
         if renew_at.take_if(|time| *time <= context.now).is_some() {
@@ -186,7 +186,7 @@ impl Holding {
         let mut releasing =
             Releasing::entered(context.now, self.claim, self.grant.ttl, self.holder.expires);
         let settle_by = if self.gone { context.now } else { self.holder.ends() };
-        releasing.report_to(self.passing.end(), settle_by, self.holder.warned);
+        releasing.report_to(self.hand_off.end(), settle_by, self.holder.warned);
         releasing
     }
 }

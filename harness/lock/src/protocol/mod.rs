@@ -12,8 +12,8 @@ mod backoff;
 mod ballots;
 mod holder;
 mod holding;
+mod local_hand_off;
 mod message;
-mod passing;
 mod releasing;
 mod replicas;
 #[cfg(test)]

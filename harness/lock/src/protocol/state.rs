@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::acquiring::{Acquiring, PAUSE_MIN};
 use super::holding::Holding;
-use super::passing::Passing;
+use super::local_hand_off::LocalHandOff;
 use super::releasing::Releasing;
 use super::waiters::{Waiter, Waiters};
 use super::{CallerId, Claim, Context, Effect, Grant, Operation, Reply, Request, Time, earliest};
@@ -182,8 +182,8 @@ impl LockState {
                     && let Some(grant) = acquiring.take_grant(context, first)
                     && let Some(first) = self.waiters.pop()
                 {
-                    let passing = Passing::new(self.waiters.len());
-                    let holding = Holding::begin(context, acquiring.claim, grant, &first, passing);
+                    let hand_off = LocalHandOff::new(self.waiters.len());
+                    let holding = Holding::begin(context, acquiring.claim, grant, &first, hand_off);
                     self.stage = Stage::Holding(holding);
                 }
             }

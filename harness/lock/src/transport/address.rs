@@ -36,8 +36,8 @@ impl Address {
     }
 
     /// A node that does not know its own host name leaves it empty.
-    pub(super) fn or_host_of(self, informant: &ConnectionInfo) -> Self {
-        match Self::of(informant) {
+    pub(super) fn or_host_of(self, source: &ConnectionInfo) -> Self {
+        match Self::of(source) {
             Some(Self { host, .. }) if self.host.is_empty() => Self { host, ..self },
             _ => self,
         }

@@ -20,11 +20,11 @@ pub(super) enum Verdict {
 
 /// One link's questions to its authority.
 #[derive(Default)]
-pub(super) struct Inquiry {
+pub(super) struct AuthorityClient {
     peers: Peers,
 }
 
-impl Inquiry {
+impl AuthorityClient {
     /// How many live replicas a server is thought to have, and whether it has any at all. A wrong
     /// answer only makes a client wait, so one that nobody vouches for will do.
     pub async fn expect(&self, node: &Node, session: &Session) -> Result<(u32, bool), Error> {

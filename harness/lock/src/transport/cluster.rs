@@ -51,13 +51,13 @@ impl Cluster {
             owners: vec![0; keys::SLOTS],
             primaries: watch::Sender::default(),
         };
-        let greetings: Vec<_> = shards
+        let first_tries: Vec<_> = shards
             .iter()
             .filter_map(|shard| cluster.add(&shard.nodes[0], *shard.slots.start()))
             .collect();
         cluster.adopt(&shards);
         // A shard that is down costs only its own locks, but a wrong password is worth knowing now.
-        let outcomes = join_all(greetings).await;
+        let outcomes = join_all(first_tries).await;
         let is_final = |outcome: &&Result<(), Error>| {
             matches!(outcome, Err(Error::Rejected(_) | Error::Invalid(_)))
         };

@@ -7,7 +7,7 @@ use redis::{Cmd, ConnectionInfo, PushInfo, Value};
 use tokio::sync::mpsc;
 
 use super::info::Info;
-pub(crate) use super::info::Roster;
+pub(crate) use super::info::ReplicaHistory;
 use super::node::Node;
 use super::route::Route;
 use super::{Dialer, Envelope, Mode, Notice, Settings, script, wire};

@@ -34,7 +34,7 @@ pub(super) struct Connection {
     requests: mpsc::UnboundedReceiver<Vec<Envelope>>,
     backlog: VecDeque<Envelope>,
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
-    strikes: u32,
+    timeouts: u32,
     redial_pause: Duration,
     /// When a failure was last logged, if nothing has been granted or renewed since.
     warned_at: Option<Instant>,
@@ -47,7 +47,7 @@ impl Connection {
             node,
             requests,
             backlog: VecDeque::new(),
-            strikes: 0,
+            timeouts: 0,
             redial_pause: REDIAL_PAUSE_MIN,
             warned_at: None,
         }
@@ -61,7 +61,7 @@ impl Connection {
             let dialed_at = Instant::now();
             let server = self.server.borrow_and_update().clone();
             let mut has_answered = false;
-            let greeting = async {
+            let handshake = async {
                 let session = Session::open(&node, &server).await?;
                 has_answered = true;
                 if report.is_some() {
@@ -70,10 +70,10 @@ impl Connection {
                 replication.start(&session).await.map(|()| session)
             };
             let session = tokio::select! {
-                session = dial::within(dial::CONNECT_TIMEOUT, &server, greeting) => session,
+                session = dial::within(dial::CONNECT_TIMEOUT, &server, handshake) => session,
                 Ok(()) = self.server.changed() => {
                     // What waited for this server may by now belong to another link.
-                    self.fail_backlog(&deposed(&server));
+                    self.fail_backlog(&no_longer_primary(&server));
                     continue;
                 }
             };
@@ -99,7 +99,7 @@ impl Connection {
                 continue;
             };
             replication.end_report();
-            if !self.rest(dialed_at + pause, &error).await {
+            if !self.wait_to_redial(dialed_at + pause, &error).await {
                 return;
             }
         }
@@ -107,7 +107,7 @@ impl Connection {
 
     /// After a failed dial: fails requests until `end`, then waits for a reason to dial again.
     /// False if the link has gone instead.
-    async fn rest(&mut self, end: Instant, error: &Error) -> bool {
+    async fn wait_to_redial(&mut self, end: Instant, error: &Error) -> bool {
         self.fail_backlog(error);
         // A request is never turned down for good by what an earlier dial found.
         let error = match error {
@@ -130,13 +130,13 @@ impl Connection {
         }
     }
 
-    /// Serves until the session breaks, or `deposition` ends it. False if the link has gone instead.
-    async fn serve(&mut self, session: &Session, deposition: impl Future<Output = Error>) -> bool {
+    /// Serves until the session breaks, or `demotion` ends it. False if the link has gone instead.
+    async fn serve(&mut self, session: &Session, demotion: impl Future<Output = Error>) -> bool {
         let mut replies = FuturesOrdered::new();
         let mut batches: VecDeque<Batch> = VecDeque::new();
         let (mut heard_at, mut patience) = (Instant::now(), PATIENCE);
         let alarm = sleep_until(heard_at);
-        tokio::pin!(alarm, deposition);
+        tokio::pin!(alarm, demotion);
 
         let error = loop {
             while let Some(batch) = self.next_batch(batches.len()) {
@@ -174,7 +174,7 @@ impl Connection {
                         if alarm.deadline().elapsed() > REDIAL_PAUSE_MIN {
                             heard_at = Instant::now();
                         } else {
-                            self.strikes = (self.strikes + 1).min(4);
+                            self.timeouts = (self.timeouts + 1).min(4);
                             break dial::silence(&session.server, patience);
                         }
                     }
@@ -183,8 +183,8 @@ impl Connection {
                 () = session.closed.notified() => {
                     break Error::Unavailable(format!("{} closed the connection", session.server.addr()));
                 }
-                Ok(()) = self.server.changed() => break deposed(&session.server),
-                error = &mut deposition => break error,
+                Ok(()) = self.server.changed() => break no_longer_primary(&session.server),
+                error = &mut demotion => break error,
             }
         };
         self.fail(
@@ -246,12 +246,12 @@ impl Connection {
             .max(Duration::from_millis(50) + session.round_trip * 3);
         // The batch may have a WAIT, or be behind one. Redis checks their timeouts ten times a second.
         let waiting = (wire::REPLICA_TIMEOUT + Duration::from_millis(100)) * batch.required.min(1);
-        patience * (1 << self.strikes) + waiting
+        patience * (1 << self.timeouts) + waiting
     }
 
     /// Says whether the server still is a primary.
     fn deliver(&mut self, batch: Batch, values: Vec<Value>) -> bool {
-        self.strikes = 0;
+        self.timeouts = 0;
         let outcome = batch.decode(&self.node, values);
         outcome.resends.into_iter().rev().for_each(|envelope| self.backlog.push_front(envelope));
         if outcome.has_failure {
@@ -305,6 +305,6 @@ impl Connection {
     }
 }
 
-fn deposed(server: &ConnectionInfo) -> Error {
+fn no_longer_primary(server: &ConnectionInfo) -> Error {
     Error::Unavailable(format!("{} is no longer the primary", server.addr()))
 }

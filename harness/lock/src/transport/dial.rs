@@ -17,7 +17,7 @@ use super::address::Address;
 use super::wire;
 use crate::Error;
 
-/// The time for opening a connection and greeting the server.
+/// The time for opening a connection and for its handshake.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many pipelines a connection takes at once.
 pub(super) const PIPELINES_MAX: usize = 32;

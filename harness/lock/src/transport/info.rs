@@ -98,7 +98,7 @@ impl Replica {
 
 /// What is remembered of a primary's replicas from one INFO to the next.
 #[derive(Default)]
-pub(crate) struct Roster {
+pub(crate) struct ReplicaHistory {
     /// When the latest INFO was sent, and what it came to.
     sent: Time,
     pub report: ReplicaReport,
@@ -108,7 +108,7 @@ pub(crate) struct Roster {
     mark: Option<(u64, Time)>,
 }
 
-impl Roster {
+impl ReplicaHistory {
     /// Takes the reply to an INFO that was `sent` then, unless a later one has overtaken it.
     pub fn update(&mut self, info: &Info, sent: Time) -> Option<ReplicaReport> {
         if sent < self.sent {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::Notify;
 
 use super::Settings;
-use super::info::{Info, Roster};
+use super::info::{Info, ReplicaHistory};
 use super::route::Route;
 use crate::protocol::{Replicas, Time};
 
@@ -22,7 +22,7 @@ pub(super) struct Node {
 
 pub(super) struct ReplicaState {
     pub count: Replicas,
-    pub history: Roster,
+    pub history: ReplicaHistory,
 }
 
 impl Node {
@@ -34,7 +34,7 @@ impl Node {
             fell_short: Notify::new(),
             replicas: Mutex::new(ReplicaState {
                 count: Replicas::new(settings.replicas),
-                history: Roster::default(),
+                history: ReplicaHistory::default(),
             }),
             settings,
         }

@@ -18,7 +18,7 @@ use crate::protocol::{Ballots, Mark, Reply, STRAGGLER_PAUSE};
 pub(crate) struct Quorum {
     links: Vec<Link>,
     ballots: Ballots,
-    dice: RandomState,
+    jitter_hasher: RandomState,
 }
 
 impl Quorum {
@@ -34,18 +34,18 @@ impl Quorum {
             )));
         }
         let start = |(number, server)| Link::start(number, Route::fixed(server), settings.clone());
-        let (links, mut greetings): (Vec<_>, FuturesUnordered<_>) =
+        let (links, mut first_tries): (Vec<_>, FuturesUnordered<_>) =
             nodes.into_iter().enumerate().map(start).unzip();
         let mut error = Error::Invalid("`Servers::Quorum` needs at least one node".into());
         let mut connected = 0;
         while connected <= links.len() / 2 {
-            match greetings.next().await {
+            match first_tries.next().await {
                 Some(Ok(())) => connected += 1,
                 Some(Err(cause)) => error = cause,
                 None => return Err(error),
             }
         }
-        Ok(Self { ballots: Ballots::new(links.len()), links, dice: RandomState::new() })
+        Ok(Self { ballots: Ballots::new(links.len()), links, jitter_hasher: RandomState::new() })
     }
 
     pub(super) fn links(&self) -> &[Link] {
@@ -70,7 +70,8 @@ impl Quorum {
         let (mut decisions, mut stragglers) = (Vec::new(), Vec::new());
         for (envelope, answer) in answers {
             let mark = Mark { ballot: envelope.ballot, resends: envelope.hops };
-            let jitter = || Duration::from_micros(1_000 + self.dice.hash_one(mark.ballot) % 20_000);
+            let jitter =
+                || Duration::from_micros(1_000 + self.jitter_hasher.hash_one(mark.ballot) % 20_000);
             let count =
                 self.ballots.count(node, mark, &envelope.request, answer.into_reply(), jitter);
             if let Some((mark, request)) = count.resend {

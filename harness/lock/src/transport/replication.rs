@@ -7,8 +7,8 @@ use std::time::Duration;
 use redis::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::authority::{Inquiry, Verdict};
-use super::info::{Info, KEEPING_UP, Roster};
+use super::authority::{AuthorityClient, Verdict};
+use super::info::{Info, KEEPING_UP, ReplicaHistory};
 use super::node::Node;
 use super::route::Authority;
 use super::session::Session;
@@ -22,7 +22,7 @@ const FIRST_ACKNOWLEDGEMENT_MS: u64 = 50;
 
 pub(super) struct Replication<'a> {
     node: &'a Node,
-    inquiry: Inquiry,
+    authority: AuthorityClient,
     /// That of the last server that answered INFO. It outlasts a session that is refused INFO, so
     /// that the next does not take the same server for a new one.
     run_id: Option<String>,
@@ -39,7 +39,7 @@ impl<'a> Replication<'a> {
     pub fn new(node: &'a Node) -> Self {
         Self {
             node,
-            inquiry: Inquiry::default(),
+            authority: AuthorityClient::default(),
             run_id: None,
             has_info: false,
             doubted_since: None,
@@ -99,10 +99,10 @@ impl<'a> Replication<'a> {
             }
             let shared =
                 shared.and_then(|text| text.strip_suffix(info.run_id())?.trim().parse().ok());
-            let (expected, may_fail_over) = self.inquiry.expect(self.node, session).await?;
+            let (expected, may_fail_over) = self.authority.expect(self.node, session).await?;
             let expected = expected.max(shared.unwrap_or(0));
             let mut replicas = self.node.replicas();
-            replicas.history = Roster::default();
+            replicas.history = ReplicaHistory::default();
             replicas.count.new_primary(info.report(), expected, may_fail_over);
             self.doubted_since = info.has_replicated().then_some(sent);
             self.run_id = Some(info.run_id().into());
@@ -196,7 +196,7 @@ impl<'a> Replication<'a> {
         }
         self.asked_at = asked;
         let run_id = self.run_id.as_deref().unwrap_or_default();
-        match self.inquiry.ask(self.node, session, run_id).await {
+        match self.authority.ask(self.node, session, run_id).await {
             Verdict::Primary(endorsement) => self.node.replicas().count.endorsed(endorsement),
             Verdict::Unknown => {}
             Verdict::Moved => {

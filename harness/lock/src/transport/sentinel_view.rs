@@ -13,7 +13,7 @@ use crate::Error;
 use crate::protocol::Time;
 
 /// Sentinels ping everything once a second, whatever `down-after-milliseconds` is. One that is cut
-/// off must miss its peers before it misses the replicas, or it would vouch for a deposed primary.
+/// off must miss its peers before it misses the replicas, or it would vouch for a former primary.
 const PEER_SILENCE_MS: u64 = 2000;
 const REPLICA_SILENCE_MS: u64 = 2500;
 const VIEW_LIFE: Duration = Duration::from_millis(1500);

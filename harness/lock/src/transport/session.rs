@@ -13,7 +13,7 @@ use super::script::{ACQUIRE, RELEASE, RENEW};
 use super::{Event, Notice, dial, keys, wire};
 use crate::Error;
 
-/// A greeting that took longer than this may have sat out a partition, which says nothing of the link.
+/// A handshake that took longer than this may have sat out a partition, which says nothing of the link.
 const ROUND_TRIP_MAX: Duration = Duration::from_millis(100);
 
 pub(super) struct Session {
@@ -43,14 +43,14 @@ impl Session {
             Self { connection, server: server.clone(), closed, round_trip: Duration::ZERO };
 
         // A script that this fails to load is sent whole when it is first needed.
-        let mut greeting = redis::pipe();
+        let mut handshake = redis::pipe();
         let floor = keys::common(keys::FLOOR, node.route.slot, &node.settings).concat();
         for script in [&ACQUIRE, &RELEASE, &RENEW] {
-            greeting.add_command(script.call(true, 0)).arg(1).arg(&floor).arg("load");
+            handshake.add_command(script.call(true, 0)).arg(1).arg(&floor).arg("load");
         }
-        greeting.cmd("SUBSCRIBE").arg(&node.inbox);
+        handshake.cmd("SUBSCRIBE").arg(&node.inbox);
         let began = Instant::now();
-        let values = session.exchange(greeting).await?;
+        let values = session.exchange(handshake).await?;
         session.round_trip = began.elapsed().min(ROUND_TRIP_MAX);
         match values.last() {
             Some(refusal @ Value::ServerError(_)) => Err(wire::refused("SUBSCRIBE", refusal)),

@@ -70,22 +70,22 @@ pub(super) async fn read(mut query: Query) -> (Query, Result<Vec<Shard>, Error>)
     (query, map)
 }
 
-fn parse_map(value: &Value, informant: &ConnectionInfo) -> Result<Vec<Shard>, Error> {
+fn parse_map(value: &Value, source: &ConnectionInfo) -> Result<Vec<Shard>, Error> {
     let ranges = value.as_sequence().ok_or_else(|| wire::unexpected(value))?;
     if ranges.is_empty() {
-        return Err(Error::Unavailable(format!("{} knows of no slots", informant.addr())));
+        return Err(Error::Unavailable(format!("{} knows of no slots", source.addr())));
     }
-    let shards: Option<_> = ranges.iter().map(|range| parse_shard(range, informant)).collect();
+    let shards: Option<_> = ranges.iter().map(|range| parse_shard(range, source)).collect();
     shards.ok_or_else(|| wire::unexpected(value))
 }
 
-fn parse_shard(range: &Value, informant: &ConnectionInfo) -> Option<Shard> {
+fn parse_shard(range: &Value, source: &ConnectionInfo) -> Option<Shard> {
     let number = |value: &Value| redis::from_redis_value_ref::<u16>(value).ok();
     let address = |node: &Value| {
         let [host, port, ..] = node.as_sequence()? else { return None };
         Some(
             Address { host: wire::text(host).unwrap_or_default(), port: number(port)? }
-                .or_host_of(informant),
+                .or_host_of(source),
         )
     };
     let [first, last, nodes @ ..] = range.as_sequence()? else { return None };

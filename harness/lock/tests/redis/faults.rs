@@ -216,7 +216,7 @@ async fn tokens_keep_rising_while_the_clock_is_behind_them() {
 }
 
 #[tokio::test]
-async fn the_floor_is_at_or_above_every_token_that_was_granted_or_passed_on() {
+async fn the_floor_is_at_or_above_every_token_that_was_granted_or_handed_off_locally() {
     let server = Server::start();
     let locks = server.client().await;
     let floor = || server.call::<u64>("GET lockstorm:floor:");
@@ -230,7 +230,7 @@ async fn the_floor_is_at_or_above_every_token_that_was_granted_or_passed_on() {
 }
 
 #[tokio::test]
-async fn a_clock_that_goes_back_does_not_repeat_tokens_that_a_dead_holder_may_have_passed_on() {
+async fn a_clock_that_goes_back_does_not_repeat_tokens_that_a_dead_holder_may_have_handed_off() {
     let server = Server::start();
     let locks = server.client().await;
     let reading = hold(&locks, "other").await.token() + 3_600_000_000;

@@ -1,4 +1,4 @@
-//! Who is served when: the queue, hand-offs, passing and batching.
+//! Who is served when: the queue, hand-offs through Redis, local hand-offs and batching.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -33,7 +33,7 @@ async fn a_waiter_that_was_just_heard_from_is_granted_the_lock_without_asking_ag
     let server = Server::start();
     let proxy = Proxy::to(&server).await;
     let locks = proxy.client(&server).await;
-    // A caller that came too late to be passed the lock joins the queue just before the release.
+    // A caller that came too late for a local hand-off joins the queue just before the release.
     // Only a server that stalls between the two makes it an offer.
     let mut fewest = usize::MAX;
     for _ in 0..10 {
@@ -75,16 +75,16 @@ async fn one_grant_serves_many_local_waiters_each_with_a_fresh_token_and_a_full_
     };
     let tokens = join_all((0..800).map(turn)).await;
     assert!(tokens.is_sorted_by(|earlier, later| earlier < later));
-    let passes = tokens.windows(2).filter(|pair| pair[1] == pair[0] + 1).count();
-    assert!(passes > 400 && proxy.count("acquire") < 400, "{passes} passes");
+    let hand_offs = tokens.windows(2).filter(|pair| pair[1] == pair[0] + 1).count();
+    assert!(hand_offs > 400 && proxy.count("acquire") < 400, "{hand_offs} local hand-offs");
 }
 
 #[tokio::test]
-async fn a_holder_that_passed_the_lock_on_is_still_told_that_redis_forgot_it() {
+async fn a_holder_that_handed_the_lock_off_locally_is_still_told_that_redis_forgot_it() {
     let server = Server::start();
     let (locks, rival) = (server.client().await, server.client().await);
-    // A grant is passed on only for 50 ms, which a busy machine can let go by.
-    let passed = async {
+    // A grant is handed off locally only for 50 ms, which a busy machine can let go by.
+    let handed_off = async {
         loop {
             let guard = hold(&rival, "job").await;
             let (first, second) = (wait_for(&locks, "job"), wait_for(&locks, "job"));
@@ -100,7 +100,7 @@ async fn a_holder_that_passed_the_lock_on_is_still_told_that_redis_forgot_it() {
             }
         }
     };
-    soon(passed).await;
+    soon(handed_off).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

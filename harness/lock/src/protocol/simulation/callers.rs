@@ -41,26 +41,26 @@ impl World<'_> {
         if now >= scenario.duration {
             return;
         }
-        let pause_max_ms = self.dice.pick(&[2, 30, 300]);
-        let pause = self.dice.ms(0..pause_max_ms);
+        let pause_max_ms = self.rng.pick(&[2, 30, 300]);
+        let pause = self.rng.ms(0..pause_max_ms);
         self.after(pause, Event::NewCaller);
-        let client = self.dice.below(self.clients.len());
+        let client = self.rng.below(self.clients.len());
         if self.callers.len() >= scenario.callers_max || self.clients[client].frozen.is_some() {
             return;
         }
-        let (caller, options) = (self.new_id(), self.dice.pick(&scenario.options));
-        let deadline = self.dice.pick(&scenario.waits).map(|wait| now + wait);
+        let (caller, options) = (self.new_id(), self.rng.pick(&scenario.options));
+        let deadline = self.rng.pick(&scenario.waits).map(|wait| now + wait);
         let waiter = Waiter { caller, options, since: now, deadline };
-        let is_unpolled = self.dice.percent(scenario.unpolled_percent);
-        let polled_from = now + if is_unpolled { self.dice.ms(0..10_000) } else { ms(0) };
+        let is_unpolled = self.rng.percent(scenario.unpolled_percent);
+        let polled_from = now + if is_unpolled { self.rng.ms(0..10_000) } else { ms(0) };
         let stage = Stage::Waiting;
         self.callers.insert(
             caller,
             Caller { client, waiter, stage, hold: None, joined_at: now, polled_from },
         );
-        if self.dice.percent(scenario.cancel_percent) {
-            let patience_ms = self.dice.pick(&[2, 500]);
-            let patience = self.dice.ms(0..patience_ms);
+        if self.rng.percent(scenario.cancel_percent) {
+            let patience_ms = self.rng.pick(&[2, 500]);
+            let patience = self.rng.ms(0..patience_ms);
             self.tell_after(patience, client, ClientEvent::Leave(caller));
         }
         self.tell(client, |state, context| state.join(context, waiter));
@@ -130,9 +130,9 @@ impl World<'_> {
             && !hold.is_lost
         {
             caller.stage = Stage::Inside;
-            let hold_max_ms = self.dice.pick(&self.scenario.holds_ms);
-            let hold = self.dice.ms(0..hold_max_ms);
-            if self.dice.percent(self.scenario.extend_percent) {
+            let hold_max_ms = self.rng.pick(&self.scenario.holds_ms);
+            let hold = self.rng.ms(0..hold_max_ms);
+            if self.rng.percent(self.scenario.extend_percent) {
                 self.tell_after(hold / 2, client, ClientEvent::Extend(id));
             }
             return self.tell_after(hold, client, ClientEvent::Leave(id));
@@ -159,7 +159,7 @@ impl World<'_> {
         if stage != Stage::Inside {
             self.checks.gave_up_at.insert(client, self.now);
         }
-        let awaited = stage == Stage::Inside && self.dice.percent(70);
+        let awaited = stage == Stage::Inside && self.rng.percent(70);
         if awaited {
             self.checks.unsettled.insert(caller, hold.map(|hold| hold.owner));
         }

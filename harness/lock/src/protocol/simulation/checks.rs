@@ -16,8 +16,8 @@ const WAITER_COST_MAX: Duration = ms(2000);
 const UNUSED_MAX: Duration = ms(2500);
 /// Redis cannot tell apart waits that began closer together than a request may take to reach it.
 const ORDER_MARGIN: Duration = ms(10);
-/// For how long a grant may be passed among local callers, and so by how much it may exceed a ttl.
-const PASSING_MAX: Duration = ms(50);
+/// For how long a grant may be handed off locally, and so by how much it may exceed a ttl.
+const LOCAL_HAND_OFF_MAX: Duration = ms(50);
 /// How late the engine may be.
 const LATENESS: Duration = ms(1);
 
@@ -110,14 +110,17 @@ impl World<'_> {
         let on_the_link = 2 * self.clients[caller.client].round_trip.max(ms(2));
         assert!(left + (ttl / 10).min(ms(250)) + on_the_link >= ttl, "{left:?} is left of {ttl:?}");
         assert!(
-            left <= ttl + PASSING_MAX + ms(1),
+            left <= ttl + LOCAL_HAND_OFF_MAX + ms(1),
             "a caller that asks for {ttl:?} inherits {left:?}"
         );
 
-        let passed_since = self.checks.last_grant.as_ref().filter(|(last, _)| last == owner);
-        let passed_since = passed_since.map(|(_, since)| *since);
-        if let Some(since) = passed_since {
-            assert!(now <= since + PASSING_MAX && left >= ttl, "a grant is passed on for too long");
+        let shared_since = self.checks.last_grant.as_ref().filter(|(last, _)| last == owner);
+        let shared_since = shared_since.map(|(_, since)| *since);
+        if let Some(since) = shared_since {
+            assert!(
+                now <= since + LOCAL_HAND_OFF_MAX && left >= ttl,
+                "a grant is handed off locally for too long"
+            );
         }
         let is_overtaken = |other: &&Caller| {
             let margin = if other.client == caller.client { ms(0) } else { ORDER_MARGIN };
@@ -133,18 +136,18 @@ impl World<'_> {
         let gave_up_at = self.checks.gave_up_at.get(&caller.client);
         let is_excused = gave_up_at.is_some_and(|time| now < *time + ORDER_MARGIN);
         if self.scenario.is_ordered && overtakes && !is_excused {
-            let was_waiting = passed_since.is_some_and(|since| caller.waiter.since <= since);
+            let was_waiting = shared_since.is_some_and(|since| caller.waiter.since <= since);
             assert!(was_waiting, "{caller:?} overtakes {overtaken:?}");
         }
 
-        self.checks.last_grant = Some((owner.into(), passed_since.unwrap_or(now)));
+        self.checks.last_grant = Some((owner.into(), shared_since.unwrap_or(now)));
         let has_rivals = self.callers.values().any(|other| other.client != caller.client);
         let is_unreplicated = self.clients[caller.client].links[0].replicas.is_unreplicated(now);
         let is_split = self.nodes.all.iter().any(|node| node.is_cut_off || node.is_down);
         let kinds = [
             (true, "entries"),
             (has_rivals, "contended entries"),
-            (passed_since.is_some(), "passes"),
+            (shared_since.is_some(), "local hand-offs"),
             (overtakes, "overtakings"),
             (is_unreplicated, "entries without a replica"),
             (is_split, "entries with a node away"),

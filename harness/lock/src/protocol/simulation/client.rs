@@ -166,7 +166,7 @@ impl World<'_> {
         if let Some(ballots) = &mut self.clients[client].ballots
             && let Some(reply) = decision.take()
         {
-            let jitter = self.dice.ms(1..21);
+            let jitter = self.rng.ms(1..21);
             let count = ballots.count(link, mark, &request, reply, || jitter);
             decision = count.decision;
             if let Some((mark, request)) = count.resend {
@@ -196,7 +196,7 @@ impl World<'_> {
         let Client { state, context, .. } = &mut self.clients[client];
         context.now = self.now;
         news(state, context);
-        let turn = self.dice.time(Duration::ZERO..TURN_MAX);
+        let turn = self.rng.time(Duration::ZERO..TURN_MAX);
         self.poll_at(client, self.now + turn);
         self.apply_effects(client);
     }

@@ -65,7 +65,7 @@ impl World<'_> {
         if self.now >= self.scenario.duration || self.scenario.faults.is_empty() {
             return;
         }
-        let fault = self.dice.pick(&self.scenario.faults);
+        let fault = self.rng.pick(&self.scenario.faults);
         let plan = self.plan(fault);
         // A fault that does not fit the moment is tried again soon.
         let ends = plan.iter().map(|(delay, _)| *delay + REST).max().unwrap_or(ms(17));
@@ -74,7 +74,7 @@ impl World<'_> {
     }
 
     fn plan(&mut self, fault: Fault) -> Vec<(Duration, Change)> {
-        let (start, lasts, primary) = (Duration::ZERO, self.dice.ms(200..9000), self.nodes.primary);
+        let (start, lasts, primary) = (Duration::ZERO, self.rng.ms(200..9000), self.nodes.primary);
         let replicas: Vec<_> = self.nodes.replicas(primary).map(|(replica, _)| replica).collect();
         match fault {
             Fault::BrokenConnections => {
@@ -83,14 +83,14 @@ impl World<'_> {
             }
             Fault::AbsentClient => {
                 let (client, lasts) =
-                    (self.dice.below(self.clients.len()), lasts / self.dice.pick(&[1, 4, 20]));
+                    (self.rng.below(self.clients.len()), lasts / self.rng.pick(&[1, 4, 20]));
                 self.checks.outage_until = self.now + lasts + RECOVERY;
                 self.absence(client, lasts).into()
             }
             Fault::AbsentWaiters => {
                 let waiters: Vec<_> =
                     (0..self.clients.len()).filter(|one| self.only_waits(*one)).collect();
-                let count = self.dice.pick(&[1, 2]);
+                let count = self.rng.pick(&[1, 2]);
                 waiters
                     .into_iter()
                     .take(count)
@@ -103,12 +103,12 @@ impl World<'_> {
                 spare.map_or(Vec::new(), |spare| self.sync(spare, start).into())
             }
             Fault::ReplicaLeaves => {
-                let replica = self.dice.pick(&replicas);
+                let replica = self.rng.pick(&replicas);
                 let absence = [(start, Change::Stop(replica)), (lasts, Change::Start(replica))];
                 [absence, self.sync(replica, lasts)].concat()
             }
             Fault::ReplicasStall => {
-                let stalled = &replicas[self.dice.below(replicas.len())..];
+                let stalled = &replicas[self.rng.below(replicas.len())..];
                 if stalled.len() == replicas.len() {
                     self.checks.stall_until = self.now + lasts;
                 }
@@ -124,7 +124,7 @@ impl World<'_> {
                 [self.failover(start), self.sync(primary, ms(2000) + lasts).into()].concat()
             }
             Fault::DepartureThenFailover => {
-                let (replica, promoted) = (self.dice.pick(&replicas), self.dice.ms(2000..4000));
+                let (replica, promoted) = (self.rng.pick(&replicas), self.rng.ms(2000..4000));
                 let back = promoted + ms(2000) + lasts;
                 let absence = [(start, Change::Stop(replica)), (back, Change::Start(replica))];
                 let repairs = [absence, self.sync(replica, back), self.sync(primary, back)];
@@ -138,8 +138,8 @@ impl World<'_> {
             }
             Fault::SplitBrain => self.split_brain(&replicas, ms(6000) + lasts),
             Fault::MinorityStops => {
-                let (count, first) = (self.nodes.all.len(), self.dice.below(self.nodes.all.len()));
-                let stopped = (0..=self.dice.below(count / 2)).map(|step| (first + step) % count);
+                let (count, first) = (self.nodes.all.len(), self.rng.below(self.nodes.all.len()));
+                let stopped = (0..=self.rng.below(count / 2)).map(|step| (first + step) % count);
                 stopped
                     .flat_map(|node| [(start, Change::Stop(node)), (lasts, Change::Start(node))])
                     .collect()
@@ -148,7 +148,7 @@ impl World<'_> {
                 self.checks.outage_until = self.now + lasts + RECOVERY;
                 let nodes = (0..self.nodes.all.len()).map(Change::CutOffNode);
                 let cuts = nodes.chain((0..self.clients.len()).map(Change::CutOffClient));
-                let cuts = cuts.filter(|_| self.dice.percent(40)).map(|change| (start, change));
+                let cuts = cuts.filter(|_| self.rng.percent(40)).map(|change| (start, change));
                 cuts.chain([(lasts, Change::Heal)]).collect()
             }
         }
@@ -163,14 +163,14 @@ impl World<'_> {
     }
 
     fn absence(&mut self, client: usize, lasts: Duration) -> [(Duration, Change); 2] {
-        match self.dice.percent(65) {
+        match self.rng.percent(65) {
             true => [(Duration::ZERO, Change::Freeze(client)), (lasts, Change::Thaw(client))],
             false => [(Duration::ZERO, Change::CutOffClient(client)), (lasts, Change::Heal)],
         }
     }
 
     fn sync(&mut self, node: usize, start: Duration) -> [(Duration, Change); 2] {
-        let ends = start + self.dice.ms(10..4000);
+        let ends = start + self.rng.ms(10..4000);
         [
             (start, Change::Follow(node, Stream::Syncing)),
             (ends, Change::Follow(node, Stream::Flowing)),
@@ -180,31 +180,30 @@ impl World<'_> {
     fn failover(&mut self, start: Duration) -> Vec<(Duration, Change)> {
         let news = (0..self.clients.len()).map(Change::Name).chain([Change::Reconfigure]);
         let mut plan = vec![(start, Change::Promote)];
-        plan.extend(news.map(|change| (start + self.dice.time(ms(1)..NEWS_MAX), change)));
+        plan.extend(news.map(|change| (start + self.rng.time(ms(1)..NEWS_MAX), change)));
         self.checks.outage_until = self.now + start + NEWS_MAX;
         plan
     }
 
     fn crash(&mut self, start: Duration) -> Vec<(Duration, Change)> {
-        let (noticed, back) = (start + self.dice.ms(500..4000), start + self.dice.ms(6000..15_000));
+        let (noticed, back) = (start + self.rng.ms(500..4000), start + self.rng.ms(6000..15_000));
         let primary = self.nodes.primary;
         let absence = vec![(start, Change::Stop(primary)), (back, Change::Start(primary))];
         [absence, self.failover(noticed), self.sync(primary, back).into()].concat()
     }
 
     fn split_brain(&mut self, replicas: &[usize], lasts: Duration) -> Vec<(Duration, Change)> {
-        let noticed = self.dice.ms(500..4000);
+        let noticed = self.rng.ms(500..4000);
         let mut plan = self.failover(noticed);
-        let nodes =
-            [&[self.nodes.primary], &replicas[1..=self.dice.below(replicas.len())]].concat();
+        let nodes = [&[self.nodes.primary], &replicas[1..=self.rng.below(replicas.len())]].concat();
         for node in nodes {
             plan.push((Duration::ZERO, Change::CutOffNode(node)));
-            let demoted = lasts + self.dice.time(ms(1)..NEWS_MAX);
+            let demoted = lasts + self.rng.time(ms(1)..NEWS_MAX);
             plan.extend(self.sync(node, demoted));
         }
         for client in 0..self.clients.len() / 2 {
             plan.push((Duration::ZERO, Change::CutOffClient(client)));
-            plan.push((lasts + self.dice.time(ms(1)..NEWS_MAX), Change::Name(client)));
+            plan.push((lasts + self.rng.time(ms(1)..NEWS_MAX), Change::Name(client)));
         }
         plan.push((lasts, Change::Heal));
         self.checks.outage_until = self.now + lasts + NEWS_MAX;

@@ -14,7 +14,7 @@ use crate::Error;
 use crate::protocol::{
     Endorsement, Execution, Mark, Operation, ReplicaReport, Replicas, Reply, Request, Time,
 };
-use crate::transport::codec::{Codec, Roster};
+use crate::transport::codec::{Codec, ReplicaHistory};
 
 const REDIAL_PAUSE: Duration = ms(25);
 const CONNECT_TIMEOUT: Duration = ms(1000);
@@ -46,7 +46,7 @@ pub(super) struct Link {
     dial_ends: Option<Time>,
     /// The node of the last connection, and what it has said of its replicas.
     known: Option<usize>,
-    roster: Roster,
+    history: ReplicaHistory,
     look_at: Option<Time>,
     doubts_address: bool,
 }
@@ -159,7 +159,7 @@ impl World<'_> {
     pub fn dial(&mut self, client: usize, link: usize) {
         let Link { named, dial_ends: None, .. } = *self.link(client, link) else { return };
         let takes = match self.reaches(client, named) {
-            true => self.dice.time(ms(2)..REDIAL_PAUSE),
+            true => self.rng.time(ms(2)..REDIAL_PAUSE),
             false => CONNECT_TIMEOUT,
         };
         self.link(client, link).dial_ends = Some(self.now + takes);
@@ -186,9 +186,9 @@ impl World<'_> {
         let connection = Some(self.connect(client, link, place));
         let state = self.link(client, link);
         if is_new {
-            state.roster = Roster::default();
+            state.history = ReplicaHistory::default();
         }
-        let report = state.roster.update(&info, now).expect("it is the latest");
+        let report = state.history.update(&info, now).expect("it is the latest");
         if is_new {
             state.replicas.new_primary(report, expected, may_fail_over);
         }
@@ -217,7 +217,7 @@ impl World<'_> {
         }
         if let Some(text) = answer.info {
             let state = self.link(client, link);
-            let report = state.roster.update(&Codec::decode_info(&text), batch.sent);
+            let report = state.history.update(&Codec::decode_info(&text), batch.sent);
             let report = report.expect("answers come in order");
             state.replicas.reported(now, report);
             self.seek_endorsement(client, link, report, batch.sent);

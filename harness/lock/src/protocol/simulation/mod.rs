@@ -11,11 +11,11 @@
 mod callers;
 mod checks;
 mod client;
-pub(crate) mod dice;
 mod faults;
 mod link;
 mod network;
 mod nodes;
+pub(crate) mod rng;
 mod scenario;
 pub(crate) mod server;
 mod tests;

@@ -45,7 +45,7 @@ pub(super) struct Connection {
 
 impl World<'_> {
     pub fn latency(&mut self) -> Duration {
-        self.dice.time(LATENCY_MAX / 20..LATENCY_MAX)
+        self.rng.time(LATENCY_MAX / 20..LATENCY_MAX)
     }
 
     pub fn reaches(&self, client: usize, node: usize) -> bool {
@@ -66,7 +66,7 @@ impl World<'_> {
         let arrives = upstream.back().map_or(arrives, |(earlier, _)| arrives.max(*earlier));
         upstream.push_back((arrives, batch));
         self.after(arrives - self.now, Event::Serve(number));
-        if self.is_lossy && self.dice.percent(15) {
+        if self.is_lossy && self.rng.percent(15) {
             let delay = self.latency() + self.latency();
             self.tell_after(delay, client, ClientEvent::Closed { link, connection: number });
         }
@@ -75,10 +75,10 @@ impl World<'_> {
     /// The client has given a connection up. What it had sent is lost, or arrives much later.
     pub fn abandon(&mut self, number: usize) {
         let Connection { client, node, .. } = self.connections[number];
-        let (is_heard, delay) = (self.reaches(client, node), self.dice.ms(0..1500));
+        let (is_heard, delay) = (self.reaches(client, node), self.rng.ms(0..1500));
         let connection = &mut self.connections[number];
         connection.is_subscribed &= !is_heard;
-        if connection.upstream.is_empty() || connection.waiting.is_some() || self.dice.percent(40) {
+        if connection.upstream.is_empty() || connection.waiting.is_some() || self.rng.percent(40) {
             return connection.upstream.clear();
         }
         connection.upstream.iter_mut().for_each(|(arrives, _)| *arrives = self.now + delay);

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::dice::Dice;
 use super::ms;
+use super::rng::SeededRng;
 use super::scenario::Topology;
 use super::server::{Server, ServerTime};
 use crate::protocol::Time;
@@ -73,7 +73,7 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(topology: Topology, dice: &mut Dice) -> Self {
+    pub fn new(topology: Topology, rng: &mut SeededRng) -> Self {
         let is_quorum = matches!(topology, Topology::Quorum { .. });
         let roles = match topology {
             Topology::Quorum { nodes } => vec![Role::Primary; nodes],
@@ -90,7 +90,7 @@ impl Nodes {
             is_cut_off: false,
             left_at: Time::ZERO,
             // A quorum's tokens must rise although its clocks disagree.
-            epoch: ms(1_000_000_000) + if is_quorum { dice.ms(0..60_000) } else { ms(0) },
+            epoch: ms(1_000_000_000) + if is_quorum { rng.ms(0..60_000) } else { ms(0) },
         };
         Self {
             all: roles.into_iter().map(node).collect(),

@@ -16,7 +16,7 @@ const REPLICATED: [Topology; 4] = [
 const QUORUMS: [Topology; 2] = [Quorum { nodes: 3 }, Quorum { nodes: 5 }];
 
 /// Short leases that run out, and callers that give up, extend or hang.
-fn unruly() -> Scenario {
+fn erratic_callers() -> Scenario {
     Scenario {
         options: vec![
             Options::lease(ms(200)),
@@ -37,7 +37,7 @@ fn unruly() -> Scenario {
 }
 
 #[test]
-fn callers_are_served_in_order_but_for_passing() {
+fn callers_are_served_in_order_but_for_local_hand_offs() {
     let scenario = Scenario {
         topologies: vec![LONE, REPLICATED[0]],
         duration: ms(10_000),
@@ -112,14 +112,14 @@ fn an_unpolled_caller_with_a_short_cap_does_not_keep_a_long_lease() {
 
 #[test]
 fn nobody_inherits_the_lease_of_a_caller_that_gave_up() {
-    let scenario = Scenario { unpolled_percent: 0, gap_max: ms(100), ..unruly() };
-    scenario.run(&[("refusals", 200), ("losses", 25), ("extensions", 50), ("passes", 20)]);
+    let scenario = Scenario { unpolled_percent: 0, gap_max: ms(100), ..erratic_callers() };
+    scenario.run(&[("refusals", 200), ("losses", 25), ("extensions", 50), ("local hand-offs", 20)]);
 }
 
 #[test]
 fn promises_are_kept_whatever_the_network_does() {
     let faults = vec![Fault::BrokenConnections, Fault::AbsentClient];
-    let scenario = Scenario { topologies: vec![LONE, REPLICATED[1]], faults, ..unruly() };
+    let scenario = Scenario { topologies: vec![LONE, REPLICATED[1]], faults, ..erratic_callers() };
     scenario.run(&[("resent releases", 30), ("withdrawn acquires", 10), ("freezes", 8)]);
 }
 
@@ -188,7 +188,7 @@ fn a_replica_that_takes_over_after_a_stall_has_every_grant() {
 #[test]
 fn a_split_brain_gives_no_second_holder() {
     let (topologies, faults) = (REPLICATED[..2].into(), vec![Fault::SplitBrain]);
-    let scenario = Scenario { topologies, faults, gap_max: ms(5000), ..unruly() };
+    let scenario = Scenario { topologies, faults, gap_max: ms(5000), ..erratic_callers() };
     scenario.run(&[("refused endorsements", 100), ("entries with a node away", 100)]);
 }
 
@@ -208,6 +208,6 @@ fn a_quorum_goes_on_without_a_minority() {
 fn a_quorum_keeps_its_promises_whatever_the_network_does() {
     let faults = vec![Fault::Partition, Fault::BrokenConnections, Fault::AbsentClient];
     let scenario =
-        Scenario { topologies: QUORUMS.into(), duration: ms(20_000), faults, ..unruly() };
+        Scenario { topologies: QUORUMS.into(), duration: ms(20_000), faults, ..erratic_callers() };
     scenario.run(&[("partitions", 4), ("withdrawn acquires", 40), ("losses", 30)]);
 }

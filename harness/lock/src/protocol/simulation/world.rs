@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::callers::Caller;
 use super::checks::Checks;
 use super::client::{Client, ClientEvent};
-use super::dice::Dice;
 use super::faults::Change;
 use super::ms;
 use super::network::Connection;
 use super::nodes::Nodes;
+use super::rng::SeededRng;
 use super::scenario::{Scenario, Topology};
 use crate::protocol::{CallerId, Time};
 
@@ -35,7 +35,7 @@ pub(super) struct World<'a> {
     pub scenario: &'a Scenario,
     pub topology: Topology,
     pub now: Time,
-    pub dice: Dice,
+    pub rng: SeededRng,
     pub nodes: Nodes,
     pub connections: Vec<Connection>,
     pub clients: Vec<Client>,
@@ -51,13 +51,13 @@ pub(super) struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(scenario: &'a Scenario, topology: Topology, seed: u64) -> Self {
-        let mut dice = Dice::new(seed);
+        let mut rng = SeededRng::new(seed);
         Self {
             scenario,
             topology,
             now: Time::ZERO,
-            nodes: Nodes::new(topology, &mut dice),
-            dice,
+            nodes: Nodes::new(topology, &mut rng),
+            rng,
             connections: Vec::new(),
             clients: (0..scenario.clients).map(|_| Client::new(topology)).collect(),
             callers: BTreeMap::new(),

@@ -1,7 +1,7 @@
-//! Passing, or local hand-off: one grant serves, in turn, the callers that were waiting for it.
+//! Local hand-off: one grant serves, in turn, the callers that were waiting for it.
 //!
-//! A caller that has passed the lock on has not talked to Redis, so its release waits until some
-//! later request shows that the claim still held the lock.
+//! A caller that has handed the lock off locally has not talked to Redis, so its release waits until
+//! some later request shows that the claim still held the lock.
 
 use std::time::Duration;
 
@@ -10,32 +10,32 @@ use super::{CallerId, Context, Effect, Time};
 /// The most holders that one grant serves.
 pub(super) const TOKENS_MAX: usize = 256;
 
-/// What a grant for several callers adds to their ttl. It is passed on only while that lasts, so
-/// that each of them has a full lease.
+/// What a grant for several callers adds to their ttl. It is handed off only while that lasts,
+/// so that each of them has a full lease.
 pub(super) fn padding(ttl: Duration) -> Duration {
     Duration::from_millis((ttl.as_millis() as u64 / 10).min(50))
 }
 
 #[derive(Debug)]
-pub(super) struct Passing {
-    passes_left: usize,
+pub(super) struct LocalHandOff {
+    hand_offs_left: usize,
     /// Releases that await proof that the claim outlasted their holds, and when each hold ended.
     unproven: Vec<(CallerId, Time)>,
 }
 
-impl Passing {
+impl LocalHandOff {
     pub fn new(waiting: usize) -> Self {
-        Self { passes_left: waiting, unproven: Vec::new() }
+        Self { hand_offs_left: waiting, unproven: Vec::new() }
     }
 
     /// The lease is in doubt or was extended, so nobody else may have it.
     pub fn stop(&mut self) {
-        self.passes_left = 0;
+        self.hand_offs_left = 0;
     }
 
     /// Says whether one more caller may be served, and if so counts it.
     pub fn admit(&mut self) -> bool {
-        self.passes_left.checked_sub(1).map(|left| self.passes_left = left).is_some()
+        self.hand_offs_left.checked_sub(1).map(|left| self.hand_offs_left = left).is_some()
     }
 
     pub fn await_proof(&mut self, call: CallerId, now: Time) {
