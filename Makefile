@@ -18,6 +18,12 @@ test-peers: redis
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" harness/lock/tests/with-redisson.sh
 	harness/lock/tests/upgrade/run.sh
 
+.PHONY: docs
+
+# Writes the manual's reference tables from the declarations.
+docs:
+	LOCKSTORM_WRITE_DOCS=1 cargo test --locked -p lockstorm-model --lib manual::
+
 .PHONY: bench
 
 # About 20 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use lockstorm_lock::{Locks, Options};
+use lockstorm_model::scenario::DriverName;
 
 use crate::support::own_redis::OwnRedis;
 use crate::table::Target::AtMost;
@@ -66,7 +67,7 @@ async fn native(plan: Plan, count: u64) -> Cost {
 fn redisson(plan: Plan, count: u64) -> Cost {
     let (server, url) = cycles::redis();
     // The driver's command, with our class in place of its own.
-    let mut words = lockstorm_drivers::peers::command("redisson", None).unwrap();
+    let mut words = lockstorm_drivers::peer(DriverName::Redisson).unwrap().command(None).unwrap();
     *words.last_mut().unwrap() =
         concat!(env!("CARGO_MANIFEST_DIR"), "/harness/bench/Held.java").into();
     words.extend([url, count.to_string(), TTL.as_millis().to_string()]);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
-use lockstorm_drivers::peers::PEERS;
+use lockstorm_drivers::all_peers;
 use lockstorm_proxy::INSTALL_TOXIPROXY_FEATURE;
 use lockstorm_system::tool::Tool;
 use lockstorm_testbed::{self as testbed, INSTALL_FAKETIME, INSTALL_SERVER, SERVER};
@@ -49,10 +49,10 @@ pub async fn survey(redis_server: Option<&Path>) -> Vec<Feature> {
     let server = Feature::new("server", unlocks, INSTALL_SERVER, vec![server]);
     let mut features = vec![Feature { required: true, ..server }];
 
-    for peer in &PEERS {
+    for peer in all_peers() {
         let parts = join_all(peer.toolchain.tools.iter().map(Part::on_path)).await;
         let unlocks = format!("the driver `{}`, with {}", peer.name, peer.toolchain.name);
-        features.push(Feature::new(peer.name, &unlocks, peer.toolchain.install, parts));
+        features.push(Feature::new(peer.name.name(), &unlocks, peer.toolchain.install, parts));
     }
 
     let library = testbed::faketime_library().ok();

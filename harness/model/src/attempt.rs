@@ -5,13 +5,17 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::history::{Client, Event, Key, Note, Step};
-use crate::scenario::Load;
+use crate::settings::Load;
 use crate::time::{Nanos, Window};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Acquired,
     Refused,
@@ -19,22 +23,12 @@ pub enum Outcome {
     Error,
 }
 
-impl Outcome {
-    pub const ALL: [Self; 4] = [Self::Acquired, Self::Refused, Self::Cancelled, Self::Error];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Acquired => "acquired",
-            Self::Refused => "refused",
-            Self::Cancelled => "cancelled",
-            Self::Error => "error",
-        }
-    }
-}
-
 /// How a hold ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Ending {
     /// The only ending that writes to the resource.
     Finished,
@@ -45,7 +39,8 @@ pub enum Ending {
 }
 
 /// What came of a hold's release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Release {
     Clean,
     NotOwner,
@@ -127,19 +122,16 @@ impl Attempt {
 /// The latest attempt of every client.
 pub struct Attempts {
     latest: Vec<Attempt>,
-    clients_per_worker: usize,
+    load: Load,
     entries: u64,
 }
 
 impl Attempts {
     pub fn new(load: &Load) -> Self {
-        let idle = |client: usize| Attempt {
-            client: client as Client,
-            worker: client / load.clients,
-            ..Attempt::default()
-        };
-        let latest = (0..load.total_clients()).map(idle).collect();
-        Self { latest, clients_per_worker: load.clients, entries: 0 }
+        let idle =
+            |(client, worker)| Attempt { client: client as Client, worker, ..Attempt::default() };
+        let latest = load.workers_of_clients().enumerate().map(idle).collect();
+        Self { latest, load: load.clone(), entries: 0 }
     }
 
     pub fn all(&self) -> &[Attempt] {
@@ -172,8 +164,7 @@ impl Attempts {
     }
 
     fn clients_of(&self, worker: usize) -> Range<usize> {
-        let first = worker.saturating_mul(self.clients_per_worker);
-        first..first.saturating_add(self.clients_per_worker)
+        self.load.clients_of(worker.min(self.load.workers))
     }
 
     fn step(&mut self, at: Nanos, client: Client, step: Step) -> Result<Option<Change>, String> {

@@ -1,10 +1,11 @@
-//! The gate: from violations, figures and doubts to a verdict.
+//! The gate: from violations, figures and gaps in the evidence to a verdict.
 //!
-//! An unexpected violation fails a run whatever else went wrong. Short of that, any doubt about the
+//! An unexpected violation fails a run whatever else went wrong. Short of that, any gap in the
 //! evidence makes it inconclusive, and only a run without one is held to the rest of its gate.
 
-use crate::check::{Cause, Checker, Coverage};
-use crate::invariant::Invariant;
+use crate::cause::Cause;
+use crate::check::Checker;
+use crate::invariant::{Coverage, Invariant};
 use crate::result::{
     Figures, InvariantResult, Stance, Status, ThresholdResult, Untested, VariantResult, Verdict,
 };
@@ -12,17 +13,18 @@ use crate::scenario::{Figure, Gate, Quantile, Threshold, Timing};
 use crate::time::show_millis;
 
 /// Judges what was found. The caller adds the evidence and the setting.
-pub fn decide(
+pub(crate) fn decide(
     name: String,
     gate: &Gate,
     checker: &Checker,
     figures: Figures,
-    mut doubts: Vec<String>,
+    mut inconclusive_reasons: Vec<String>,
 ) -> VariantResult {
-    let invariants = Invariant::ALL.map(|invariant| invariant_result(invariant, gate, checker));
+    let invariants = Invariant::all().map(|invariant| invariant_result(invariant, gate, checker));
+    let invariants: Vec<_> = invariants.collect();
     let (mut unexpected, mut unmet) = (Vec::new(), Vec::new());
     if figures.acquired == 0 {
-        doubts.push("Nothing was acquired, so nothing was shown.".into());
+        inconclusive_reasons.push("Nothing was acquired, so nothing was shown.".into());
     }
     for InvariantResult { name, status, stance, count, causes } in &invariants {
         let times = if *count == 1 { "once".into() } else { format!("{count} times") };
@@ -30,7 +32,7 @@ pub fn decide(
             (Stance::Required | Stance::ExpectViolated, Status::Violated)
                 if causes.keys().eq([&Cause::MachineStalled]) =>
             {
-                doubts.push(format!(
+                inconclusive_reasons.push(format!(
                     "{name} was violated {times}, but only while the whole machine stalled. \
                      Run it again on a quieter machine."
                 ));
@@ -40,7 +42,7 @@ pub fn decide(
             }
             (Stance::ExpectViolated, Status::Held) => unmet.push(unmet_expectation(*name)),
             (Stance::ExpectViolated, Status::NotApplicable) => {
-                doubts.push(untested_expectation(*name))
+                inconclusive_reasons.push(untested_expectation(*name))
             }
             _ => {}
         }
@@ -50,7 +52,7 @@ pub fn decide(
         let text = &threshold.text;
         let (value, met) = (figures.get(threshold.figure), figures.meets(threshold));
         match value {
-            None => doubts.push(format!("The threshold `{text}` has no samples.")),
+            None => inconclusive_reasons.push(format!("The threshold `{text}` has no samples.")),
             Some(value) if met == Some(false) => {
                 unmet.push(format!(
                     "The threshold `{text}` was missed: {}.",
@@ -62,20 +64,20 @@ pub fn decide(
         thresholds.push(ThresholdResult { threshold: text.clone(), value, met });
     }
 
-    let verdict = match (unexpected.is_empty(), doubts.is_empty(), unmet.is_empty()) {
+    let verdict = match (unexpected.is_empty(), inconclusive_reasons.is_empty(), unmet.is_empty()) {
         (false, _, _) | (_, true, false) => Verdict::Fail,
         (true, false, _) => Verdict::Inconclusive,
         (true, true, true) => Verdict::Pass,
     };
     VariantResult {
         verdict,
-        reasons: [unexpected, doubts, unmet].concat(),
+        reasons: [unexpected, inconclusive_reasons, unmet].concat(),
         untested: untested(gate, checker, &figures),
         figures,
         thresholds,
         ..VariantResult::unjudged(name, String::new())
     }
-    .with_invariants(invariants.into())
+    .with_invariants(invariants)
 }
 
 /// The reason given when an invariant in `expect_violated` held.
@@ -89,8 +91,8 @@ pub fn untested_expectation(name: Invariant) -> String {
 }
 
 fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> {
-    let is_unbroken = |name: &Invariant| checker.findings().count(*name) == 0;
-    let unbroken = Invariant::ALL.into_iter().filter(is_unbroken);
+    let is_unbroken = |name: &Invariant| checker.violations().count(*name) == 0;
+    let unbroken = Invariant::all().filter(is_unbroken);
     let mut parts: Vec<_> = unbroken.map(|name| (name.name(), checker.coverage(name))).collect();
     if checker.coverage(Invariant::MutualExclusion) == Coverage::Tested {
         parts.push((Untested::BETWEEN_PROCESSES, checker.between_workers()));
@@ -104,7 +106,7 @@ fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> 
         *figure == Figure::Timing(Timing::Wait, Quantile::P99)
             || gate.thresholds.iter().any(|threshold| threshold.figure == *figure)
     };
-    let of_percentiles = Figure::ALL.into_iter().filter(is_read).filter_map(|figure| {
+    let of_percentiles = Figure::all().filter(is_read).filter_map(|figure| {
         let Figure::Timing(timing, quantile) = figure else { return None };
         let needed = quantile.samples_needed();
         (figures.get(figure).is_some() && figures.has_too_few_samples(timing, quantile)).then(
@@ -120,7 +122,7 @@ fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> 
 }
 
 fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> InvariantResult {
-    let count = checker.findings().count(name);
+    let count = checker.violations().count(name);
     let status = match count {
         1.. => Status::Violated,
         0 if checker.coverage(name) == Coverage::Tested => Status::Held,
@@ -133,7 +135,7 @@ fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> Invarian
     } else {
         Stance::Required
     };
-    InvariantResult { name, status, stance, count, causes: checker.findings().causes(name) }
+    InvariantResult { name, status, stance, count, causes: checker.violations().causes(name) }
 }
 
 fn show(threshold: &Threshold, value: f64) -> String {

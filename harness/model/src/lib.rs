@@ -1,36 +1,46 @@
 //! The pure half of lockstorm: nothing here has a clock, a socket or a runtime.
 //!
-//! - [`scenario`] reads what to run, and [`schedule`] draws its jobs from a seed.
-//! - [`history`] is what happened: the only thing that running and judging share.
-//! - [`attempt`] follows each client through a history.
-//! - [`check`] and [`stats`] fold attempts into violations and figures.
-//! - `evidence` puts violations into words.
+//! - [`scenario`] is what to run. Its tables are declared in `settings` and `fault`, with the help of
+//!   `format`. [`schedule`] draws its jobs from a seed.
+//! - [`history`] is what happened: the only thing that running and judging share. [`attempt`] follows each
+//!   client through it, and the `timeline` has what went on around them.
+//! - Each [`invariant`] has a check, which finds violations and gives each a [`cause`]. `check` runs them
+//!   all, and [`stats`] has the figures.
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
-//! - [`shard`] divides a load among hosts, and [`fleet`] merges their histories into one.
-//! - [`repeat`] sums up a variant's repetitions, with the intervals of [`estimate`].
-//! - [`compare`] holds one run's repetitions against another's.
-//! - [`explore`] draws fault schedules, tells a lock's flaws from a lease's limits, and shrinks them.
+//!   [`live`] is how an output looks on meanwhile.
+//! - [`log`] judges a user's own log, and [`shards`] a run from several hosts.
+//! - [`repeat`] sums up a variant's repetitions, and [`compare`] holds them against another run's.
+//! - [`explore`] searches for faults. A [`diagnosis`] tells a lock's flaws from a lease's limits.
 
 pub mod attempt;
-pub mod check;
+mod by_key;
+pub mod cause;
+mod check;
 pub mod compare;
+pub mod diagnosis;
 pub mod estimate;
-mod evidence;
 pub mod explore;
-pub mod fleet;
+mod fault;
+mod format;
 pub mod gate;
 pub mod history;
 pub mod invariant;
 pub mod judge;
+pub mod limits;
 pub mod live;
 pub mod log;
+#[cfg(test)]
+mod manual;
 pub mod repeat;
 pub mod result;
 pub mod scenario;
 pub mod schedule;
-pub mod shard;
+mod settings;
+mod setup;
+pub mod shards;
 pub mod stats;
 pub mod time;
+mod timeline;
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

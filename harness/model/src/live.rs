@@ -1,8 +1,8 @@
 //! The way to look on while a variant runs.
 
 use crate::attempt::{Attempt, Change};
-use crate::check::Finding;
 use crate::history::Note;
+use crate::invariant::Violation;
 use crate::judge::Observer;
 use crate::result::VariantResult;
 use crate::time::{Nanos, Window};
@@ -13,7 +13,7 @@ pub trait LiveOutput: Send {
     fn change(&mut self, _change: Change, _attempt: &Attempt, _window: Window) {}
     fn note(&mut self, _at: Nanos, _note: &Note, _window: Window) {}
     fn handoff(&mut self, _length: Nanos) {}
-    fn violation(&mut self, _finding: &Finding) {}
+    fn violation(&mut self, _finding: &Violation) {}
     /// Comes every few milliseconds, with how late the harness was for it.
     fn tick(&mut self, _now: Nanos, _lag: Nanos) {}
     fn finish(&mut self, _result: &VariantResult) {}
@@ -32,7 +32,7 @@ impl Observer for LiveOutputs {
         self.each(|output| output.handoff(length));
     }
 
-    fn violation(&mut self, finding: &Finding) {
-        self.each(|output| output.violation(finding));
+    fn violation(&mut self, violation: &Violation) {
+        self.each(|output| output.violation(violation));
     }
 }

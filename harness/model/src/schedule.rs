@@ -1,12 +1,12 @@
 //! Draws a variant's jobs from its seed. The same seed gives each client the same jobs.
 
-use rand::rngs::Xoshiro256PlusPlus as Generator;
+use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, Exp1, StandardNormal, Zipf};
 use serde::{Deserialize, Serialize};
 
 use crate::history::Key;
-use crate::scenario::{Arrivals, KeyChoice, Load, Pace, Spread};
+use crate::settings::{Arrivals, KeyChoice, Load, Pace, Spread};
 use crate::time::{Nanos, nanos};
 
 /// The 99th percentile of the standard normal distribution.
@@ -35,7 +35,7 @@ pub enum Behaviour {
 /// An endless stream of jobs: one client's in a closed loop, or everyone's in an open one.
 pub struct Schedule {
     load: Load,
-    generator: Generator,
+    random: Random,
     zipf: Option<Zipf<f64>>,
     stream: u64,
     streams: u64,
@@ -47,14 +47,14 @@ pub struct Schedule {
 impl Schedule {
     /// Stream number `stream` of `streams`. Sequential keys are dealt out among them.
     pub fn new(load: &Load, seed: u64, stream: usize, streams: usize) -> Self {
-        let base: u64 = Generator::seed_from_u64(seed).random();
+        let base: u64 = Random::seed_from_u64(seed).random();
         let zipf = match load.key_choice {
             KeyChoice::Zipf { exponent } => Zipf::new(load.keys as f64, exponent).ok(),
             _ => None,
         };
         Self {
             load: load.clone(),
-            generator: Generator::seed_from_u64(base.wrapping_add(stream as u64)),
+            random: Random::seed_from_u64(base.wrapping_add(stream as u64)),
             zipf,
             stream: stream as u64,
             streams: streams as u64,
@@ -78,7 +78,7 @@ impl Schedule {
     fn arrival(&mut self, rate: f64, arrivals: Arrivals) -> Nanos {
         let due = self.due_ns as Nanos;
         let gaps: f64 = match arrivals {
-            Arrivals::Poisson => self.generator.sample(Exp1),
+            Arrivals::Poisson => self.random.sample(Exp1),
             Arrivals::Even => 1.0,
         };
         self.due_ns += gaps * 1e9 / rate;
@@ -90,21 +90,21 @@ impl Schedule {
             (KeyChoice::Sequential { repeat }, _) => {
                 (self.drawn * self.streams + self.stream) / repeat % self.load.keys
             }
-            (_, Some(zipf)) => (zipf.sample(&mut self.generator) as Key).min(self.load.keys) - 1,
-            (_, None) => self.generator.random_range(0..self.load.keys),
+            (_, Some(zipf)) => (zipf.sample(&mut self.random) as Key).min(self.load.keys) - 1,
+            (_, None) => self.random.random_range(0..self.load.keys),
         }
     }
 
     fn length(&mut self, spread: Spread) -> Nanos {
         match spread {
             Spread::Fixed(length) => nanos(length),
-            Spread::Uniform { low, high } => self.generator.random_range(nanos(low)..=nanos(high)),
+            Spread::Uniform { low, high } => self.random.random_range(nanos(low)..=nanos(high)),
             Spread::Exponential { mean } => {
-                (nanos(mean) as f64 * self.generator.sample::<f64, _>(Exp1)) as Nanos
+                (nanos(mean) as f64 * self.random.sample::<f64, _>(Exp1)) as Nanos
             }
             Spread::LogNormal { median, p99, max } => {
                 let sigma = p99.div_duration_f64(median).ln() / NORMAL_P99;
-                let normal: f64 = self.generator.sample(StandardNormal);
+                let normal: f64 = self.random.sample(StandardNormal);
                 let length = (nanos(median) as f64 * (sigma * normal).exp()) as Nanos;
                 max.map_or(length, |max| length.min(nanos(max)))
             }
@@ -113,7 +113,7 @@ impl Schedule {
 
     fn behaviour(&mut self) -> Behaviour {
         let work = self.load.work;
-        match self.generator.random::<f64>() {
+        match self.random.random::<f64>() {
             draw if draw < work.fail => Behaviour::Fail,
             draw if draw < work.fail + work.hang => Behaviour::Hang,
             draw if draw < work.fail + work.hang + work.forget => Behaviour::Forget,
@@ -127,7 +127,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::scenario::Work;
+    use crate::settings::Work;
 
     const MILLISECOND: Duration = Duration::from_millis(1);
 

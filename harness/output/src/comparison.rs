@@ -10,7 +10,7 @@ use super::rows::{self, Cell, Row, Tone};
 pub const COLUMNS: [&str; 4] = ["baseline", "candidate", "change", "trend"];
 
 pub fn row(shift: &Shift) -> Row {
-    let figure = Figure::ALL.into_iter().find(|figure| figure.name() == shift.figure);
+    let figure = Figure::all().find(|figure| figure.name() == shift.figure);
     let value = |value: f64| match figure {
         Some(Figure::Throughput) => format!("{}/s", rows::rate(value)),
         Some(figure) if figure.is_duration() => show_millis(value),

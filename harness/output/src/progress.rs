@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
-use lockstorm_model::check::Finding;
 use lockstorm_model::history::Note;
+use lockstorm_model::invariant::Violation;
 use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::{Scenario, Variant};
@@ -55,7 +55,7 @@ impl LiveOutput for Progress {
         }
     }
 
-    fn violation(&mut self, _: &Finding) {
+    fn violation(&mut self, _: &Violation) {
         self.violations += 1;
     }
 

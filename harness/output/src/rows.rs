@@ -63,7 +63,7 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
             cells: cells.into_iter().map(|cell| cell.unwrap_or_else(absent)).collect(),
         })
     };
-    let invariants = Invariant::ALL.map(|name| {
+    let invariants = Invariant::all().map(|name| {
         row(name.name(), &|variant| {
             variant.invariants.iter().find(|result| result.name == name).map(invariant)
         })

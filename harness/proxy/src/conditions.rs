@@ -130,10 +130,7 @@ impl Conditions {
     ) -> Option<(CommandAction, Arc<Effect>)> {
         self.effects.iter().find_map(|effect| {
             let (action, operation) = effect.aim()?;
-            let waits_in = match action {
-                CommandAction::DelayRequest(_) | CommandAction::ErrorReply => Flow::Requests,
-                CommandAction::DelayReply(_) | CommandAction::DropReply { .. } => Flow::Replies,
-            };
+            let waits_in = if action.acts_on_request() { Flow::Requests } else { Flow::Replies };
             (waits_in == flow && operations.contains(&operation)).then(|| {
                 effect.strike(now_ns);
                 (action, Arc::clone(effect))

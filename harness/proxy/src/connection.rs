@@ -11,12 +11,11 @@ use std::task::{Context, Poll};
 use lockstorm_system::clock;
 use tokio::io::ReadBuf;
 
-use super::alarm::ring_at;
 use super::conditions::Conditions;
 use super::effect::Flow;
-use super::link::Shared;
 use super::pipe::{End, Next};
 use super::relay::Relay;
+use super::shared::Shared;
 use super::socket::Socket;
 
 const READ_BYTES: usize = 16 << 10;
@@ -40,7 +39,7 @@ pub async fn serve(link: Arc<Shared>, client: Socket) {
         tokio::select! {
             biased;
             // First, so that it sees each of its wake-ups.
-            () = ring_at(alarm_ns.unwrap_or_default()), if alarm_ns.is_some() => connection.alarm_ns = None,
+            () = clock::sleep_until(alarm_ns.unwrap_or_default()), if alarm_ns.is_some() => connection.alarm_ns = None,
             () = poll_fn(|context| connection.poll(context, alarm_ns)) => {}
             _ = changes.changed() => connection.relay.review(clock::now()),
         }

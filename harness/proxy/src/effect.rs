@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use lockstorm_model::scenario::{CommandAction, Direction, FaultKind, Operation};
+use lockstorm_model::scenario::{CommandAction, CommandFault, Direction, FaultKind, Operation};
 use tokio::sync::{Mutex, mpsc};
 
 /// Strikes that nobody has asked for are kept up to this many. Later ones are only counted.
@@ -36,6 +36,7 @@ pub struct Effect {
     /// Unique in this process.
     pub id: u64,
     pub kind: FaultKind,
+    command: Option<CommandFault>,
     touched: AtomicU64,
     /// How many more commands a command fault may strike.
     budget: AtomicU32,
@@ -47,11 +48,12 @@ pub struct Effect {
 impl Effect {
     pub fn new(kind: FaultKind) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let budget = if let FaultKind::Command { count, .. } = kind { count } else { 0 };
+        let budget = kind.command().map_or(0, |command| command.count);
         let (strikes, unread_strikes) = mpsc::channel(STRIKE_LIMIT);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             kind,
+            command: kind.command(),
             touched: AtomicU64::new(0),
             budget: AtomicU32::new(budget),
             healed: AtomicBool::new(false),
@@ -62,7 +64,7 @@ impl Effect {
 
     /// What it does and to which operation, if it is a command fault with strikes left.
     pub fn aim(&self) -> Option<(CommandAction, Operation)> {
-        let FaultKind::Command { action, operation, .. } = self.kind else { return None };
+        let CommandFault { action, operation, .. } = self.command?;
         (self.budget.load(Relaxed) > 0).then_some((action, operation))
     }
 

@@ -4,7 +4,6 @@
 //! or clock: bytes are cut into `frame`s, the `tracker` applies command faults to them, and they wait
 //! in a `pipe` for as long as the link's `conditions` say.
 
-mod alarm;
 mod conditions;
 mod connection;
 mod deletes;
@@ -13,6 +12,7 @@ mod frame;
 mod link;
 mod pipe;
 mod relay;
+mod shared;
 mod shared_listener;
 mod socket;
 mod subscriptions;
@@ -35,7 +35,7 @@ use anyhow::{Context, Result, ensure};
 pub use deletes::Delete;
 use effect::Effect;
 pub use link::Link;
-use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
+use lockstorm_model::scenario::{CommandFault, FaultKind};
 pub use socket::reserve_port;
 pub use tap::{Seen, Tap};
 use thread::Thread;
@@ -133,13 +133,6 @@ impl Proxy {
             FaultKind::Bandwidth { bytes_per_second: 0, .. } => {
                 Err("`bandwidth` needs a rate above 0. For silence, use `partition`".into())
             }
-            FaultKind::Command {
-                action: CommandAction::DelayRequest(_) | CommandAction::ErrorReply,
-                operation: Operation::Notify,
-                ..
-            } => Err(format!(
-                "`{name}` cannot act on `notify`, which has no request. Use `drop_reply` or `delay_reply`"
-            )),
             _ => self.toxiproxy.as_ref().map_or(Ok(()), |toxiproxy| toxiproxy.supports(kind)),
         }
     }
@@ -147,7 +140,7 @@ impl Proxy {
     /// Puts a fault on `links`, for their open connections and later ones. It is in place on return.
     pub async fn inject(&self, links: &[Link], kind: FaultKind) -> Result<Injection> {
         self.supports(kind).map_err(anyhow::Error::msg)?;
-        if let FaultKind::Command { operation, .. } = kind {
+        if let Some(CommandFault { operation, .. }) = kind.command() {
             let knows = |link: &Link| {
                 link.shared.traffic == Traffic::Commands
                     && link.shared.conditions().wire.knows(operation)

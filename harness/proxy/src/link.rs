@@ -2,9 +2,8 @@
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::atomic::AtomicU64;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -14,14 +13,14 @@ use lockstorm_system::{clock, descriptors};
 use rustix::net::{Shutdown, SocketFlags, sockopt};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::conditions::Conditions;
 use super::effect::Effect;
+use super::shared::Shared;
 use super::socket::{Socket, reserve_port};
 use super::upstream::Upstream;
-use super::{Traffic, connection, locked};
+use super::{Traffic, connection};
 
 pub const BACKLOG: i32 = 4096;
 const ACCEPT_REST: Duration = Duration::from_millis(10);
@@ -45,23 +44,6 @@ pub struct Link {
     adopted: mpsc::Sender<Socket>,
 }
 
-/// What the caller's thread and the proxy's both see of a link.
-pub struct Shared {
-    pub traffic: Traffic,
-    pub upstream: Upstream,
-    pub commands: AtomicU64,
-    pub connections: AtomicU64,
-    /// Wakes the connections when the faults have changed.
-    pub changes: watch::Sender<()>,
-    conditions: Mutex<Conditions>,
-}
-
-impl Shared {
-    pub fn conditions(&self) -> MutexGuard<'_, Conditions> {
-        locked(&self.conditions)
-    }
-}
-
 /// Tells the port to listen or not, as the faults now say, and perhaps to reset its connections.
 struct Order {
     resets: bool,
@@ -78,14 +60,7 @@ impl Link {
         seed: u64,
         runtime: &Handle,
     ) -> io::Result<Self> {
-        let shared = Arc::new(Shared {
-            traffic,
-            upstream,
-            commands: AtomicU64::new(0),
-            connections: AtomicU64::new(0),
-            changes: watch::Sender::new(()),
-            conditions: Mutex::new(Conditions::new(seed)),
-        });
+        let shared = Arc::new(Shared::new(upstream, traffic, seed));
         let reserved = reserve_port()?;
         let mut port = Port {
             link: Arc::clone(&shared),

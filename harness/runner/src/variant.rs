@@ -66,6 +66,7 @@ pub async fn run(
     };
     let ended = tokio::select! {
         broken = run.listen(receiver) => broken.map(|text| variant_run.inconclusive(text)),
+        never = run.monitor(coordinator.is_first()) => match never {},
         finished = variant_run.go_through() => finished,
         _ = run.until(|| variant_run.lack_of_files()) => Ok(()),
         () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
@@ -160,6 +161,7 @@ async fn header(
         server: testbed.server_version().await?,
         drivers: (0..testbed.variant.load.workers).map(ready_of).map(driver).collect(),
         started_unix_ms: jiff::Timestamp::now().as_millisecond(),
+        monitored: true,
         part: None,
         fleet: None,
     })
@@ -175,6 +177,7 @@ struct VariantRun<'a> {
 
 impl VariantRun<'_> {
     async fn go_through(&self) -> Result<()> {
+        self.run.look_at_servers().await;
         let faults = Scheduled::all(self.run);
         tokio::try_join!(try_join_all(faults.iter().map(Scheduled::run)), self.load(&faults))?;
         tokio::select! {

@@ -18,12 +18,11 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use lockstorm_model::compare::RunComparison;
-use lockstorm_model::history::{FORMAT, HistoryError};
+use lockstorm_model::history::{FORMAT, HistoryError, Shard};
 use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
-use lockstorm_model::shard::Shard;
 use lockstorm_system::BadInput;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

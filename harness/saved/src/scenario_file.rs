@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use lockstorm_model::scenario::{Override, Scenario, Source, Variant, limits};
+use lockstorm_model::limits;
+use lockstorm_model::scenario::{Override, Scenario, Source, Variant};
 use lockstorm_system::BadInput;
 
 pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {

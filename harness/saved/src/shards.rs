@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use lockstorm_model::fleet::{self, Recording};
 use lockstorm_model::history::{HistoryError, Reader};
+use lockstorm_model::shards::{self, Recording};
 use lockstorm_system::BadInput;
 
 use super::{CLOCK, HISTORY, PLAN, Pacing, PlannedShard, RunFolder, unreadable};
@@ -79,7 +79,8 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<RunFolder> {
             let recordings = histories.map(|path| recording(&path)).collect::<Result<_>>()?;
             let path = merged.create_variant(variant, repetition)?.join(HISTORY);
             let cannot_write = || format!("cannot write {}", path.display());
-            match fleet::merge(count, recordings, File::create(&path).with_context(cannot_write)?) {
+            match shards::merge(count, recordings, File::create(&path).with_context(cannot_write)?)
+            {
                 Err(HistoryError::Io(error)) => return Err(error).with_context(cannot_write),
                 done => done.map_err(|error| unreadable(&variant.folder_of(repetition), error))?,
             }

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use lockstorm_model::shard::{Part, Reading, Shard};
+use lockstorm_model::history::{Part, Shard};
+use lockstorm_model::shards::Reading;
 use lockstorm_system::clock;
 use lockstorm_testbed::external::{External, Url, remove_keys, report};
 use lockstorm_testbed::{Reaper, Registration, Resource, random_id};

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use lockstorm_model::history::Shard;
 use lockstorm_model::scenario::format_duration;
-use lockstorm_model::shard::Shard;
 use lockstorm_system::BadInput;
 
 use crate::heartbeat::{Disconnected, Heard, Heartbeat, State, silence};

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use lockstorm_model::shard::Reading;
+use lockstorm_model::shards::Reading;
 use lockstorm_system::clock;
 
 use crate::shared_hash::{Fields, POLL, SILENCE_LIMIT, SharedHash, left};

@@ -16,7 +16,7 @@ use anyhow::Result;
 use barrier::Barrier;
 pub use barrier::JoinOptions;
 pub use heartbeat::Disconnected;
-use lockstorm_model::shard::Part;
+use lockstorm_model::history::Part;
 use lockstorm_testbed::external::Url;
 use lockstorm_testbed::{Environment, Servers, Share};
 pub use status::Fingerprint;

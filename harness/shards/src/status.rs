@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use lockstorm_model::history::Shard;
 use lockstorm_model::scenario::Scenario;
-use lockstorm_model::shard::Shard;
 use serde::{Deserialize, Serialize};
 
 /// What all shards of a run must have been given alike.

@@ -1,4 +1,4 @@
-//! Fits a variant to a driver: refuses what it cannot do, by name, and words its `setup`.
+//! Whether a driver can run a variant. Refuses what it cannot do, by name, and words its `setup`.
 
 use lockstorm_drivers::protocol::{Capability, ExpiryName, Hello, LockSetup, OnLossName};
 use lockstorm_model::scenario::{
@@ -65,10 +65,7 @@ pub fn unknown_operation(variant: &Variant, hello: &Hello, wire: &Wire) -> Optio
 
 /// The operations that the variant's faults act on.
 pub fn operations(variant: &Variant) -> impl Iterator<Item = Operation> {
-    variant.faults.iter().filter_map(|fault| match fault.kind {
-        FaultKind::Command { operation, .. } => Some(operation),
-        _ => None,
-    })
+    variant.faults.iter().filter_map(|fault| Some(fault.kind.command()?.operation))
 }
 
 /// A complaint about a key of `lock.options` that none of the drivers takes.
@@ -121,10 +118,7 @@ pub fn lock_setup(variant: &Variant, hello: &Hello) -> LockSetup {
 /// killed worker had got, or to see which clients are free for an arrival.
 pub fn needs_live_reports(variant: &Variant) -> bool {
     matches!(variant.load.pace, Pace::Open { .. })
-        || variant.faults.iter().any(|fault| {
-            fault.target.needs_load()
-                || matches!(fault.kind, FaultKind::Crash | FaultKind::Cancel | FaultKind::Evict)
-        })
+        || variant.faults.iter().any(|fault| fault.needs_load() || fault.kind == FaultKind::Crash)
 }
 
 /// So that no driver has to read durations.

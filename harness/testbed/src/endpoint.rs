@@ -1,5 +1,6 @@
 //! Where a testbed's servers are, whoever started them, and the harness's own way to each.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,9 +11,31 @@ use redis::{
     AsyncConnectionConfig, Cmd, ConnectionInfo, FromRedisValue, InfoDict, RedisError, RedisResult,
 };
 
-use super::links::End;
-
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What is at one end of a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Worker(usize),
+    Node(usize),
+    /// The port on which a cluster's node hears from the others.
+    Bus(usize),
+    Sentinel(usize),
+}
+
+impl End {
+    /// The loopback address that it calls from.
+    pub(super) fn source(self) -> IpAddr {
+        let (kind, number) = match self {
+            Self::Worker(_) => (0, 0),
+            Self::Node(number) | Self::Bus(number) => (1, number),
+            Self::Sentinel(number) => (2, number),
+        };
+        Ipv4Addr::new(127, 0, kind, number as u8 + 1).into()
+    }
+}
+
+pub type Connection = MultiplexedConnection;
 
 #[derive(Clone, Default)]
 pub struct Endpoints {

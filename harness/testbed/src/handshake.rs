@@ -35,18 +35,18 @@ pub struct ReadyWorker {
 }
 
 /// Why a handshake ended early.
-enum Halt {
+enum Failure {
     Worker(Breakdown),
     Scenario(String),
 }
 
-impl From<Breakdown> for Halt {
+impl From<Breakdown> for Failure {
     fn from(breakdown: Breakdown) -> Self {
         Self::Worker(breakdown)
     }
 }
 
-fn misbehaved(what: impl Into<String>) -> Halt {
+fn misbehaved(what: impl Into<String>) -> Failure {
     Breakdown::Misbehaved(what.into()).into()
 }
 
@@ -69,8 +69,8 @@ impl Testbed {
         let Handshake { worker, reports, .. } = handshake;
         match outcome {
             Ok((hello, affixes)) => Ok(ReadyWorker { worker, reports, hello, affixes }),
-            Err(Halt::Scenario(message)) => Err(BadInput::error(quote::lines(&message))),
-            Err(Halt::Worker(breakdown)) => {
+            Err(Failure::Scenario(message)) => Err(BadInput::error(quote::lines(&message))),
+            Err(Failure::Worker(breakdown)) => {
                 let driver = self.variant.lock.driver_of(number);
                 let what = worker.explain(breakdown).await;
                 // The worker saw only a reset, so its own words do not say why.
@@ -84,7 +84,7 @@ impl Testbed {
 }
 
 impl Handshake<'_> {
-    async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Halt> {
+    async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Failure> {
         let variant = &self.testbed.variant;
         let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
             return Err(misbehaved("did not begin with `hello`"));
@@ -97,10 +97,10 @@ impl Handshake<'_> {
         }
         // Options can change what it can do, but it could not even connect to another topology.
         if let Some(complaint) = compatibility::other_topology(variant, &hello) {
-            return Err(Halt::Scenario(complaint));
+            return Err(Failure::Scenario(complaint));
         }
         self.worker.send(&Order::Setup(Box::new(Setup {
-            clients: variant.load.clients,
+            clients: variant.load.clients_of(self.number).len(),
             prefix: self.testbed.prefix.clone(),
             live: compatibility::needs_live_reports(variant),
             redis: self.testbed.redis_setup(self.number),
@@ -111,7 +111,7 @@ impl Handshake<'_> {
         };
         hello.can = can.unwrap_or(hello.can);
         if let Some(incompatibility) = compatibility::incompatibility(variant, &hello) {
-            return Err(Halt::Scenario(incompatibility));
+            return Err(Failure::Scenario(incompatibility));
         }
         let seen = if is_first_time { self.calibrate(&hello).await? } else { None };
         let affixes = seen.unwrap_or_else(|| vec![Affixes::declared(&hello)]);
@@ -120,7 +120,7 @@ impl Handshake<'_> {
 
     /// Runs the scratch cycle, and teaches the worker's links how its operations look.
     /// Returns how the lock's key was named, if the servers were searched for it.
-    async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Halt> {
+    async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Failure> {
         let (testbed, variant) = (self.testbed, &self.testbed.variant);
         let declared = hello.wire.clone().map(serde_json::from_value::<Wire>).transpose();
         let declared = declared.map_err(|error| {
@@ -151,7 +151,9 @@ impl Handshake<'_> {
         let mut seen: Vec<_> = taps.into_iter().flat_map(|tap| tap.finish()).collect();
         seen.sort_by_key(|command| command.at_ns);
 
-        if variant.has_proxy() && seen.is_empty() && !variant.lock.driver_of(self.number).is_none()
+        if variant.has_proxy()
+            && seen.is_empty()
+            && variant.lock.driver_of(self.number).abilities().takes_lock
         {
             return Err(misbehaved(
                 "took a lock with no command passing its proxy, where no fault could reach it. \
@@ -160,14 +162,14 @@ impl Handshake<'_> {
         }
         let wire = declared.unwrap_or_else(|| Wire::learn(&seen, &name, enter_ns, exit_ns));
         if let Some(complaint) = compatibility::unknown_operation(variant, hello, &wire) {
-            return Err(Halt::Scenario(complaint));
+            return Err(Failure::Scenario(complaint));
         }
         links.iter().for_each(|link| testbed.proxy.recognise(link, wire.clone()));
         Ok(is_unknown.then(|| search.found_within(enter_ns, exit_ns.min(lease_ends_ns))))
     }
 
     /// Returns the stamps of its `enter` and `exit`.
-    async fn scratch_cycle(&mut self, key: u64, hold: Duration) -> Result<(u64, u64), Halt> {
+    async fn scratch_cycle(&mut self, key: u64, hold: Duration) -> Result<(u64, u64), Failure> {
         let sent_ns = clock::now();
         self.worker.send(&Order::Jobs {
             jobs: vec![JobRow(0, key, 0, 0, nanos(hold), 1, Behaviour::Finish)],
@@ -209,11 +211,11 @@ impl Handshake<'_> {
         }
     }
 
-    async fn next(&mut self, awaited: &str, patience: Duration) -> Result<Report, Halt> {
+    async fn next(&mut self, awaited: &str, patience: Duration) -> Result<Report, Failure> {
         let late = || misbehaved(format!("did not send {awaited} within {} s", PATIENCE.as_secs()));
         match tokio::time::timeout(patience, self.reports.next()).await.map_err(|_| late())?? {
             _ if patience.is_zero() => Err(late()),
-            Report::Fatal { message, bad_input: true } => Err(Halt::Scenario(message)),
+            Report::Fatal { message, bad_input: true } => Err(Failure::Scenario(message)),
             Report::Fatal { message, .. } => Err(misbehaved(format!("gave up: {message}"))),
             report => Ok(report),
         }

@@ -19,6 +19,7 @@ mod members;
 mod port;
 mod process;
 mod reaper;
+mod reaping;
 mod roles;
 mod server;
 mod topology;
@@ -29,7 +30,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use endpoint::{Admin, if_allowed};
+pub use endpoint::{Admin, Connection, End, if_allowed};
 use endpoint::{Endpoint, Endpoints};
 pub use environment::{Environment, ServerFlags, Servers, URL_VARIABLE, admit, random_id};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
@@ -38,14 +39,13 @@ use futures_util::future::{join_all, try_join_all};
 pub use handshake::ReadyWorker;
 use key_cleanup::KeyCleanup;
 pub use leftovers::{Leftovers, Naming};
-pub use links::End;
 use links::Links;
 use lockstorm_drivers::protocol::RedisSetup;
-use lockstorm_model::history::Key;
+use lockstorm_model::history::{Key, Shard};
 use lockstorm_model::scenario::{Topology, Variant};
-use lockstorm_model::shard::Shard;
 use lockstorm_proxy::Proxy;
 pub use reaper::{Reaper, Registration, Resource};
+pub use reaping::reap;
 use rustix::process::Signal;
 pub use server::{INSTALL_SERVER, SERVER, Server, find_program};
 use topology::{Builder, ClusterParts, Deployment};
@@ -164,6 +164,11 @@ impl Testbed {
         }
     }
 
+    /// The harness's own way to each data node, whoever started it.
+    pub fn admins(&self) -> impl Iterator<Item = &Admin> {
+        self.endpoints.nodes.iter().map(|node| &node.admin)
+    }
+
     /// Such as `redis 7.0.15`.
     pub async fn server_version(&self) -> Result<String> {
         self.endpoints.nodes[0].admin.version().await
@@ -199,7 +204,7 @@ impl Testbed {
         self.sweep.as_mut().map_or(Ok(()), KeyCleanup::finish).and(closed)
     }
 
-    fn has_private_servers(&self) -> bool {
+    pub fn has_private_servers(&self) -> bool {
         !self.nodes.is_empty()
     }
 

@@ -1,35 +1,13 @@
 //! A testbed's links: one for each caller and each server that it may call.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::ops::Range;
 
 use anyhow::Result;
 use lockstorm_proxy::{Link, Proxy, Traffic};
 
-use super::endpoint::Endpoints;
-
-/// What is at one end of a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Worker(usize),
-    Node(usize),
-    /// The port on which a cluster's node hears from the others.
-    Bus(usize),
-    Sentinel(usize),
-}
-
-impl End {
-    /// The loopback address that it calls from.
-    pub(super) fn source(self) -> IpAddr {
-        let (kind, number) = match self {
-            Self::Worker(_) => (0, 0),
-            Self::Node(number) | Self::Bus(number) => (1, number),
-            Self::Sentinel(number) => (2, number),
-        };
-        Ipv4Addr::new(127, 0, kind, number as u8 + 1).into()
-    }
-}
+use super::endpoint::{End, Endpoints};
 
 struct Route {
     caller: End,

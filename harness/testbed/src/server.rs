@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use lockstorm_system::BadInput;
 use lockstorm_system::tool::Tool;
-use redis::IntoConnectionInfo;
 use redis::aio::MultiplexedConnection;
+use redis::{IntoConnectionInfo, RedisConnectionInfo, RedisResult};
 use rustix::process::Signal;
 
 use super::endpoint::Admin;
@@ -27,6 +27,9 @@ const START_PATIENCE: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 /// How long a kill may be put off for a last question.
 const KILL_PATIENCE: Duration = Duration::from_millis(250);
+
+/// The harness logs in as this, so that a fault on the default user's connections spares its own.
+const ADMIN_USER: &str = "lockstorm";
 
 pub const SERVER: Tool = Tool::new("redis-server").at_least("7.0").saying(" v=");
 pub const INSTALL_SERVER: &str =
@@ -78,6 +81,8 @@ impl Server {
             "bind {PUBLIC_HOST} {INTERNAL_HOST}\nport {}\nsave \"\"\n",
             port.address().port()
         );
+        // Protected mode counts a connection that was reset before it was accepted as one turned away.
+        config += &format!("protected-mode no\nuser {ADMIN_USER} on nopass ~* &* +@all\n");
         for (name, value) in directives {
             config += &format!("{name} {}\n", if value.is_empty() { "\"\"" } else { value });
         }
@@ -109,6 +114,10 @@ impl Server {
 
     pub fn is_up(&self) -> bool {
         self.process().is_some_and(|process| process.ending().is_none())
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused.get()
     }
 
     pub fn is_awake(&self) -> bool {
@@ -170,13 +179,19 @@ impl Server {
     }
 
     /// A connection of the harness's own, which no fault touches and no figure counts.
-    pub async fn connect(&self) -> Result<MultiplexedConnection> {
-        Ok(self.admin().connect().await?)
+    pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+        self.admin().connect().await
     }
 
     pub(super) fn admin(&self) -> Admin {
         let address = (self.address().ip().to_string(), self.address().port());
-        Admin(address.into_connection_info().expect("a host and a port need no parsing"))
+        let login = RedisConnectionInfo::default().set_username(ADMIN_USER).set_password("none");
+        Admin(
+            address
+                .into_connection_info()
+                .expect("a host and a port need no parsing")
+                .set_redis_settings(login),
+        )
     }
 
     /// The CPU time that its main thread has used since the last call.

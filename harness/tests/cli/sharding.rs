@@ -5,14 +5,14 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::own_redis::assert_no_password;
-use crate::support::shards::{Fleet, start, together};
+use crate::support::shards::{ShardClocks, start, together};
 
 const STEADY: &str = "duration = '1s'\nload = { workers = 3, clients = 2, hold = '40ms' }";
 const LONG: &str = "duration = '3s'\nload = { workers = 2, clients = 2, hold = '40ms' }";
 
 #[test]
 fn the_shards_together_are_the_scenarios_load_and_only_the_fleet_meets_its_gate() {
-    let fleet = Fleet::new(
+    let fleet = ShardClocks::new(
         r#"
         duration = "1s"
         load = { workers = 4, clients = 4, keys = 1000, hold = "40ms", rate = 25, arrivals = "even" }
@@ -65,7 +65,7 @@ fn faults_strike_the_workers_that_they_name_and_no_more_often_than_they_say() {
         { kind = "pause", target = "worker:0", at = "300ms", for = "100ms" },
         { kind = "crash", target = "worker:1", at = "500ms" },
     ]"#;
-    let fleet = Fleet::new(&format!("{STEADY}\nlock.ttl = '2s'\n{faults}"));
+    let fleet = ShardClocks::new(&format!("{STEADY}\nlock.ttl = '2s'\n{faults}"));
     together(fleet.shards(2, &["--set", "load.keys=100"]), 0);
     let variant = &fleet.check(&["out"]).exits(0).variants()[0];
     let struck = |fault: usize| match &variant["faults"][fault]["occurrences"].as_array().unwrap()[..]
@@ -82,7 +82,7 @@ fn faults_strike_the_workers_that_they_name_and_no_more_often_than_they_say() {
 
 #[test]
 fn a_key_that_another_shard_still_holds_is_neither_a_leak_nor_swept() {
-    let fleet = Fleet::new(
+    let fleet = ShardClocks::new(
         r#"
         duration = "500ms"
         load = { workers = 2, clients = 1, hold = "2500ms", rate = 4, arrivals = "even" }
@@ -98,7 +98,7 @@ fn a_key_that_another_shard_still_holds_is_neither_a_leak_nor_swept() {
 #[test]
 fn what_cannot_be_divided_is_refused_before_anything_starts() {
     let refused = |fault: &str, shard: &str| {
-        let fleet = Fleet::new(&format!("{STEADY}\nfault = [{fault}]"));
+        let fleet = ShardClocks::new(&format!("{STEADY}\nfault = [{fault}]"));
         let finished = together([fleet.shard(shard, &[])], 2).remove(0);
         assert!(!fleet.sandbox.path("out").exists());
         finished
@@ -111,7 +111,7 @@ fn what_cannot_be_divided_is_refused_before_anything_starts() {
     refused("{ kind = 'drop_reply', op = 'renew' }", "0/2").says("`count` is a total");
     refused("", "0/4").says("--set load.workers=4");
     refused("", "2/2").says("I from 0 to N-1");
-    let fleet = Fleet::new(STEADY);
+    let fleet = ShardClocks::new(STEADY);
     fleet.sandbox.run(STEADY, &["--shard", "0/2"]).exits(2).says("--redis");
 }
 
@@ -120,7 +120,7 @@ fn shards_that_were_given_different_runs_do_not_start() {
     for (flags, complaint) in
         [(["--seed", "7"], "another seed"), (["--set", "lock.ttl=1s"], "another scenario")]
     {
-        let fleet = Fleet::new(STEADY);
+        let fleet = ShardClocks::new(STEADY);
         for shard in together([fleet.shard("0/2", &[]), fleet.shard("1/2", &flags)], 2) {
             shard.says(complaint);
         }
@@ -130,7 +130,7 @@ fn shards_that_were_given_different_runs_do_not_start() {
 
 #[test]
 fn shards_of_runs_with_different_ids_wait_in_vain_and_are_inconclusive() {
-    let fleet = Fleet::new(STEADY);
+    let fleet = ShardClocks::new(STEADY);
     let shard = |shard, id| fleet.shard(shard, &["--run-id", id, "--shard-wait", "1s"]);
     together([shard("0/2", "monday"), shard("1/2", "tuesday")], 3).remove(0).says("Missing: 1/2");
     assert!(fleet.server.keys(0).is_empty());
@@ -140,7 +140,7 @@ fn shards_of_runs_with_different_ids_wait_in_vain_and_are_inconclusive() {
 
 #[test]
 fn a_killed_shard_leaves_the_run_inconclusive_and_its_retry_cannot_join() {
-    let fleet = Fleet::new(LONG);
+    let fleet = ShardClocks::new(LONG);
     let [first, second] = ["0/2", "1/2"].map(|shard| start(fleet.shard(shard, &[])));
     fleet.wait_for_load();
     second.signal(Signal::KILL);

@@ -1,13 +1,15 @@
 //! A driver that breaks the protocol is named, with its standard error, and never passes. Each one
 //! here is the real redis-py driver with one flaw planted in it.
 
+use lockstorm_model::scenario::DriverName;
+
 use crate::support::{Finished, Sandbox};
 
 const LAST_WORDS: &str = "the driver's last words";
 
 /// The command of a driver that runs the Python in `flaw` first. `later(act)` acts in mid-run.
 fn flawed(sandbox: &Sandbox, flaw: &str) -> Vec<String> {
-    let mut command = lockstorm_drivers::peers::command("redis-py", None).unwrap();
+    let mut command = lockstorm_drivers::peer(DriverName::RedisPy).unwrap().command(None).unwrap();
     let program = format!(
         r#"
 import os, runpy, signal, sys, time

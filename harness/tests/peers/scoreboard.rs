@@ -40,8 +40,8 @@ fn it_shows_a_row_in_which_our_lock_is_stuck_and_a_peer_is_not() {
 /// A cell with an option that its driver lacks would only be shown as not applicable.
 #[test]
 fn each_peer_takes_the_options_that_it_is_given() {
-    for peer in &lockstorm_drivers::peers::PEERS {
-        let command = lockstorm_drivers::peers::command(peer.name, None).unwrap();
+    for peer in lockstorm_drivers::all_peers() {
+        let command = peer.command(None).unwrap();
         let hello = Finished::from(Command::new(&command[0]).args(&command[1..]).output().unwrap());
         let taken = hello.json()["options"].as_array().unwrap().clone();
         for row in lockstorm::scoreboard::column(peer.name).unwrap().variants {

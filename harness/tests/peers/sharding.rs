@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::shards::{Fleet, culprits, together};
+use crate::support::shards::{ShardClocks, culprits, together};
 use crate::support::{Finished, Sandbox};
 
 const AHEAD_SECONDS: [i64; 3] = [0, 7, 3];
@@ -33,7 +33,7 @@ fn with_clock_ahead(seconds: i64, shard: &Command) -> Command {
 /// Each shard has one client, so every overlap is between two of them.
 #[test]
 fn with_clocks_seconds_apart_a_sound_lock_passes_and_an_unsound_one_is_caught_across_shards() {
-    let fleet = Fleet::new(
+    let fleet = ShardClocks::new(
         r#"
         duration = "2s"
         load = { workers = 3, clients = 1, hold = "50ms" }
@@ -96,7 +96,7 @@ fn resources(name: &str) -> Vec<Value> {
 }
 
 /// The command of a Job's pod, as the kubelet makes it, with its volumes in the sandbox.
-fn pod(fleet: &Fleet, job: &Value, given: &[(&str, &str)]) -> Command {
+fn pod(fleet: &ShardClocks, job: &Value, given: &[(&str, &str)]) -> Command {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let container = &job["spec"]["template"]["spec"]["containers"][0];
     let mut variables = HashMap::new();
@@ -127,7 +127,7 @@ fn pod(fleet: &Fleet, job: &Value, given: &[(&str, &str)]) -> Command {
 #[test]
 fn the_manifests_own_command_lines_reach_a_verdict_and_a_report() {
     let [scenario, _, job] = &resources("shards.yaml")[..] else { panic!() };
-    let fleet = Fleet::new("");
+    let fleet = ShardClocks::new("");
     std::fs::create_dir(fleet.sandbox.path("scenario")).unwrap();
     for (name, text) in scenario["data"].as_object().unwrap() {
         fleet

@@ -8,13 +8,13 @@ use super::own_redis::OwnRedis;
 use super::processes::Started;
 use super::{Finished, Sandbox, eventually};
 
-pub struct Fleet {
+pub struct ShardClocks {
     pub sandbox: Sandbox,
     pub server: OwnRedis,
     pub url: String,
 }
 
-impl Fleet {
+impl ShardClocks {
     /// Its user has only the rights that the docs ask for.
     pub fn new(scenario: &str) -> Self {
         let rights = "~*lockstorm:* &*lockstorm:* +@all -@dangerous +info";

@@ -50,8 +50,9 @@ impl Synthetic {
         let end = (self.holds + 1) * PITCH_NS;
         let mut variant = Variant { duration: Duration::from_nanos(end), ..Variant::default() };
         variant.name = name.into();
-        variant.load.clients = self.clients / variant.load.workers;
+        variant.load.clients = vec![self.clients / variant.load.workers];
         let header = Header {
+            monitored: true,
             part: None,
             fleet: None,
             format: FORMAT,

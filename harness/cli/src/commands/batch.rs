@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lockstorm_model::scenario::DriverName;
 use lockstorm_runner::JOBS_LIMIT;
 use lockstorm_runner::batch::Batch;
 
@@ -26,4 +28,11 @@ impl Flags {
         let (out, redis_server) = (self.out.as_deref(), self.redis_server.as_deref());
         Batch { jobs: self.jobs, keeps_going: false, out, redis_server }
     }
+}
+
+pub fn driver_among(
+    names: impl Iterator<Item = DriverName>,
+) -> impl TypedValueParser<Value = DriverName> {
+    PossibleValuesParser::new(names.map(DriverName::name))
+        .try_map(|name| name.parse::<DriverName>())
 }

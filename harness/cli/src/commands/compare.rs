@@ -76,10 +76,7 @@ impl Baseline {
             Pairing::new(outline, candidate, &criteria.allow_different).map_err(BadInput::error)?;
         let rules = Rules {
             tolerance: criteria.tolerance.unwrap_or(DEFAULT_TOLERANCE),
-            figures: Figure::ALL
-                .into_iter()
-                .filter(|figure| criteria.figure.contains(figure))
-                .collect(),
+            figures: Figure::all().filter(|figure| criteria.figure.contains(figure)).collect(),
         };
         Ok(Self { result, pairing, rules })
     }
@@ -121,7 +118,7 @@ fn tolerance(text: &str) -> Result<f64, String> {
 }
 
 fn figure(text: &str) -> Result<Figure, String> {
-    let known = Figure::ALL.into_iter().filter(|&figure| compare::can_compare(figure));
+    let known = Figure::all().filter(|&figure| compare::can_compare(figure));
     known.clone().find(|figure| figure.name().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
         format!("the figures to compare are {}", Vec::from_iter(known.map(Figure::name)).join(", "))
     })

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::builder::PossibleValuesParser;
-use lockstorm_drivers::peers::{self, PEERS};
+use lockstorm_drivers::{all_peers, peer};
 use lockstorm_model::result::Verdict;
-use lockstorm_model::scenario::{Driver, Override, Variant};
+use lockstorm_model::scenario::{Driver, DriverName, Override, Variant};
 use lockstorm_output::terminal;
 use lockstorm_system::BadInput;
 
-use super::{batch, output};
+use super::batch::{self, driver_among};
+use super::output;
 use crate::conformance;
 use crate::conformance::Flaw;
 
@@ -18,8 +18,8 @@ use crate::conformance::Flaw;
 pub enum Arguments {
     /// Write out a built-in driver's sources, to put your own lock in
     Export {
-        #[arg(value_parser = PossibleValuesParser::new(PEERS.iter().map(|peer| peer.name)))]
-        name: String,
+        #[arg(value_parser = driver_among(all_peers().map(|peer| peer.name)))]
+        name: DriverName,
         /// No file in it is overwritten
         #[arg(value_name = "DIR")]
         folder: PathBuf,
@@ -31,8 +31,8 @@ pub enum Arguments {
 #[derive(clap::Args)]
 pub struct Test {
     /// A built-in driver
-    #[arg(value_parser = Driver::NAMES, required_unless_present = "command")]
-    name: Option<String>,
+    #[arg(value_parser = driver_among(DriverName::all()), required_unless_present = "command")]
+    name: Option<DriverName>,
     /// Or else your own program, with its arguments
     #[arg(last = true, conflicts_with = "name")]
     command: Vec<String>,
@@ -49,14 +49,14 @@ pub struct Test {
 impl Arguments {
     pub async fn execute(self) -> Result<Verdict> {
         match self {
-            Self::Export { name, folder } => export(&name, &folder).map(|()| Verdict::Pass),
+            Self::Export { name, folder } => export(name, &folder).map(|()| Verdict::Pass),
             Self::Test(test) => test.execute().await,
         }
     }
 }
 
-fn export(name: &str, folder: &Path) -> Result<()> {
-    let peer = peers::find(name)?;
+fn export(name: DriverName, folder: &Path) -> Result<()> {
+    let peer = peer(name).expect("only a peer is accepted");
     let command = peer.command_in(folder).map_err(BadInput::error)?;
     peer.unpack(folder, peer.version).map_err(|error| BadInput::error(format!("{error:#}")))?;
     let mut build = vec![shlex::try_join(["cd", &*folder.to_string_lossy()])?];

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
 use indicatif::{ProgressBar, ProgressStyle};
-use lockstorm_model::explore::{Bounds, Brief, TROUBLES, explore};
+use lockstorm_model::explore::{Bounds, KINDS, Options, explore};
 use lockstorm_model::history::FORMAT;
+use lockstorm_model::limits;
 use lockstorm_model::result::Verdict;
-use lockstorm_model::scenario::{Scenario, Variant, format_duration, limits, parse_duration};
+use lockstorm_model::scenario::{Scenario, Variant, format_duration, parse_duration};
 use lockstorm_output::terminal;
 use lockstorm_runner::{JOBS_LIMIT, Runner};
 use lockstorm_saved as saved;
@@ -25,7 +26,7 @@ use super::gating::from_one_to;
 use super::output;
 use super::selection::Selection;
 use crate::explore::report::{Folders, Report};
-use crate::explore::{Bench, Probe, probe};
+use crate::explore::{Probe, ServerTrials, probe};
 
 const REPORT: &str = "exploration.json";
 /// Drivers that take longer than this to start keep a core busy for much of a trial.
@@ -45,7 +46,7 @@ pub struct Arguments {
     /// Write the findings in this new or empty folder [default: a new one in lockstorm-runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Try only these kinds of trouble [default: all]
+    /// Try only these kinds of fault [default: all]
     #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = kinds())]
     faults: Vec<String>,
     /// Leave these kinds out
@@ -75,7 +76,7 @@ pub struct Arguments {
 }
 
 /// What the explorations of a scenario's variants share.
-struct Expedition {
+struct Session {
     runtime: Runtime,
     scenario: Scenario,
     runner: Runner,
@@ -92,7 +93,7 @@ impl Arguments {
             )));
         }
         if self.kinds().is_empty() {
-            bail!(BadInput("--without leaves no kind of trouble to try".into()));
+            bail!(BadInput("--without leaves no kind of fault to try".into()));
         }
         for variant in scenarios[0].variants.iter_mut().filter(|variant| !variant.faults.is_empty())
         {
@@ -106,18 +107,18 @@ impl Arguments {
         let environment = runtime
             .block_on(ServerFlags::private(self.redis_server.clone()).prepare(&mut scenarios))?;
         let runner = runtime.block_on(async { Runner::new(environment) })?;
-        let expedition = Expedition {
+        let session = Session {
             runtime,
             scenario: scenarios.remove(0),
             runner,
             out: saved::create_empty(self.out.as_deref())?,
         };
-        let out = &expedition.out;
+        let out = &session.out;
 
         let (mut reports, end) = (Vec::new(), Instant::now() + self.budget);
-        let variants = &expedition.scenario.variants;
+        let variants = &session.scenario.variants;
         for (index, variant) in
-            variants.iter().enumerate().take_while(|_| !expedition.runner.interrupt.is_raised())
+            variants.iter().enumerate().take_while(|_| !session.runner.interrupt.is_raised())
         {
             let share =
                 end.saturating_duration_since(Instant::now()) / (variants.len() - index) as u32;
@@ -126,8 +127,8 @@ impl Arguments {
             } else {
                 out.clone()
             };
-            let report = self.explore(&expedition, variant, share, &out).with_context(|| {
-                format!("cannot explore {}, variant {}", expedition.scenario.name, variant.name)
+            let report = self.explore(&session, variant, share, &out).with_context(|| {
+                format!("cannot explore {}, variant {}", session.scenario.name, variant.name)
             })?;
             if !self.json {
                 output::print(&terminal::plain(&(report.lines().join("\n") + "\n\n")))?;
@@ -136,12 +137,12 @@ impl Arguments {
         }
 
         let mut verdict = Verdict::worst(reports.iter().map(|report| report.verdict));
-        let interrupted = expedition.runner.interrupt.is_raised();
+        let interrupted = session.runner.interrupt.is_raised();
         if interrupted {
             output::remark("The search was interrupted, so it cannot pass.");
             verdict = verdict.max(Verdict::Inconclusive);
         }
-        let name = &expedition.scenario.name;
+        let name = &session.scenario.name;
         let whole = json!({"format": FORMAT, "verdict": verdict, "scenario": name, "interrupted": interrupted, "variants": reports});
         let (whole, path) = (format!("{whole:#}\n"), out.join(REPORT));
         fs::write(&path, &whole).with_context(|| format!("cannot write {}", path.display()))?;
@@ -152,12 +153,12 @@ impl Arguments {
 
     fn explore(
         &self,
-        expedition: &Expedition,
+        session: &Session,
         variant: &Variant,
         budget: Duration,
         out: &Path,
     ) -> Result<Report> {
-        let Expedition { runtime, scenario, runner, out: whole } = expedition;
+        let Session { runtime, scenario, runner, out: whole } = session;
         let deadline = Instant::now() + budget;
         let trials = TempDir::with_prefix_in("trials-", whole)
             .map_err(|error| saved::unusable(whole, error))?;
@@ -170,7 +171,7 @@ impl Arguments {
             bail!(BadInput(format!("cannot try {kind}: {why}")));
         }
         let ttl = Duration::from_millis(self.ttl.as_millis() as u64);
-        let brief = Brief {
+        let options = Options {
             base: variant.clone(),
             bounds: Bounds { kinds, spares_servers: self.spare_servers, ttl, polls },
             seed: variant.seed,
@@ -178,7 +179,7 @@ impl Arguments {
             stops_at_first: self.first,
         };
         let style = ProgressStyle::with_template("{spinner} {elapsed} {pos} trials, {msg}")?;
-        let mut bench = Bench {
+        let mut trial_runner = ServerTrials {
             runtime,
             scenario,
             runner,
@@ -189,8 +190,8 @@ impl Arguments {
             remark: output::remark,
             is_strict: self.strict,
         };
-        let exploration = explore(&brief, &mut bench);
-        bench.progress.finish_and_clear();
+        let exploration = explore(&options, &mut trial_runner);
+        trial_runner.progress.finish_and_clear();
         let name = format!("{}, {}", scenario.name, variant.name);
         Report::save(name, exploration, impossible, &Folders { trials: trials.path(), out })
     }
@@ -201,7 +202,7 @@ impl Arguments {
         let is_in = |kind: &&str| {
             (self.faults.is_empty() || names(&self.faults, kind)) && !names(&self.without, kind)
         };
-        TROUBLES.iter().copied().filter(is_in).collect()
+        KINDS.iter().copied().filter(is_in).collect()
     }
 }
 
@@ -211,7 +212,7 @@ fn default_jobs(start_up: Duration) -> usize {
 }
 
 fn kinds() -> PossibleValuesParser {
-    PossibleValuesParser::new(TROUBLES.iter().copied())
+    PossibleValuesParser::new(KINDS.iter().copied())
 }
 
 fn between(least: Duration, most: Duration) -> impl Fn(&str) -> Result<Duration, String> + Clone {

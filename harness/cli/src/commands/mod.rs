@@ -22,11 +22,10 @@ mod validate;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use lockstorm_drivers::worker;
+use lockstorm_drivers::{Implementation, implementation};
 use lockstorm_model::result::Verdict;
-use lockstorm_model::scenario::json_schema;
-use lockstorm_system::runtime;
-use lockstorm_testbed::Reaper;
+use lockstorm_model::scenario::{DriverName, json_schema};
+use lockstorm_system::{BadInput, runtime};
 pub use output::complain;
 
 const AFTER_HELP: &str = "Start with: lockstorm run lease-vs-watchdog
@@ -71,7 +70,7 @@ enum Command {
     /// Show what is installed, and what each missing piece would unlock
     Doctor(doctor::Arguments),
     #[command(hide = true)]
-    Worker { driver: String },
+    Worker { driver: DriverName },
     #[command(hide = true)]
     Reaper,
 }
@@ -93,8 +92,13 @@ impl Cli {
             Command::List(arguments) => arguments.execute()?,
             Command::Report(arguments) => arguments.execute()?,
             Command::Validate(arguments) => arguments.execute()?,
-            Command::Worker { driver } => worker::serve(&driver)?,
-            Command::Reaper => Reaper::serve(lockstorm_shards::leave),
+            Command::Worker { driver } => match implementation(driver) {
+                Implementation::Worker(worker) => (worker.serve)(driver)?,
+                Implementation::Peer(_) => {
+                    return Err(BadInput::error(format!("`{driver}` is a program of its own")));
+                }
+            },
+            Command::Reaper => lockstorm_testbed::reap(lockstorm_shards::leave),
         }
         Ok(Verdict::Pass)
     }

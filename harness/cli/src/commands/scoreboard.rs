@@ -4,18 +4,18 @@ use std::cell::Cell as Counter;
 
 use anyhow::{Result, bail};
 use lockstorm_model::result::Verdict;
-use lockstorm_model::scenario::{Scenario, Variant};
+use lockstorm_model::scenario::{DriverName, Scenario, Variant};
 use lockstorm_runner::batch::Batch;
 use lockstorm_system::BadInput;
 
 use super::{batch, output};
-use crate::scoreboard::{self, Cell, DRIVERS};
+use crate::scoreboard::{self, Cell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Run only this driver's column
-    #[arg(long, value_name = "NAME", value_parser = DRIVERS)]
-    driver: Vec<String>,
+    #[arg(long, value_name = "NAME", value_parser = batch::driver_among(scoreboard::drivers()))]
+    driver: Vec<DriverName>,
     /// Run only the rows whose name has this text
     #[arg(long, value_name = "TEXT")]
     row: Vec<String>,
@@ -47,9 +47,8 @@ impl Arguments {
     }
 
     fn columns(&self) -> Result<Vec<Scenario>> {
-        let is_chosen =
-            |name: &&str| self.driver.is_empty() || self.driver.iter().any(|driver| driver == name);
-        let columns = DRIVERS.into_iter().filter(is_chosen).map(scoreboard::column);
+        let is_chosen = |name: &DriverName| self.driver.is_empty() || self.driver.contains(name);
+        let columns = scoreboard::drivers().filter(is_chosen).map(scoreboard::column);
         let mut columns: Vec<Scenario> = columns.collect::<Result<_>>()?;
         let names = Vec::from_iter(columns[0].variants.iter().map(|row| row.name.as_str()));
         if let Some(text) =

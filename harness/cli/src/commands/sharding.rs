@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
+use lockstorm_model::history::Shard;
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{Scenario, parse_duration};
-use lockstorm_model::shard::Shard;
 use lockstorm_runner::Runner;
 use lockstorm_saved::{PlannedShard, RunFolder};
 use lockstorm_shards::{Coordinator, Disconnected, Fingerprint, JoinOptions};
@@ -32,7 +32,7 @@ pub struct Flags {
 impl Flags {
     /// Refuses what cannot be divided.
     pub fn admit(&self, scenarios: &mut [Scenario]) -> Result<()> {
-        testbed::admit(scenarios, |variant| self.shard?.incompatibility(variant))
+        testbed::admit(scenarios, |variant| lockstorm_model::shards::refusal(self.shard?, variant))
     }
 
     pub fn planned(&self) -> Option<PlannedShard> {

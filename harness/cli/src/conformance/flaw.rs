@@ -118,7 +118,7 @@ impl Miss<'_> {
         (overlaps > 0 && !self.is_renewed()).then_some(Flaw::SometimesUnsafe { overlaps, tries })
     }
 
-    /// What a cancelled acquire or a re-outcome leaves is another flaw, which its check names.
+    /// What a cancelled acquire or a re-entry leaves is another flaw, which its check names.
     fn never_releases(&self) -> Option<Flaw> {
         let is_plain = self.check.faults.is_empty() && self.check.load.depth == 1;
         (is_plain && self.broke(Invariant::NoLeak) > 0).then_some(Flaw::NeverReleases)

@@ -16,7 +16,7 @@ use std::time::Instant;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
-use lockstorm_model::explore::{Examiner, Observation, Outcome, Purpose, Rig};
+use lockstorm_model::explore::{Observation, Outcome, Purpose, TrialObserver, TrialRunner};
 use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_runner::Runner;
@@ -24,8 +24,8 @@ use lockstorm_saved as saved;
 pub use probe::{Probe, probe};
 use tokio::runtime::Runtime;
 
-/// A rig of real servers and workers.
-pub struct Bench<'a> {
+/// A runner of real servers and workers.
+pub struct ServerTrials<'a> {
     pub runtime: &'a Runtime,
     pub scenario: &'a Scenario,
     pub runner: &'a Runner,
@@ -39,7 +39,7 @@ pub struct Bench<'a> {
     pub is_strict: bool,
 }
 
-impl Rig for Bench<'_> {
+impl TrialRunner for ServerTrials<'_> {
     fn width(&self) -> usize {
         self.jobs
     }
@@ -67,7 +67,7 @@ impl Rig for Bench<'_> {
     }
 }
 
-impl Bench<'_> {
+impl ServerTrials<'_> {
     async fn try_once(&self, variant: &Variant, purpose: Purpose) -> Outcome {
         if self.runner.interrupt.is_raised() || (purpose != Purpose::Measure && !self.has_time()) {
             return Outcome::Skipped;
@@ -95,14 +95,14 @@ impl Bench<'_> {
         fs::create_dir(folder)?;
         let no_outputs = LiveOutputs(Vec::new());
         self.runner.run_variant(self.scenario, variant, folder.into(), no_outputs).await?;
-        let (judge, examiner) = saved::replay(&folder.join(saved::HISTORY), Examiner::new)?;
-        Ok(examiner.conclude(&judge.result()))
+        let (judge, observer) = saved::replay(&folder.join(saved::HISTORY), TrialObserver::new)?;
+        Ok(observer.conclude(&judge))
     }
 
     fn may_be_wanted(&self, observation: &Observation) -> bool {
-        let mut symptoms = observation.symptoms.iter();
-        !observation.doubts.is_empty()
-            || symptoms.any(|symptom| self.is_strict || symptom.diagnosis.is_flaw())
+        let mut violations = observation.violations.iter();
+        !observation.inconclusive_reasons.is_empty()
+            || violations.any(|violation| self.is_strict || violation.diagnosis.is_flaw())
     }
 }
 

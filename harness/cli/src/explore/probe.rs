@@ -20,7 +20,8 @@ pub struct Probe {
 
 /// Fails as `run` would, if the variant's lock cannot run at all.
 pub async fn probe(variant: &Variant, environment: &Environment, logs: &Path) -> Result<Probe> {
-    let load = Load { workers: variant.lock.drivers.len(), clients: 1, ..variant.load.clone() };
+    let load =
+        Load { workers: variant.lock.drivers.len(), clients: vec![1], ..variant.load.clone() };
     let mut variant = Variant { load, faults: Vec::new(), ..variant.clone() };
     let testbed = Testbed::start(&variant, environment, None, logs).await?;
     let began = Instant::now();
@@ -35,13 +36,7 @@ pub async fn probe(variant: &Variant, environment: &Environment, logs: &Path) ->
         impossible.insert(FaultKind::Cancel.name(), why);
     }
     let kind = FaultKind::ClockJump { by_ms: 1 };
-    variant.faults.push(Fault {
-        kind,
-        target: Target::All,
-        at: Duration::ZERO,
-        lasts: None,
-        every: None,
-    });
+    variant.faults.push(Fault::new(kind, Target::All));
     if let Err(why) = testbed::find_faketime(&variant) {
         impossible.insert(kind.name(), why.to_string());
     }

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use lockstorm_model::explore::{Diagnosis, Exploration, Finding};
+use lockstorm_model::diagnosis::Diagnosis;
+use lockstorm_model::explore::{Exploration, Finding};
 use lockstorm_model::result::Verdict;
 use lockstorm_output::rows::count;
 use lockstorm_saved::HISTORY;
@@ -40,7 +41,7 @@ pub struct Report {
 #[derive(Serialize)]
 struct Written {
     flaw: Diagnosis,
-    headline: &'static str,
+    headline: String,
     /// The invariant or the figure that the scenario's gate catches it by.
     breach: String,
     faults: Vec<String>,
@@ -71,7 +72,7 @@ impl Folders<'_> {
     }
 
     fn write(&self, finding: &Finding, prefix: &str) -> Result<Written> {
-        let name = format!("{prefix}{}", finding.diagnosis.name());
+        let name = format!("{prefix}{}", finding.diagnosis.file_stem());
         let history = self.keep(finding.trial, &name)?.join(HISTORY);
         // One that does not reproduce stays out of the way of `run DIR`.
         let scenario = match prefix {
@@ -82,7 +83,7 @@ impl Folders<'_> {
         Ok(Written {
             flaw: finding.diagnosis,
             headline: finding.diagnosis.headline(),
-            breach: finding.breach.to_string(),
+            breach: finding.criterion.to_string(),
             faults: finding.variant.faults.iter().map(ToString::to_string).collect(),
             evidence: finding.evidence.clone(),
             also: finding.also.iter().copied().collect(),
@@ -101,30 +102,34 @@ impl Report {
         impossible: BTreeMap<&'static str, String>,
         folders: &Folders,
     ) -> Result<Self> {
-        let (verdict, doubt) = (exploration.verdict(), exploration.doubt());
+        let (verdict, reason) = (exploration.verdict(), exploration.reason());
         let Exploration { findings, unconfirmed, coverage } = exploration;
         let write = |findings: Vec<Finding>, prefix| -> Result<Vec<Written>> {
             findings.iter().map(|finding| folders.write(finding, prefix)).collect()
         };
-        let keep = |(doubt, trial): (String, Option<usize>)| {
+        let keep = |(reason, trial): (String, Option<usize>)| {
             let kept = trial.map(|trial| folders.keep(trial, &format!("incomplete-{trial}")));
-            Ok((doubt, kept.transpose()?))
+            Ok((reason, kept.transpose()?))
         };
         let report = || -> Result<Self> {
             Ok(Self {
                 name,
                 verdict,
-                reason: doubt.filter(|_| verdict == Verdict::Inconclusive),
+                reason: reason.filter(|_| verdict == Verdict::Inconclusive),
                 findings: write(findings, "")?,
                 unconfirmed: write(unconfirmed, "unconfirmed-")?,
                 trials: coverage.trials,
                 acquired: coverage.acquired,
                 prolonged: coverage.prolonged,
-                covered: coverage.landed,
+                covered: coverage.applied,
                 impossible,
                 excused: coverage.excused,
                 incomplete: coverage.incomplete,
-                doubts: coverage.doubts.into_iter().map(keep).collect::<Result<_>>()?,
+                doubts: coverage
+                    .inconclusive_reasons
+                    .into_iter()
+                    .map(keep)
+                    .collect::<Result<_>>()?,
             })
         };
         report()
@@ -173,9 +178,9 @@ impl Report {
         }
         if self.incomplete > 0 {
             lines.push(format!("  Trials without complete evidence: {}", self.incomplete));
-            for (doubt, folder) in &self.doubts {
+            for (reason, folder) in &self.doubts {
                 let place = folder.as_ref().map(|folder| format!(" See {}", folder.display()));
-                lines.push(format!("    {doubt}{}", place.unwrap_or_default()));
+                lines.push(format!("    {reason}{}", place.unwrap_or_default()));
             }
         }
         lines

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::Result;
-use lockstorm_model::check::Cause;
+use lockstorm_model::cause::Cause;
 use lockstorm_model::history::{Event, Reader, Step};
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{HoldEvidence, Setting, Status, VariantResult, Verdict};

@@ -1,27 +1,29 @@
 //! The options with which each peer does best. `native` sizes its timers by the ttl and the wait on
 //! its own, so the others get the same from here. `page.md` lists them.
 
-use lockstorm_model::scenario::Lock;
+use lockstorm_model::scenario::{DriverName, Lock};
 use serde_json::{Map, Value, json};
 
 /// Under the 250 ms by which a `try_lock` may be late.
 const REPLY_TIMEOUT: &str = "200ms";
 
-pub fn best(driver: &str, lock: &Lock) -> Map<String, Value> {
+pub fn best(driver: DriverName, lock: &Lock) -> Map<String, Value> {
     let third_of_ttl = format!("{}ms", lock.expiry.ttl().as_millis() / 3);
     let mut options = match driver {
         // A `timeout` under the ttl does harm: the next acquire re-enters a grant that timed out.
-        "redisson" => vec![("async", json!(true)), ("loss_check", json!(true))],
-        "redsync" => vec![("fail_fast", json!(true))],
-        "redis-semaphore" => vec![("refresh_interval", json!(third_of_ttl))],
+        DriverName::Redisson => vec![("async", json!(true)), ("loss_check", json!(true))],
+        DriverName::Redsync => vec![("fail_fast", json!(true))],
+        DriverName::RedisSemaphore => vec![("refresh_interval", json!(third_of_ttl))],
         _ => vec![],
     };
     // These bound a wait, but a blocking `lock` on a slow link would never succeed with them.
     if !lock.waits_for_ever() {
         options.extend(match driver {
-            "redis-py" => vec![("timeout", json!(REPLY_TIMEOUT)), ("from_url", json!(true))],
-            "redsync" => vec![("context_timeout", json!(true))],
-            "redis-semaphore" => vec![("timeout", json!(REPLY_TIMEOUT))],
+            DriverName::RedisPy => {
+                vec![("timeout", json!(REPLY_TIMEOUT)), ("from_url", json!(true))]
+            }
+            DriverName::Redsync => vec![("context_timeout", json!(true))],
+            DriverName::RedisSemaphore => vec![("timeout", json!(REPLY_TIMEOUT))],
             _ => vec![],
         });
     }

@@ -137,6 +137,7 @@ mod tests {
     #[test]
     fn a_cell_without_evidence_is_never_shown_as_held() {
         let columns = ["native", "setnx"].map(|driver| {
+            let driver = driver.parse().unwrap();
             let mut column = crate::scoreboard::column(driver).unwrap();
             column.variants.truncate(2);
             column

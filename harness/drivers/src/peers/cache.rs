@@ -95,7 +95,7 @@ mod tests {
     fn peer() -> Peer {
         const SCRIPT: &str = "cp manifest made; echo >> ../../builds; ! cat ../../broken";
         Peer {
-            name: "peer",
+            name: lockstorm_model::scenario::DriverName::Rslock,
             version: "1",
             lock_file: "manifest",
             files: &[("manifest", "library=1")],

@@ -8,15 +8,16 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-pub use catalogue::PEERS;
+use anyhow::{Context, Result, ensure};
+pub(crate) use catalogue::{REDIS_PY, REDIS_SEMAPHORE, REDISSON, REDSYNC, RSLOCK};
+use lockstorm_model::scenario::DriverName;
 use lockstorm_system::BadInput;
 use lockstorm_system::tool::Tool;
 
 /// One library's driver, and how to build and start it.
 #[derive(Debug, Hash)]
 pub struct Peer {
-    pub name: &'static str,
+    pub name: DriverName,
     /// The release that the sources pin.
     pub version: &'static str,
     /// The one file that a user edits.
@@ -43,24 +44,6 @@ pub struct Toolchain {
     pub install: &'static str,
 }
 
-/// The program and arguments that start a peer's driver. Blocks while it builds that, if it must.
-pub fn command(name: &str, version: Option<&str>) -> Result<Vec<String>> {
-    let peer = find(name)?;
-    let version = version.map_or(Ok(peer.version), release)?;
-    peer.toolchain.require(name)?;
-    peer.command_in(&cache::build(&cache::root()?, peer, version)?)
-}
-
-pub fn find(name: &str) -> Result<&'static Peer> {
-    PEERS.iter().find(|peer| peer.name == name).ok_or_else(|| {
-        let names: Vec<_> = PEERS.iter().map(|peer| peer.name).collect();
-        anyhow!(
-            "{name:?} is not a driver with sources of its own. Use one of {}.",
-            names.join(", ")
-        )
-    })
-}
-
 /// A version goes into a manifest and a folder's name, so it may name one release and nothing else.
 fn release(text: &str) -> Result<&str> {
     let version = text.strip_prefix('v').unwrap_or(text);
@@ -74,6 +57,13 @@ fn release(text: &str) -> Result<&str> {
 }
 
 impl Peer {
+    /// The program and arguments that start its driver. Blocks while it builds that, if it must.
+    pub fn command(&self, version: Option<&str>) -> Result<Vec<String>> {
+        let version = version.map_or(Ok(self.version), release)?;
+        self.toolchain.require(self.name.name())?;
+        self.command_in(&cache::build(&cache::root()?, self, version)?)
+    }
+
     /// Writes its sources into `folder`, or nothing if one of them is there already.
     pub fn unpack(&self, folder: &Path, version: &str) -> Result<()> {
         for (name, _) in self.files {
@@ -118,14 +108,17 @@ impl Toolchain {
 
 #[cfg(test)]
 mod tests {
-    use lockstorm_model::scenario::Driver;
-
     use super::*;
 
     #[test]
     fn every_peer_is_a_built_in_driver_whose_manifest_takes_another_version() {
-        for peer in &PEERS {
-            assert!(Driver::NAMES.contains(&peer.name));
+        for name in DriverName::all() {
+            assert_eq!(
+                crate::peer(name).map(|peer| peer.name),
+                name.abilities().is_peer.then_some(name)
+            );
+        }
+        for peer in crate::all_peers() {
             let folder = tempfile::tempdir().unwrap();
             peer.unpack(folder.path(), "0.0.7-x").unwrap();
             let manifest = fs::read_to_string(folder.path().join(peer.files[0].0)).unwrap();
@@ -147,7 +140,7 @@ mod tests {
 
     #[test]
     fn unpacking_over_one_existing_file_writes_nothing() {
-        let (peer, folder) = (find("redis-py").unwrap(), tempfile::tempdir().unwrap());
+        let (peer, folder) = (&REDIS_PY, tempfile::tempdir().unwrap());
         fs::write(folder.path().join("lock.py"), "mine").unwrap();
         let error = peer.unpack(folder.path(), peer.version).unwrap_err();
         assert!(error.to_string().contains("lock.py exists already"));

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use client::{Client, Stopping};
+use lockstorm_model::scenario::DriverName;
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_system::BadInput;
 use reporter::Reporter;
@@ -24,51 +25,43 @@ use crate::protocol::{Capability, Hello, LockSetup, Order, Report, Setup, VERSIO
 
 const REPORT_PERIOD: Duration = Duration::from_millis(5);
 
-/// What a driver that this binary runs itself can tell before it is started.
-pub struct Profile {
-    pub hello: Hello,
+/// A driver that this binary runs itself, and what it can tell before it is started.
+pub struct Worker {
+    pub hello: fn(DriverName) -> Hello,
     /// Refuses the settings that the driver would refuse in its `setup`.
     pub vet: fn(&LockSetup) -> Result<()>,
+    /// Speaks the protocol on standard input and output.
+    pub serve: fn(DriverName) -> Result<()>,
 }
 
-pub fn profile(name: &str) -> Option<Profile> {
-    fn of<L: Lock>(name: &str) -> Option<Profile> {
-        Some(Profile { hello: L::hello(name), vet: L::vet })
-    }
-    match name {
-        "native" | "redlock" => of::<native::Native>(name),
-        "none" => of::<none::NoLock>(name),
-        _ => setnx::Flaw::of_driver(name).and_then(|_| of::<setnx::SetNx>(name)),
+pub(crate) const NATIVE: Worker = Worker::of::<native::Native>();
+pub(crate) const NO_LOCK: Worker = Worker::of::<none::NoLock>();
+pub(crate) const SETNX: Worker = Worker::of::<setnx::SetNx>();
+
+impl Worker {
+    const fn of<L: Lock>() -> Self {
+        Self { hello: L::hello, vet: L::vet, serve: serve::<L> }
     }
 }
 
-pub fn serve(name: &str) -> Result<()> {
+fn serve<L: Lock>(name: DriverName) -> Result<()> {
     // Under a `LocalSet`, each turn from a client to a library's own task would cost system calls.
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().build_local(Default::default())?.block_on(drive_named(name))
-}
-
-async fn drive_named(name: &str) -> Result<()> {
-    match name {
-        "native" | "redlock" => drive::<native::Native>(name).await,
-        "none" => drive::<none::NoLock>(name).await,
-        _ if setnx::Flaw::of_driver(name).is_some() => drive::<setnx::SetNx>(name).await,
-        _ => Err(BadInput::error(format!("there is no worker for `{name}`"))),
-    }
+    builder.enable_all().build_local(Default::default())?.block_on(drive::<L>(name))
 }
 
 /// A lock under test. The stamps, the hold and the reports are the same for all.
 trait Lock: Sized + 'static {
     type Held;
 
-    fn hello(name: &str) -> Hello;
+    fn hello(name: DriverName) -> Hello;
 
     /// Reads the settings as `connect` does, with no server.
     fn vet(_lock: &LockSetup) -> Result<()> {
         Ok(())
     }
 
-    async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self>;
+    async fn connect(name: DriverName, setup: &Setup, reporter: &Reporter) -> Result<Self>;
 
     /// When `cancel` resolves, it gives up as soon as it can without leaving a grant behind.
     async fn acquire(
@@ -113,11 +106,11 @@ enum Released {
 }
 
 /// The `hello` of a driver that is part of this binary.
-fn hello(name: &str, can: &[Capability], topologies: &[&str], options: &[&str]) -> Hello {
+fn hello(name: DriverName, can: &[Capability], topologies: &[&str], options: &[&str]) -> Hello {
     let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect();
     Hello {
         protocol: VERSION,
-        driver: name.into(),
+        driver: name.to_string(),
         version: env!("CARGO_PKG_VERSION").into(),
         can: can.iter().copied().collect(),
         topologies: owned(topologies),
@@ -129,7 +122,7 @@ fn hello(name: &str, can: &[Capability], topologies: &[&str], options: &[&str]) 
 
 type Orders = Split<BufReader<pipe::Receiver>>;
 
-async fn drive<L: Lock>(name: &str) -> Result<()> {
+async fn drive<L: Lock>(name: DriverName) -> Result<()> {
     let input = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?);
     let input = input.context("a worker takes its orders from the harness, through a pipe")?;
     let mut orders = BufReader::with_capacity(1 << 16, input).split(b'\n');

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use lockstorm_lock::{Builder, Error, Guard, Locks, Options, Servers};
+use lockstorm_model::scenario::DriverName;
 use lockstorm_system::{BadInput, clock};
 use redis::{IntoConnectionInfo, RedisConnectionInfo};
 use serde_json::json;
@@ -41,7 +42,7 @@ pub struct Held {
 impl Lock for Native {
     type Held = Held;
 
-    fn hello(name: &str) -> Hello {
+    fn hello(name: DriverName) -> Hello {
         use Capability::{Cancel, LossNotice, Reentry, Tokens, Watchdog};
         let wire = json!({
             "acquire": {"argument": "acquire"},
@@ -50,7 +51,7 @@ impl Lock for Native {
         });
         let can = [Tokens, Watchdog, LossNotice, Cancel, Reentry];
         let topologies: &[&str] = match name {
-            "redlock" => &["single", "quorum"],
+            DriverName::Redlock => &["single", "quorum"],
             _ => &["single", "replicated", "sentinel", "cluster"],
         };
         let options = ["replicas", "shared_counter", "attempt_timeout", "max_hold"];
@@ -61,7 +62,7 @@ impl Lock for Native {
         configure(Locks::builder(Servers::Quorum(Vec::new())), lock).map(drop)
     }
 
-    async fn connect(name: &str, setup: &Setup, reporter: &Reporter) -> Result<Self> {
+    async fn connect(name: DriverName, setup: &Setup, reporter: &Reporter) -> Result<Self> {
         let (holders, reporter) = (Holders::default(), reporter.clone());
         let renewed = holders.clone();
         let is_renewed = setup.lock.expiry == ExpiryName::Watchdog;
@@ -171,7 +172,7 @@ fn blame(error: Error) -> anyhow::Error {
     }
 }
 
-fn servers(driver: &str, redis: &RedisSetup) -> Result<Servers> {
+fn servers(driver: DriverName, redis: &RedisSetup) -> Result<Servers> {
     let mut login = RedisConnectionInfo::default();
     if let Some(password) = &redis.password {
         login = login.set_password(password);
@@ -192,7 +193,7 @@ fn servers(driver: &str, redis: &RedisSetup) -> Result<Servers> {
         redis.addresses.iter().map(node).collect()
     };
     Ok(match (driver, redis.topology.as_str()) {
-        ("redlock", _) => Servers::Quorum(nodes(&login)?),
+        (DriverName::Redlock, _) => Servers::Quorum(nodes(&login)?),
         (_, "cluster") => Servers::Cluster(nodes(&login)?),
         (_, "sentinel") => Servers::Sentinel {
             sentinels: nodes(&sentinel_login)?,

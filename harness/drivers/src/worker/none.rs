@@ -1,6 +1,7 @@
 //! The driver `none`: the control, which lets everyone in.
 
 use anyhow::Result;
+use lockstorm_model::scenario::DriverName;
 
 use super::{Answer, Lock, Released, Reporter, Request};
 use crate::protocol::{Capability, Hello, Setup};
@@ -10,13 +11,13 @@ pub struct NoLock;
 impl Lock for NoLock {
     type Held = ();
 
-    fn hello(name: &str) -> Hello {
+    fn hello(name: DriverName) -> Hello {
         use Capability::{Cancel, LossNotice, Reentry, Watchdog};
         let topologies = ["single", "replicated", "sentinel", "cluster", "quorum"];
         super::hello(name, &[Watchdog, LossNotice, Cancel, Reentry], &topologies, &[])
     }
 
-    async fn connect(_: &str, _: &Setup, _: &Reporter) -> Result<Self> {
+    async fn connect(_: DriverName, _: &Setup, _: &Reporter) -> Result<Self> {
         Ok(Self)
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Diagnosis, Observation};
+use super::observation::Observation;
+use crate::diagnosis::Diagnosis;
 
-const DOUBTS_KEPT: usize = 5;
+const REASONS_KEPT: usize = 5;
 
 /// Of the search alone: shrinking and measuring repeat one schedule.
 #[derive(Debug, Default)]
@@ -13,29 +14,29 @@ pub struct Coverage {
     pub acquired: u64,
     /// The trials that ended with nobody served, and were run again for longer.
     pub prolonged: usize,
-    /// For each kind of trouble in bounds, the trials in which it touched something.
-    pub landed: BTreeMap<&'static str, usize>,
+    /// For each kind of fault in bounds, the trials in which it touched something.
+    pub applied: BTreeMap<&'static str, usize>,
     /// The trials that showed what is no flaw of the lock.
     pub excused: BTreeMap<Diagnosis, usize>,
     /// The trials that could not run, or whose evidence is incomplete.
     pub incomplete: usize,
     /// The first distinct reasons for that, each with a trial that gave it, if that ran.
-    pub doubts: BTreeMap<String, Option<usize>>,
+    pub inconclusive_reasons: BTreeMap<String, Option<usize>>,
 }
 
 impl Coverage {
     pub(super) fn count(&mut self, trial: Option<usize>, observation: &Observation) {
         self.trials += 1;
         self.acquired += observation.acquired;
-        self.incomplete += usize::from(!observation.doubts.is_empty());
-        for doubt in &observation.doubts {
-            if self.doubts.len() < DOUBTS_KEPT {
-                self.doubts.entry(doubt.clone()).or_insert(trial);
+        self.incomplete += usize::from(!observation.inconclusive_reasons.is_empty());
+        for reason in &observation.inconclusive_reasons {
+            if self.inconclusive_reasons.len() < REASONS_KEPT {
+                self.inconclusive_reasons.entry(reason.clone()).or_insert(trial);
             }
         }
-        // Trouble that met no hold has tested nothing.
-        for kind in observation.landed.iter().filter(|_| observation.acquired > 0) {
-            self.landed.entry(kind).and_modify(|trials| *trials += 1);
+        // A fault that met no hold has tested nothing.
+        for kind in observation.applied.iter().filter(|_| observation.acquired > 0) {
+            self.applied.entry(kind).and_modify(|trials| *trials += 1);
         }
     }
 }

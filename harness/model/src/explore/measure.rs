@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Breach, Brief, Finding, Outcome, Purpose, Rig, Symptom, stuck};
+use super::{Criterion, Finding, Options, Outcome, Purpose, TrialRunner, TrialViolation, stuck};
 use crate::scenario::{Spread, Variant};
 
 /// How often a shrunk scenario is run to measure it.
@@ -14,37 +14,46 @@ const RELIABLE: usize = 9;
 const NUDGES: [f64; 2] = [0.9, 1.1];
 
 pub fn shown<'a>(
-    brief: &Brief,
+    options: &Options,
     lead: &Finding,
     outcome: &'a Outcome,
-) -> Option<(usize, &'a Symptom)> {
+) -> Option<(usize, &'a TrialViolation)> {
     let Outcome::Ran { trial, observation } = outcome else { return None };
-    let is_same =
-        |symptom: &&Symptom| (symptom.diagnosis, symptom.breach) == (lead.diagnosis, lead.breach);
-    let symptom = observation.symptoms.iter().find(is_same)?;
-    brief.is_telling(observation, lead.breach).then_some((*trial, symptom))
+    let is_same = |violation: &&TrialViolation| {
+        (violation.diagnosis, violation.criterion) == (lead.diagnosis, lead.criterion)
+    };
+    let violation = observation.violations.iter().find(is_same)?;
+    options.is_decisive(observation, lead.criterion).then_some((*trial, violation))
 }
 
-pub fn measure(brief: &Brief, lead: &Finding, mut variant: Variant, rig: &mut impl Rig) -> Finding {
+pub fn measure(
+    options: &Options,
+    lead: &Finding,
+    mut variant: Variant,
+    runner: &mut impl TrialRunner,
+) -> Finding {
     let mut runs = vec![variant.clone(); RUNS];
     runs.extend(NUDGES.map(|factor| nudged(&variant, factor)));
-    let mut outcomes = rig.run(&runs, Purpose::Measure);
+    let mut outcomes = runner.run(&runs, Purpose::Measure);
     let is_sturdy =
-        outcomes.split_off(RUNS).iter().all(|outcome| shown(brief, lead, outcome).is_some());
+        outcomes.split_off(RUNS).iter().all(|outcome| shown(options, lead, outcome).is_some());
     let showings: Vec<_> =
-        outcomes.iter().filter_map(|outcome| shown(brief, lead, outcome)).collect();
+        outcomes.iter().filter_map(|outcome| shown(options, lead, outcome)).collect();
     for outcome in &outcomes {
         if let Outcome::Ran { observation, .. } = outcome {
             variant.gate.tolerate.extend(
-                observation.violated.iter().filter(|&&other| Breach::Of(other) != lead.breach),
+                observation
+                    .violated
+                    .iter()
+                    .filter(|&&other| Criterion::Of(other) != lead.criterion),
             );
         }
     }
     variant.gate.thresholds =
-        Vec::from_iter((lead.breach == Breach::StuckMax).then(|| stuck::threshold(&variant)));
+        Vec::from_iter((lead.criterion == Criterion::StuckMax).then(|| stuck::threshold(&variant)));
     let (trial, evidence) = showings
         .first()
-        .map_or((lead.trial, &lead.evidence), |(trial, symptom)| (*trial, &symptom.lines));
+        .map_or((lead.trial, &lead.evidence), |(trial, violation)| (*trial, &violation.lines));
     Finding {
         variant,
         reproduced: showings.len(),

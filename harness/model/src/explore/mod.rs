@@ -1,40 +1,38 @@
 //! Searches for the fault schedule that breaks a lock, and shrinks it to a scenario.
 //!
-//! - `trouble` lists what can be done to a lock, and `trials` draws variants from it.
-//! - `examine` sums a trial up. `blame` gives each violation a [`Diagnosis`], from the `weather` around it.
-//!   `stuck` says when a lock that serves nobody has one too.
-//! - `search` follows up those that are flaws, which `shrink` cuts down, `measure` repeats and
-//!   `write` puts in a file. It keeps count of its `coverage`.
+//! - `space` lists what can be done to a lock, and `trials` draws variants from it.
+//! - An `observation` sums a trial up, with a [`Diagnosis`] for each violation. `stuck` says when a lock
+//!   that serves nobody has one too.
+//! - `search` follows up those that are flaws, which `shrink` cuts down, `measure` repeats and `write` puts
+//!   in a file. It keeps count of its `coverage`.
 //!
-//! Trials are run by a [`Rig`], so all of this can be tested without a server.
+//! Trials are run by a [`TrialRunner`], so all of this can be tested without a server.
 
-mod blame;
 mod coverage;
-mod diagnosis;
-mod examine;
 mod measure;
+mod observation;
 mod search;
 mod shrink;
+mod space;
 mod stuck;
 #[cfg(test)]
 mod tests;
 mod trials;
-mod trouble;
-mod weather;
 mod write;
 
 use std::collections::BTreeSet;
 
 pub use coverage::Coverage;
-pub use diagnosis::{Breach, Diagnosis};
-pub use examine::{Examiner, Observation, Symptom};
+pub use observation::{Criterion, Observation, TrialObserver, TrialViolation};
 pub use search::explore;
-pub use trouble::{Bounds, TROUBLES};
+pub use space::{Bounds, KINDS};
 
+use crate::cause::Cause;
+use crate::diagnosis::Diagnosis;
 use crate::result::Verdict;
 use crate::scenario::Variant;
 
-pub struct Brief {
+pub struct Options {
     /// The user's settings. Its faults and thresholds play no part.
     pub base: Variant,
     pub bounds: Bounds,
@@ -44,22 +42,22 @@ pub struct Brief {
     pub stops_at_first: bool,
 }
 
-impl Brief {
+impl Options {
     fn counts(&self, diagnosis: Diagnosis) -> bool {
-        diagnosis.is_flaw() || (self.is_strict && diagnosis != Diagnosis::MachineStalled)
+        diagnosis.is_flaw() || (self.is_strict && diagnosis != Cause::MachineStalled.into())
     }
 
-    /// Whether a gate on this breach would fail for a flaw alone, and so pass a sound lock.
-    fn is_telling(&self, observation: &Observation, breach: Breach) -> bool {
+    /// Whether a gate on this criterion would fail for a flaw alone, and so pass a sound lock.
+    fn is_decisive(&self, observation: &Observation, criterion: Criterion) -> bool {
         observation
-            .symptoms
+            .violations
             .iter()
-            .all(|symptom| symptom.breach != breach || self.counts(symptom.diagnosis))
+            .all(|violation| violation.criterion != criterion || self.counts(violation.diagnosis))
     }
 }
 
 /// Runs trials, several at once.
-pub trait Rig {
+pub trait TrialRunner {
     /// How many trials it runs at once.
     fn width(&self) -> usize;
     fn has_time(&self) -> bool;
@@ -79,7 +77,7 @@ pub enum Purpose {
 }
 
 pub enum Outcome {
-    /// `trial` is the rig's name for it, under which its history is kept.
+    /// `trial` is the runner's name for it, under which its history is kept.
     Ran {
         trial: usize,
         observation: Observation,
@@ -91,7 +89,7 @@ pub enum Outcome {
 #[derive(Debug)]
 pub struct Finding {
     pub diagnosis: Diagnosis,
-    pub breach: Breach,
+    pub criterion: Criterion,
     pub variant: Variant,
     /// In how many of `runs` fresh runs it showed.
     pub reproduced: usize,
@@ -118,7 +116,7 @@ impl Exploration {
     pub fn verdict(&self) -> Verdict {
         if !self.findings.is_empty() {
             Verdict::Fail
-        } else if self.doubt().is_some() {
+        } else if self.reason().is_some() {
             Verdict::Inconclusive
         } else {
             Verdict::Pass
@@ -126,14 +124,14 @@ impl Exploration {
     }
 
     /// Why having no finding would be no pass.
-    pub fn doubt(&self) -> Option<&'static str> {
-        let Coverage { trials, landed, incomplete, .. } = &self.coverage;
+    pub fn reason(&self) -> Option<&'static str> {
+        let Coverage { trials, applied, incomplete, .. } = &self.coverage;
         if self.unconfirmed.iter().any(|finding| !finding.diagnosis.rests_on_timing()) {
             Some("A flaw was seen, and could not be reproduced. Its history is kept.")
         } else if incomplete * 2 > *trials {
             Some("Most trials left no complete evidence.")
-        } else if landed.values().all(|&trials| trials == 0) {
-            Some("No trouble touched anything. Raise --budget, or allow more with --faults.")
+        } else if applied.values().all(|&trials| trials == 0) {
+            Some("No fault touched anything. Raise --budget, or allow more with --faults.")
         } else {
             None
         }

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use crate::scenario::{Fault, FaultKind, Variant};
+use crate::scenario::{Fault, Trigger, Variant};
 use crate::time::Nanos;
 
 const RUNS_PER_CUT: usize = 2;
@@ -32,8 +32,11 @@ impl Cut {
         let place = |fault: &Fault| variant.faults.iter().position(|other| other == fault);
         match self {
             Self::Fault(fault) => _ = cut.faults.remove(place(fault)?),
-            Self::Workers => cut.load.workers = cut.load.workers.min(cut.lock.drivers.len().max(2)),
-            Self::Clients => cut.load.clients = 1,
+            Self::Workers => {
+                cut.load.workers =
+                    cut.load.workers.min(cut.lock.drivers.len().max(cut.load.clients.len()).max(2))
+            }
+            Self::Clients => cut.load.clients = vec![1],
             Self::Keys => cut.load.keys = 1,
             Self::Depth => cut.load.depth = 1,
             Self::FailingWork => cut.load.work.fail = 0.0,
@@ -99,7 +102,11 @@ fn cuts(variant: &Variant, after: Nanos) -> Vec<Cut> {
     (faults().map(Cut::Fault))
         .chain([Cut::FailingWork, Cut::Clients, Cut::Workers, Cut::Keys, Cut::Depth])
         // At the start, a `cancel` would race the very acquire that it is meant for.
-        .chain(faults().filter(|fault| fault.kind != FaultKind::Cancel).map(Cut::Delay))
+        .chain(
+            faults()
+                .filter(|fault| fault.kind.trigger() != Some(Trigger::AcquireInFlight))
+                .map(Cut::Delay),
+        )
         .chain(is_worth_it.then_some(Cut::Duration(needed)))
         .collect()
 }

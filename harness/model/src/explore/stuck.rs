@@ -5,11 +5,11 @@
 
 use std::time::Duration;
 
-use super::trouble::may_fail_over;
 use crate::attempt::{Change, Outcome};
 use crate::history::Note;
 use crate::scenario::{
-    CommandAction, Comparison, FaultKind, Figure, Operation, Threshold, Variant, format_duration,
+    CommandAction, CommandFault, Comparison, Fault, FaultKind, Figure, Operation, Target,
+    Threshold, Variant, format_duration,
 };
 use crate::time::{Nanos, nanos};
 
@@ -23,9 +23,11 @@ const LONG_STALL_NS: Nanos = 1_000_000_000;
 
 /// How long a sound lock may serve nobody once the last fault is over.
 pub fn patience(variant: &Variant) -> Duration {
-    let topology = variant.redis.topology;
+    // A fault on any server shortens the timers, so a busy machine may do the rest.
+    let is_on_servers =
+        |fault: &Fault| fault.target.may_isolate_node() || fault.target == Target::Replication;
     let fails_over =
-        variant.faults.iter().any(|fault| may_fail_over(topology, fault.kind, fault.target));
+        variant.redis.topology.fails_over() && variant.faults.iter().any(is_on_servers);
     variant.lock.expiry.ttl() * 3 + if fails_over { RECOVERY_FROM_FAILOVER } else { RECOVERY }
 }
 
@@ -46,7 +48,7 @@ pub fn threshold(variant: &Variant) -> Threshold {
 
 /// The stretch at the end of the load in which nobody held a lock and no fault was at work.
 #[derive(Default)]
-pub struct Lull {
+pub struct IdleTail {
     pub since: Nanos,
     /// Less the machine's long stalls. Zero until the load stops.
     pub length: Nanos,
@@ -55,7 +57,7 @@ pub struct Lull {
     is_settled: bool,
 }
 
-impl Lull {
+impl IdleTail {
     pub fn change(&mut self, at: Nanos, change: Change) {
         match change {
             Change::Answered(Outcome::Acquired) => self.holders += 1,
@@ -85,7 +87,7 @@ impl Lull {
     }
 
     fn strike(&mut self, at: Nanos, kind: FaultKind) {
-        let FaultKind::Command { action, operation, .. } = kind else { return };
+        let Some(CommandFault { action, operation, .. }) = kind.command() else { return };
         match action {
             // That silence never heals, and a client with no timeout is right to wait on.
             CommandAction::DropReply { close: false } if operation != Operation::Notify => {

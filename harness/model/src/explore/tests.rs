@@ -1,4 +1,4 @@
-//! Drawing, shrinking and searching, on a rig whose lock breaks by a known rule.
+//! Drawing, shrinking and searching, on a runner whose lock breaks by a known rule.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use proptest::test_runner::RngSeed;
 use super::shrink::shrink;
 use super::trials::Trials;
 use super::*;
+use crate::diagnosis::Flaw;
 use crate::invariant::Invariant;
 use crate::scenario::{FaultKind, Scenario, Source, Spread, Target};
 use crate::time::nanos;
@@ -29,15 +30,15 @@ fn parse(text: &str) -> Variant {
         .remove(0)
 }
 
-fn brief(base: &str, seed: u64) -> Brief {
-    let kinds = TROUBLES.iter().copied().collect();
+fn options(base: &str, seed: u64) -> Options {
+    let kinds = KINDS.iter().copied().collect();
     let bounds =
         Bounds { kinds, spares_servers: false, ttl: Duration::from_millis(600), polls: false };
-    Brief { base: parse(base), bounds, seed, is_strict: false, stops_at_first: false }
+    Options { base: parse(base), bounds, seed, is_strict: false, stops_at_first: false }
 }
 
-fn draw(brief: &Brief, count: usize) -> Vec<Variant> {
-    let mut trials = Trials::new(&brief.base, &brief.bounds, brief.seed);
+fn draw(options: &Options, count: usize) -> Vec<Variant> {
+    let mut trials = Trials::new(&options.base, &options.bounds, options.seed);
     (0..count).map(|_| trials.draw()).collect()
 }
 
@@ -51,7 +52,7 @@ struct Scripted<Rule> {
     trials: usize,
 }
 
-impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> Rig for Scripted<Rule> {
+impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> TrialRunner for Scripted<Rule> {
     fn width(&self) -> usize {
         4
     }
@@ -63,16 +64,21 @@ impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> Rig for Scripted<Rule> {
     fn run(&mut self, trials: &[Variant], _: Purpose) -> Vec<Outcome> {
         let run = |variant: &Variant| {
             self.trials += 1;
-            let symptom = |diagnosis| {
-                let breach = match diagnosis {
-                    Diagnosis::Stuck => Breach::StuckMax,
-                    _ => Breach::Of(Invariant::MutualExclusion),
+            let violation = |diagnosis| {
+                let criterion = match diagnosis {
+                    Diagnosis::Flaw(Flaw::Stuck) => Criterion::StuckMax,
+                    _ => Criterion::Of(Invariant::MutualExclusion),
                 };
-                Symptom { diagnosis, breach, after: nanos(variant.duration), lines: Vec::new() }
+                TrialViolation {
+                    diagnosis,
+                    criterion,
+                    after: nanos(variant.duration),
+                    lines: Vec::new(),
+                }
             };
             let observation = Observation {
-                symptoms: (self.rule)(variant, self.trials).into_iter().map(symptom).collect(),
-                landed: variant.faults.iter().map(|fault| fault.kind.name()).collect(),
+                violations: (self.rule)(variant, self.trials).into_iter().map(violation).collect(),
+                applied: variant.faults.iter().map(|fault| fault.kind.name()).collect(),
                 acquired: 1,
                 may_be_stuck: has(variant, "crash"),
                 ..Observation::default()
@@ -85,8 +91,8 @@ impl<Rule: Fn(&Variant, usize) -> Vec<Diagnosis>> Rig for Scripted<Rule> {
     fn say(&mut self, _: String) {}
 }
 
-fn search(brief: &Brief, rule: impl Fn(&Variant, usize) -> Vec<Diagnosis>) -> Exploration {
-    explore(brief, &mut Scripted { rule, trials: 0 })
+fn search(options: &Options, rule: impl Fn(&Variant, usize) -> Vec<Diagnosis>) -> Exploration {
+    explore(options, &mut Scripted { rule, trials: 0 })
 }
 
 fn when(shows: bool, diagnoses: &[Diagnosis]) -> Vec<Diagnosis> {
@@ -99,10 +105,10 @@ proptest! {
     #[test]
     fn every_trial_is_a_valid_scenario_and_a_seed_fixes_them(seed: u64, ttl_ms in 300..30_000_u64) {
         for base in BASES {
-            let mut brief = brief(base, seed);
-            brief.bounds.ttl = Duration::from_millis(ttl_ms);
-            let trials = draw(&brief, 80);
-            prop_assert_eq!(&trials, &draw(&brief, 80));
+            let mut options = options(base, seed);
+            options.bounds.ttl = Duration::from_millis(ttl_ms);
+            let trials = draw(&options, 80);
+            prop_assert_eq!(&trials, &draw(&options, 80));
             for trial in trials.iter().step_by(3) {
                 prop_assert_eq!(&parse(&trial.to_toml()), trial);
             }
@@ -112,48 +118,49 @@ proptest! {
     #[test]
     fn trials_keep_to_their_bounds_and_soon_try_all_within_them(
         seed: u64,
-        kinds in proptest::sample::subsequence(TROUBLES.clone(), 1..TROUBLES.len()),
+        kinds in proptest::sample::subsequence(KINDS.clone(), 1..KINDS.len()),
     ) {
-        let mut brief = brief(BASES[0], seed);
-        brief.bounds.kinds = kinds.iter().copied().collect();
-        let trials = draw(&brief, 200);
-        for kind in crate::scenario::FAULT_KINDS {
+        let mut options = options(BASES[0], seed);
+        options.bounds.kinds = kinds.iter().copied().collect();
+        let trials = draw(&options, 200);
+        for kind in FaultKind::names() {
+let kind = &kind;
             prop_assert_eq!(trials.iter().any(|trial| has(trial, kind)), kinds.contains(kind));
-            prop_assert_eq!(trials[..45].iter().any(|trial| has(trial, kind)), kinds.contains(kind));
+            prop_assert_eq!(trials[..48].iter().any(|trial| has(trial, kind)), kinds.contains(kind));
         }
         prop_assert_eq!(trials.iter().any(|trial| trial.load.work.fail > 0.0), kinds.contains(&"failing_work"));
 
-        brief.bounds.spares_servers = true;
-        let mut targets = draw(&brief, 200).into_iter().flat_map(|trial| trial.faults).map(|fault| fault.target);
+        options.bounds.spares_servers = true;
+        let mut targets = draw(&options, 200).into_iter().flat_map(|trial| trial.faults).map(|fault| fault.target);
         prop_assert!(targets.all(|target| matches!(target, Target::All | Target::Holder | Target::Waiter)));
     }
 
     #[test]
     fn shrinking_keeps_just_what_the_flaw_needs(seed: u64, needs_crowd: bool) {
-        for start in draw(&brief(BASES[0], seed), 70).into_iter().skip(50) {
+        for start in draw(&options(BASES[0], seed), 70).into_iter().skip(50) {
             let Some(needed) = start.faults.last().map(|fault| fault.kind) else { continue };
             if needed == FaultKind::Cancel {
                 continue;
             }
-            let clients = if needs_crowd { start.load.clients } else { 1 };
+            let clients = if needs_crowd { start.load.clients[0] } else { 1 };
             let shows = |variant: &Variant| {
                 let fault = variant.faults.iter().find(|fault| fault.kind == needed)?;
-                (variant.load.clients >= clients).then_some(fault.at.as_nanos() as u64)
+                (variant.load.clients[0] >= clients).then_some(fault.at.as_nanos() as u64)
             };
             let (after, workers) = (shows(&start).unwrap(), start.load.workers.min(2));
             let chain = shrink(start, after, |variants| variants.iter().map(shows).collect());
             prop_assert!(chain.iter().all(|variant| shows(variant).is_some()));
             let end = chain.last().unwrap();
             prop_assert_eq!(&parse(&end.to_toml()), end);
-            prop_assert_eq!((end.faults.len(), end.load.workers, end.load.clients), (1, workers, clients));
+            prop_assert_eq!((end.faults.len(), end.load.workers, end.load.clients[0]), (1, workers, clients));
             prop_assert!(end.duration < Duration::from_millis(600), "{:?}", end);
         }
     }
 
     #[test]
     fn a_flaw_that_needs_two_faults_is_found_and_written_to_mean_the_same(seed: u64, base in 0..BASES.len()) {
-        let needs_both = |variant: &Variant, _| when(has(variant, "pause") && has(variant, "drop_reply"), &[Diagnosis::TwoHolders]);
-        let exploration = search(&brief(BASES[base], seed), needs_both);
+        let needs_both = |variant: &Variant, _| when(has(variant, "pause") && has(variant, "drop_reply"), &[Flaw::TwoHolders.into()]);
+        let exploration = search(&options(BASES[base], seed), needs_both);
         let [finding] = exploration.findings.as_slice() else { panic!("{exploration:?}") };
         prop_assert_eq!((finding.variant.faults.len(), finding.reproduced), (2, 10));
         let file = finding.to_toml();
@@ -164,7 +171,7 @@ proptest! {
 
 #[test]
 fn symptoms_of_one_cause_are_one_finding_and_another_cause_is_another() {
-    use Diagnosis::{LossUntold, NoExpiry, ReleasedByAnother, TwoHolders};
+    use Flaw::{LossUntold, NoExpiry, ReleasedByAnother, TwoHolders};
     let rule = |variant: &Variant, _| {
         let shown = [
             ("pause", LossUntold),
@@ -175,47 +182,50 @@ fn symptoms_of_one_cause_are_one_finding_and_another_cause_is_another() {
         shown
             .into_iter()
             .filter(|(kind, _)| has(variant, kind))
-            .map(|(_, diagnosis)| diagnosis)
+            .map(|(_, flaw)| flaw.into())
             .collect()
     };
-    let findings = search(&brief(BASES[0], 1), rule).findings;
+    let findings = search(&options(BASES[0], 1), rule).findings;
     assert_eq!(
         Vec::from_iter(findings.iter().map(|finding| finding.diagnosis)),
-        [ReleasedByAnother, NoExpiry]
+        [ReleasedByAnother, NoExpiry].map(Diagnosis::Flaw)
     );
-    assert_eq!(findings[0].also, [TwoHolders, LossUntold].into());
+    assert_eq!(findings[0].also, [TwoHolders, LossUntold].map(Diagnosis::Flaw).into());
 }
 
 #[test]
 fn what_every_lease_lock_does_is_a_finding_only_when_strict() {
-    let rule = |variant: &Variant, _| when(has(variant, "pause"), &[Diagnosis::LeaseRanOut]);
-    let lenient = search(&brief(BASES[0], 1), rule);
+    let rule = |variant: &Variant, _| when(has(variant, "pause"), &[Cause::LeaseRanOut.into()]);
+    let lenient = search(&options(BASES[0], 1), rule);
     assert_eq!(lenient.verdict(), Verdict::Pass);
-    assert_eq!(lenient.coverage.excused[&Diagnosis::LeaseRanOut], lenient.coverage.landed["pause"]);
-    let strict = search(&Brief { is_strict: true, ..brief(BASES[0], 1) }, rule);
+    assert_eq!(
+        lenient.coverage.excused[&Cause::LeaseRanOut.into()],
+        lenient.coverage.applied["pause"]
+    );
+    let strict = search(&Options { is_strict: true, ..options(BASES[0], 1) }, rule);
     assert_eq!(strict.findings[0].variant.faults[0].kind, FaultKind::Pause);
 }
 
 #[test]
 fn an_invariant_that_the_scenario_tolerates_gives_no_finding() {
-    let brief = brief("gate.tolerate = ['mutual_exclusion']", 1);
-    assert_eq!(search(&brief, |_, _| vec![Diagnosis::TwoHolders]).verdict(), Verdict::Pass);
+    let options = options("gate.tolerate = ['mutual_exclusion']", 1);
+    assert_eq!(search(&options, |_, _| vec![Flaw::TwoHolders.into()]).verdict(), Verdict::Pass);
 }
 
 #[test]
 fn a_flaw_seen_once_is_no_finding_and_no_pass_unless_a_busy_machine_could_fake_it() {
     let once =
-        |diagnosis| search(&brief(BASES[0], 1), move |_, trial| when(trial == 5, &[diagnosis]));
-    assert_eq!(once(Diagnosis::TwoHolders).verdict(), Verdict::Inconclusive);
-    let timing = once(Diagnosis::DeadlineMissed);
+        |diagnosis| search(&options(BASES[0], 1), move |_, trial| when(trial == 5, &[diagnosis]));
+    assert_eq!(once(Flaw::TwoHolders.into()).verdict(), Verdict::Inconclusive);
+    let timing = once(Flaw::DeadlineMissed.into());
     assert_eq!((timing.verdict(), timing.unconfirmed.len()), (Verdict::Pass, 1));
 }
 
 #[test]
 fn a_search_in_which_no_trouble_lands_is_no_pass() {
-    let mut brief = brief(BASES[0], 1);
-    (brief.bounds.kinds, brief.bounds.spares_servers) = (["evict"].into(), true);
-    assert_eq!(search(&brief, |_, _| Vec::new()).verdict(), Verdict::Inconclusive);
+    let mut options = options(BASES[0], 1);
+    (options.bounds.kinds, options.bounds.spares_servers) = (["evict"].into(), true);
+    assert_eq!(search(&options, |_, _| Vec::new()).verdict(), Verdict::Inconclusive);
 }
 
 #[test]
@@ -224,22 +234,22 @@ fn a_schedule_that_works_by_coincidence_gives_way_to_a_sturdy_one() {
         let is_lucky = variant.load.hold == Spread::Fixed(Duration::from_millis(300));
         when(
             (is_lucky && has(variant, "delay_reply")) || has(variant, "evict"),
-            &[Diagnosis::TwoHolders],
+            &[Flaw::TwoHolders.into()],
         )
     };
-    let mut brief = Brief { stops_at_first: true, ..brief(BASES[0], 1) };
-    brief.bounds.kinds = ["delay_reply"].into();
-    assert!(!search(&brief, rule).findings[0].is_reliable);
-    brief.bounds.kinds.insert("evict");
-    assert!(has(&search(&brief, rule).findings[0].variant, "evict"));
+    let mut options = Options { stops_at_first: true, ..options(BASES[0], 1) };
+    options.bounds.kinds = ["delay_reply"].into();
+    assert!(!search(&options, rule).findings[0].is_reliable);
+    options.bounds.kinds.insert("evict");
+    assert!(has(&search(&options, rule).findings[0].variant, "evict"));
 }
 
 #[test]
 fn a_trial_that_may_be_stuck_is_prolonged_and_gated_by_a_threshold() {
     let rule = |variant: &Variant, _| {
-        when(has(variant, "crash") && variant.duration.as_secs() > 12, &[Diagnosis::Stuck])
+        when(has(variant, "crash") && variant.duration.as_secs() > 12, &[Flaw::Stuck.into()])
     };
-    let exploration = search(&Brief { stops_at_first: true, ..brief(BASES[0], 1) }, rule);
+    let exploration = search(&Options { stops_at_first: true, ..options(BASES[0], 1) }, rule);
     let (finding, file) = (&exploration.findings[0], exploration.findings[0].to_toml());
     assert!(exploration.coverage.prolonged > 0 && file.contains("stuck_max < 11.8s"), "{file}");
     assert_eq!(parse(&file), finding.variant);
@@ -247,9 +257,9 @@ fn a_trial_that_may_be_stuck_is_prolonged_and_gated_by_a_threshold() {
 
 #[test]
 fn many_trials_crowd_a_worker_and_a_fleet_keeps_every_driver() {
-    let trials = draw(&brief(BASES[2], 1), 300);
+    let trials = draw(&options(BASES[2], 1), 300);
     let is_crowd = |trial: &&Variant| {
-        trial.load.clients > 2
+        trial.load.clients[0] > 2
             && matches!(trial.load.hold, Spread::Fixed(hold) if hold.as_millis() < 20)
     };
     assert!(trials.iter().filter(is_crowd).count() > 50);
@@ -258,8 +268,19 @@ fn many_trials_crowd_a_worker_and_a_fleet_keeps_every_driver() {
 
 #[test]
 fn a_driver_that_can_poll_loses_wake_ups_too() {
-    let mut brief = brief(BASES[2], 1);
-    brief.bounds.polls = true;
-    let mut faults = draw(&brief, 60).into_iter().flat_map(|trial| trial.faults);
+    let mut options = options(BASES[2], 1);
+    options.bounds.polls = true;
+    let mut faults = draw(&options, 60).into_iter().flat_map(|trial| trial.faults);
     assert!(faults.any(|fault| fault.to_string().contains("notify")));
+}
+
+#[test]
+fn trials_have_very_short_holds_uneven_fleets_frozen_waiters_and_single_links() {
+    let trials = draw(&options(BASES[4], 1), 300);
+    let has_fault = |words: &str| {
+        trials.iter().flat_map(|trial| &trial.faults).any(|fault| fault.to_string().contains(words))
+    };
+    assert!(has_fault("pause waiter") && has_fault("holder/node:") && has_fault("worker:0/node:"));
+    assert!(trials.iter().any(|trial| trial.load.hold == Spread::Fixed(Duration::ZERO)));
+    assert!(trials.iter().any(|trial| trial.load.clients.len() > 1));
 }

@@ -1,8 +1,8 @@
-//! Draws trials from a seed: short, crowded variants of the user's scenario, each with its troubles.
+//! Draws trials from a seed: short, crowded variants of the user's scenario, each with its faults.
 //!
-//! The first has none. Then each trouble comes once, alone and at its harshest, since most flaws need
-//! only one. After that they are mixed, with whole kinds switched off from one trial to the next, so
-//! that the noisy ones do not always drown the subtle.
+//! The first has none. Then each fault comes once, alone and at its harshest, since most flaws need only
+//! one. After that they are mixed, with whole kinds switched off from one trial to the next, so that the
+//! noisy ones do not always drown the subtle.
 
 use std::time::Duration;
 
@@ -10,12 +10,10 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
-use super::trouble::{
-    Bounds, LateRelease, Trouble, may_fail_over, outlasting, repertoire, slow_hold, whole_millis,
-};
+use super::space::{self, Bounds, TrialFault, is_on_server, slow_hold};
+use crate::fault::{Draw, LateRelease, Obstacle, Precondition, Sample, outlasting, whole_millis};
 use crate::scenario::{
-    Acquire, CommandAction, Direction, Expiry, Fault, FaultKind, Gate, Load, Operation, Pace,
-    Redis, Spread, Target, Variant,
+    Acquire, Direction, Expiry, Fault, FaultKind, Gate, Load, Pace, Redis, Spread, Target, Variant,
 };
 
 /// Under this ttl a key that was left behind is still there when the run looks for it.
@@ -26,185 +24,198 @@ const FAILOVER: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(3);
 /// Trials share their machine, so a wait is given more room than in a run.
 const WAIT_TOLERANCE: Duration = Duration::from_millis(500);
-const MOST_EXTRA_TROUBLES: usize = 3;
+const MOST_EXTRA_FAULTS: usize = 3;
 /// The share of mixed trials that have several clients in each worker, and short holds.
 const CROWDS: f64 = 0.4;
 
+/// The load under [`Precondition::LongLeases`]: keys change hands at any moment, and stay held for a while.
+const LONG_LEASE_WORKERS: usize = 6;
+const LONG_LEASE_KEYS: u64 = 4;
+const LONG_LEASE_HOLDS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
+
 pub struct Trials {
     calm: Variant,
-    ttl: Duration,
-    repertoire: Vec<Trouble>,
+    bounds: Bounds,
+    /// Each at its harshest.
+    space: Vec<TrialFault>,
     /// The re-entry depth of the user's load, which some trials have.
     depth: u32,
-    /// The leading troubles that are still to come in this pass, last first.
-    deck: Vec<Trouble>,
+    /// The places in `space` of the faults that are still to lead a trial in this pass, last first.
+    pending: Vec<usize>,
     drawn: usize,
     random: StdRng,
 }
 
+/// A trial in the making.
+struct Draft {
+    variant: Variant,
+    /// When its faults so far are over.
+    healed: Duration,
+    preconditions: Vec<Option<Precondition>>,
+}
+
 impl Trials {
     pub fn new(base: &Variant, bounds: &Bounds, seed: u64) -> Self {
+        let calm = calm(base, bounds);
+        let harshest =
+            Draw { expiry: calm.lock.expiry, topology: calm.redis.topology, random: None };
         Self {
-            calm: calm(base, bounds),
-            ttl: bounds.ttl,
-            repertoire: repertoire(base, bounds),
+            calm,
+            space: space::within(bounds, harshest),
+            bounds: bounds.clone(),
             depth: base.load.depth,
-            deck: Vec::new(),
+            pending: Vec::new(),
             drawn: 0,
             random: StdRng::seed_from_u64(seed),
         }
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
-        self.repertoire.iter().map(|trouble| trouble.name())
+        self.space.iter().map(|fault| fault.name())
     }
 
     pub fn draw(&mut self) -> Variant {
-        let mut trial = Variant { seed: self.random.random_range(1..1000), ..self.calm.clone() };
+        let (ttl, seed) = (self.bounds.ttl, self.random.random_range(1..1000));
+        let variant = Variant { seed, ..self.calm.clone() };
+        let mut draft = Draft { variant, healed: Duration::ZERO, preconditions: Vec::new() };
         self.drawn += 1;
-        if self.drawn > 1 && self.deck.is_empty() {
-            self.deck = self.repertoire.clone();
-            self.deck.shuffle(&mut self.random);
-            self.deck.sort_by_key(|trouble| trouble.promise());
+        if self.drawn > 1 && self.pending.is_empty() {
+            self.pending = (0..self.space.len()).collect();
+            self.pending.shuffle(&mut self.random);
+            self.pending.sort_by_key(|&place| self.space[place].priority());
         }
-        match self.deck.pop() {
+        match self.pending.pop() {
             None => {}
-            Some(lead) if self.drawn <= 1 + self.repertoire.len() => {
-                self.add(&mut trial, lead, Duration::ZERO)
+            Some(lead) if self.drawn <= 1 + self.space.len() => {
+                self.add(&mut draft, self.space[lead], Duration::ZERO, outlasting(ttl));
             }
-            Some(lead) => self.mix(&mut trial, lead),
+            Some(lead) => self.mix(&mut draft, lead),
         }
-        trial.duration = troubled_until(&trial).max(self.ttl) + outlasting(self.ttl);
-        // With faults in play, a key that waits out its ttl is what a lease is for.
-        let only_cancels = (trial.faults.iter())
-            .all(|fault| fault.kind == FaultKind::Cancel || *fault == self.slow_replies());
-        if only_cancels && (trial.load.work.fail > 0.0 || !trial.faults.is_empty()) {
+        let Draft { variant: mut trial, healed, preconditions } = draft;
+        trial.duration = healed.max(ttl) + outlasting(ttl);
+        let only = |precondition| preconditions.iter().all(|&own| own == Some(precondition));
+        // With other faults in play, a key that waits out its ttl is what a lease is for.
+        if only(Precondition::SlowGrant) && (trial.load.work.fail > 0.0 || !trial.faults.is_empty())
+        {
             trial.lock.expiry = with_ttl(trial.lock.expiry, LASTING_TTL);
+        } else if only(Precondition::LongLeases) && !trial.faults.is_empty() {
+            let ([low, high], workers) =
+                (LONG_LEASE_HOLDS, LONG_LEASE_WORKERS.max(trial.lock.drivers.len()));
+            trial.lock.expiry = with_ttl(trial.lock.expiry, LASTING_TTL);
+            trial.load = Load {
+                workers,
+                keys: LONG_LEASE_KEYS,
+                hold: Spread::Uniform { low, high },
+                ..self.calm.load.clone()
+            };
         }
         trial
     }
 
-    fn mix(&mut self, trial: &mut Variant, lead: Trouble) {
-        let ttl = self.ttl;
-        // In a crowd, a lock may pass from one client of a worker to the next without asking Redis.
+    fn mix(&mut self, draft: &mut Draft, lead: usize) {
+        let hold = self.vary_load(&mut draft.variant.load);
+        let mut kinds: Vec<&str> = self.kinds().collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        kinds.retain(|&kind| kind == self.space[lead].name() || self.random.random_bool(0.3));
+        let switched_on: Vec<usize> = (0..self.space.len())
+            .filter(|&place| kinds.contains(&self.space[place].name()))
+            .collect();
+        let extras = self.random.random_range(0..=MOST_EXTRA_FAULTS);
+        let extras: Vec<usize> = (0..extras).map(|_| self.pick(&switched_on)).collect();
+        let (expiry, topology) = (self.calm.lock.expiry, self.calm.redis.topology);
+        for place in [lead].into_iter().chain(extras) {
+            let at = self.moment(draft.healed, hold);
+            let mut draw = Draw { expiry, topology, random: Some(&mut self.random) };
+            let (span, varied) = (draw.span(), space::within(&self.bounds, draw)[place]);
+            self.add(draft, varied, at, span);
+        }
+    }
+
+    /// Returns the length of its holds.
+    fn vary_load(&mut self, load: &mut Load) -> Duration {
+        let (ttl, drivers) = (self.bounds.ttl, self.calm.lock.drivers.len());
+        // In a crowd, a lock may pass from one client of a worker to the next without asking Redis, and with
+        // no work to speak of, a release and the next grant cross on the wire.
         let (hold, clients) = if self.random.random_bool(CROWDS) {
-            (self.pick(&[ttl / 200, ttl / 100, ttl / 40]), self.pick(&[3, 4, 6]))
+            let brief = [0, 200].map(Duration::from_micros);
+            (
+                self.pick(&[brief[0], brief[1], ttl / 200, ttl / 200, ttl / 100, ttl / 40]),
+                self.pick(&[3, 4, 6]),
+            )
         } else {
             (
                 self.pick(&[ttl / 100, ttl / 12, ttl / 4, ttl / 2, ttl * 2 / 3]),
                 self.pick(&[1, 1, 2, 4]),
             )
         };
-        trial.load.hold = Spread::Fixed(whole_millis(hold));
-        trial.load.clients = clients;
+        load.hold = Spread::Fixed(if hold.as_millis() > 0 { whole_millis(hold) } else { hold });
         // A worker that never recovers shows only if no other can take the lock.
-        let alone = if clients > 1 { trial.lock.drivers.len() } else { trial.load.workers };
-        let workers = trial.load.workers;
-        trial.load.workers = self.pick(&[alone, workers, workers, workers + 1, workers + 1]);
-        trial.load.keys = self.pick(&[1, 1, 1, 2]);
-        trial.load.depth = self.pick(&[1, self.depth]);
-
-        let mut kinds: Vec<&str> = self.kinds().collect();
-        kinds.sort_unstable();
-        kinds.dedup();
-        kinds.retain(|&kind| kind == lead.name() || self.random.random_bool(0.3));
-        let mut switched_on = self.repertoire.clone();
-        switched_on.retain(|trouble| kinds.contains(&trouble.name()));
-        let extras = self.random.random_range(0..=MOST_EXTRA_TROUBLES);
-        let extras: Vec<Trouble> = (0..extras).map(|_| self.pick(&switched_on)).collect();
-        for trouble in [lead].into_iter().chain(extras) {
-            let (varied, at) = (self.vary(trouble), self.moment(trial, hold));
-            self.add(trial, varied, at);
-        }
-        for fault in trial.faults.iter_mut().filter(|fault| fault.lasts == Some(outlasting(ttl))) {
-            fault.lasts = Some(self.span());
-        }
+        let alone = if clients > 1 { drivers } else { load.workers };
+        load.workers =
+            self.pick(&[alone, load.workers, load.workers, load.workers + 1, load.workers + 1]);
+        let is_uneven = clients > 1 && load.workers > 1 && self.random.random_ratio(1, 3);
+        load.clients = if is_uneven { vec![clients, 1] } else { vec![clients] };
+        load.keys = self.pick(&[1, 1, 1, 2]);
+        load.depth = self.pick(&[1, self.depth]);
+        hold
     }
 
     /// The first grant comes as the load starts, so its renewals and its release fall at known times.
     /// Or it comes as the faults so far heal, and meets the recovery.
-    fn moment(&mut self, trial: &Variant, hold: Duration) -> Duration {
-        let (ttl, healed) = (self.ttl, troubled_until(trial));
+    fn moment(&mut self, healed: Duration, hold: Duration) -> Duration {
+        let ttl = self.bounds.ttl;
         let anywhere = self.random.random_range(Duration::ZERO..healed.max(ttl * 2));
         let aimed = self.pick(&[Duration::ZERO, ttl / 3, ttl * 2 / 3, hold, anywhere, healed]);
         whole_millis(aimed.saturating_sub(self.pick(&[0, 0, 1, 5].map(Duration::from_millis))))
     }
 
-    /// Too short to matter, a lost renewal or two, the very end of a lease, or well past it.
-    fn span(&mut self) -> Duration {
-        let ttl = self.ttl;
-        whole_millis(self.pick(&[ttl / 6, ttl / 2, ttl, outlasting(ttl), outlasting(ttl), ttl * 2]))
-    }
-
-    fn vary(&mut self, trouble: Trouble) -> Trouble {
-        let Trouble::Fault(mut kind, mut target) = trouble else { return trouble };
-        match &mut kind {
-            FaultKind::Latency { delay, jitter, direction } => {
-                *delay = whole_millis(self.span() / 3);
-                *jitter = self.pick(&[Duration::ZERO, whole_millis(*delay / 2)]);
-                *direction = self.pick(&Direction::ALL);
+    /// `span` is for a fault that lasts, and has no length of its own.
+    fn add(&self, draft: &mut Draft, fault: TrialFault, mut at: Duration, span: Duration) {
+        let (trial, ttl) = (&mut draft.variant, self.bounds.ttl);
+        let Sample { kind, target, takes, precondition, .. } = match fault {
+            TrialFault::FailingWork => return trial.load.work.fail = 0.5,
+            TrialFault::SlowWork => return trial.load.hold = slow_hold(ttl),
+            TrialFault::Injected(sample) => sample,
+        };
+        match precondition {
+            Some(Precondition::SlowWork) => trial.load.hold = slow_hold(ttl),
+            Some(Precondition::SlowGrant)
+                if at.is_zero() && self.bounds.kinds.contains("latency") =>
+            {
+                at = whole_millis(ttl / 6);
+                trial.faults.push(slow_replies(ttl));
+                draft.healed = draft.healed.max(ttl);
             }
-            FaultKind::Partition { direction } => *direction = self.pick(&Direction::ALL),
-            FaultKind::Command { action, count, .. } => {
-                *count = self.pick(&[1, 1, 2, 3]);
-                if let CommandAction::DelayReply(delay) | CommandAction::DelayRequest(delay) =
-                    action
-                {
-                    *delay = self.span();
-                }
-            }
-            FaultKind::ClockJump { by_ms } => *by_ms *= self.pick(&[1, -1]),
             _ => {}
         }
-        if let Target::Node(node) = &mut target {
-            *node = self.random.random_range(0..self.calm.redis.topology.nodes());
-        }
-        Trouble::Fault(kind, target)
-    }
-
-    fn add(&self, trial: &mut Variant, trouble: Trouble, mut at: Duration) {
-        let (kind, target) = match trouble {
-            Trouble::FailingWork => return trial.load.work.fail = 0.5,
-            Trouble::SlowWork => return trial.load.hold = slow_hold(self.ttl),
-            Trouble::Fault(kind, target) => (kind, target),
-        };
-        if matches!(kind, FaultKind::Command { operation: Operation::Renew, .. }) {
-            trial.load.hold = slow_hold(self.ttl);
-        }
-        if kind == FaultKind::Cancel && at.is_zero() && self.kinds().any(|kind| kind == "latency") {
-            at = whole_millis(self.ttl / 6);
-            trial.faults.push(self.slow_replies());
-        }
-        let fails_over = may_fail_over(trial.redis.topology, kind, target)
-            && matches!(target, Target::Primary | Target::PrimaryWithHolder)
-            && !matches!(kind, FaultKind::ClockJump { .. });
-        let lasts = if fails_over { FAILOVER } else { outlasting(self.ttl) };
-        let has_length = !kind.is_instant() && !matches!(kind, FaultKind::Command { .. });
         // A fault at zero comes before the load, when a server has no lock to lose.
-        let at = if trouble.is_on_server() { at.max(whole_millis(self.ttl / 6)) } else { at };
-        trial.faults.push(Fault {
-            kind,
-            target,
-            at,
-            lasts: has_length.then_some(lasts),
-            every: None,
-        });
-    }
-
-    /// Keeps the first grant on its way for long enough that a `cancel` meets it.
-    fn slow_replies(&self) -> Fault {
-        let (delay, jitter) = (whole_millis(self.ttl / 3), Duration::ZERO);
-        Fault {
-            kind: FaultKind::Latency { delay, jitter, direction: Direction::Replies },
-            target: Target::All,
-            at: Duration::ZERO,
-            lasts: Some(self.ttl),
-            every: None,
+        if is_on_server(target) {
+            at = at.max(whole_millis(ttl / 6));
         }
+        let effect = kind.effect();
+        let fails_over = trial.redis.topology.fails_over()
+            && matches!(target, Target::Primary | Target::PrimaryWithHolder)
+            && matches!(effect.obstacle, Obstacle::Hold | Obstacle::Outage);
+        let has_length = kind.takes_for() && effect.command.is_none();
+        let lasts = has_length.then(|| takes.unwrap_or(if fails_over { FAILOVER } else { span }));
+        let delay = effect.command.and_then(|command| command.action.delay());
+        draft.healed = draft.healed.max(at + lasts.or(takes).or(delay).unwrap_or_default());
+        draft.preconditions.push(precondition);
+        trial.faults.push(Fault { at, lasts: lasts.map(Into::into), ..Fault::new(kind, target) });
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         *choices.choose(&mut self.random).expect("there is a choice")
+    }
+}
+
+/// Keeps the first grant on its way for long enough that another fault meets it.
+fn slow_replies(ttl: Duration) -> Fault {
+    let (delay, jitter, direction) = (whole_millis(ttl / 3), Duration::ZERO, Direction::Replies);
+    Fault {
+        lasts: Some(ttl.into()),
+        ..Fault::new(FaultKind::Latency { delay, jitter, direction }, Target::All)
     }
 }
 
@@ -220,8 +231,8 @@ fn calm(base: &Variant, bounds: &Bounds) -> Variant {
     }
     let mut load = Load {
         workers: lock.drivers.len().max(2),
-        clients: 1,
-        hold: Spread::Fixed(LateRelease::under(lock.expiry, bounds.ttl).hold),
+        clients: vec![1],
+        hold: Spread::Fixed(LateRelease::under(lock.expiry).hold),
         ..Load::default()
     };
     let mut gate = Gate { tolerate: base.gate.tolerate.clone(), ..Gate::default() };
@@ -241,18 +252,6 @@ fn calm(base: &Variant, bounds: &Bounds) -> Variant {
         gate,
         ..Variant::default()
     }
-}
-
-fn troubled_until(trial: &Variant) -> Duration {
-    trial.faults.iter().map(|fault| fault.at + length(fault)).max().unwrap_or_default()
-}
-
-fn length(fault: &Fault) -> Duration {
-    let delay = match fault.kind {
-        FaultKind::Command { action, .. } => action.delay(),
-        _ => None,
-    };
-    delay.or(fault.lasts).unwrap_or_default()
 }
 
 fn with_ttl(expiry: Expiry, ttl: Duration) -> Expiry {

@@ -15,7 +15,7 @@ impl Finding {
         let mut comments = vec![format!("{}.", self.diagnosis.headline()), String::new()];
         comments.push(format!(
             "Found by `lockstorm explore`. It broke {} in {} of {} runs. In one of them:",
-            self.breach, self.reproduced, self.runs
+            self.criterion, self.reproduced, self.runs
         ));
         comments.extend(self.evidence.iter().map(|line| format!("  {line}")));
         let comments: String =
@@ -23,7 +23,7 @@ impl Finding {
 
         let mut file = Table::from_iter([("description".into(), self.diagnosis.headline().into())]);
         file.extend(without_defaults(&self.variant));
-        let gate = format!("\n# Only {} fails the gate.\n[gate]\ntolerate", self.breach);
+        let gate = format!("\n# Only {} fails the gate.\n[gate]\ntolerate", self.criterion);
         format!("{comments}\n{}", file.to_string().replace("\n[gate]\ntolerate", &gate))
     }
 }

@@ -3,18 +3,19 @@
 mod file;
 mod merge;
 mod row;
+mod shard;
 
 pub use file::{Reader, Writer};
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
+pub use shard::{Part, Placement, Shard, ShardClocks};
 
-use crate::shard::{Fleet, Part};
 use crate::time::Nanos;
 
 /// The version of saved histories and results.
 pub const FORMAT: u32 = 1;
 
-/// Numbered across the run: worker `w` has the clients from `w * load.clients` on.
+/// Numbered across the run: worker 0's clients come first.
 pub type Client = u32;
 pub type Key = u64;
 
@@ -45,13 +46,16 @@ pub struct Header {
     pub server: String,
     /// One for each worker.
     pub drivers: Vec<DriverInfo>,
+    /// Whether it has [`Note::Server`]s. Without them, the faults are taken at their word.
+    #[serde(default)]
+    pub monitored: bool,
     /// Present if this is the history of one shard. In `drivers`, its first worker stands in for
     /// those of other shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
     /// Present if it was merged from the histories of shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fleet: Option<Fleet>,
+    pub fleet: Option<ShardClocks>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,6 +135,10 @@ pub enum Note {
     Resumed { worker: usize },
     /// Ends the worker's attempts. It may come back later.
     Killed { worker: usize },
+    /// The worker reported nothing from this stamp on: it was paused, blocked or starved.
+    Silent { worker: usize, until: Nanos },
+    /// A server was seen to change, at some moment from `since` to `until`. `is_primary` is its role after that.
+    Server { node: usize, since: Nanos, until: Nanos, is_primary: bool, change: ServerChange },
     /// The proxy saw this worker send a plain `DEL` or `UNLINK` of a lock's key, which checks no owner.
     Deleted { worker: usize, key: Key },
     /// Open-loop arrivals that found the queue full.
@@ -154,6 +162,34 @@ pub enum Note {
     Inconclusive { text: String },
     /// The machine failed the lock's clients, so nothing in the run can be laid to the lock.
     Void { text: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerChange {
+    /// It stopped answering, and the harness had not paused it.
+    Down,
+    /// The same process answers again.
+    Up,
+    Restarted(Restored),
+    /// `beside` is the node that it followed, if that was still a primary when it last answered.
+    Promoted {
+        beside: Option<usize>,
+    },
+    Demoted,
+    Evicted,
+    ClockStepped {
+        by_ms: i64,
+    },
+}
+
+/// What a server that restarts takes its keys from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restored {
+    Nothing,
+    Snapshot,
+    AppendOnlyFile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,12 +11,12 @@ const SHORTFALL_NS: Nanos = 250_000_000;
 
 pub struct FaultEvidence {
     /// For each fault, its occurrences.
-    aims: Vec<Vec<Aim>>,
+    turns: Vec<Vec<Turn>>,
     faults: Vec<Fault>,
     unused_nodes: Vec<usize>,
 }
 
-struct Aim {
+struct Turn {
     worker: Option<usize>,
     during: Window,
     is_hit: bool,
@@ -25,24 +25,24 @@ struct Aim {
 
 impl FaultEvidence {
     pub fn new(variant: &Variant) -> Self {
-        let aims = variant.faults.iter().map(|_| Vec::new()).collect();
-        Self { aims, faults: variant.faults.clone(), unused_nodes: Vec::new() }
+        let turns = variant.faults.iter().map(|_| Vec::new()).collect();
+        Self { turns, faults: variant.faults.clone(), unused_nodes: Vec::new() }
     }
 
     /// A signal lands a little after its stamp, so a process's own steps say whether it was caught.
     pub fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt, window: Window) {
-        for (fault, aims) in self.faults.iter().zip(&mut self.aims) {
+        for (fault, turns) in self.faults.iter().zip(&mut self.turns) {
             let since = match (fault.target, change) {
-                (Target::Holder | Target::PrimaryWithHolder, Change::Exited(_)) => attempt.answered,
+                (target, Change::Exited(_)) if target.has_holder() => attempt.answered,
                 (Target::Waiter, Change::Answered(_)) => attempt.asked,
                 _ => continue,
             };
-            let recent = aims.iter_mut().rev().take_while(|aim| aim.during.until >= since);
-            for aim in recent.filter(|aim| aim.worker == Some(attempt.worker)) {
-                let Window { from, until } = aim.during;
-                aim.is_hit |= match fault.kind {
+            let recent = turns.iter_mut().rev().take_while(|turn| turn.during.until >= since);
+            for turn in recent.filter(|turn| turn.worker == Some(attempt.worker)) {
+                let Window { from, until } = turn.during;
+                turn.is_hit |= match fault.kind {
                     FaultKind::Pause => {
-                        let end = fault.lasts.map_or(until, |lasts| from + nanos(lasts));
+                        let end = fault.lasts.map_or(until, |lasts| from + nanos(lasts.shortest));
                         let middle = from.midpoint(end.min(until).min(window.until).max(from));
                         (since..=at).contains(&middle)
                     }
@@ -60,16 +60,16 @@ impl FaultEvidence {
             Note::FaultStarted { fault, ref workers, .. } => {
                 let (worker, during) =
                     (workers.first().copied(), Window { from: at, until: Nanos::MAX });
-                self.aims[fault].push(Aim { worker, during, is_hit: false, commands: 0 });
+                self.turns[fault].push(Turn { worker, during, is_hit: false, commands: 0 });
             }
             Note::FaultStruck { fault } => {
-                if let Some(aim) = self.aims[fault].last_mut() {
-                    aim.commands = aim.commands.saturating_add(1);
+                if let Some(turn) = self.turns[fault].last_mut() {
+                    turn.commands = turn.commands.saturating_add(1);
                 }
             }
             Note::FaultHealed { fault, .. } => {
-                if let Some(aim) = self.aims[fault].last_mut() {
-                    aim.during.until = at;
+                if let Some(turn) = self.turns[fault].last_mut() {
+                    turn.during.until = at;
                 }
             }
             Note::Unused { ref nodes, .. } => self.unused_nodes.clone_from(nodes),
@@ -78,18 +78,26 @@ impl FaultEvidence {
     }
 
     /// A sentence for each fault that is no evidence.
-    pub fn doubts(&self, results: &[FaultResult], window: Window) -> Vec<String> {
-        let doubt = |((fault, aims), result): ((&Fault, &Vec<Aim>), &FaultResult)| {
-            let occurrences = aims.iter().zip(&result.occurrences);
-            let flaws = occurrences.map(|(aim, one)| self.flaw(fault, aim, one, window));
-            let flaw = flaws.collect::<Option<Vec<String>>>()?.into_iter().next();
-            let flaw = flaw.unwrap_or_else(|| "never fired.".into());
-            Some(format!("The fault `{}` {flaw}", result.description))
-        };
-        self.faults.iter().zip(&self.aims).zip(results).filter_map(doubt).collect()
+    pub fn inconclusive_reasons(&self, results: &[FaultResult], window: Window) -> Vec<String> {
+        let inconclusive_reason =
+            |((fault, turns), result): ((&Fault, &Vec<Turn>), &FaultResult)| {
+                let occurrences = turns.iter().zip(&result.occurrences);
+                let shortcomings =
+                    occurrences.map(|(turn, one)| self.shortcoming(fault, turn, one, window));
+                let shortcoming = shortcomings.collect::<Option<Vec<String>>>()?.into_iter().next();
+                let shortcoming = shortcoming.unwrap_or_else(|| "never fired.".into());
+                Some(format!("The fault `{}` {shortcoming}", result.description))
+            };
+        self.faults.iter().zip(&self.turns).zip(results).filter_map(inconclusive_reason).collect()
     }
 
-    fn flaw(&self, fault: &Fault, aim: &Aim, one: &Occurrence, window: Window) -> Option<String> {
+    fn shortcoming(
+        &self,
+        fault: &Fault,
+        turn: &Turn,
+        one: &Occurrence,
+        window: Window,
+    ) -> Option<String> {
         let is_unused = |node| self.unused_nodes.contains(node);
         if one.touched == 0 {
             Some("touched nothing.".into())
@@ -98,23 +106,23 @@ impl FaultEvidence {
                 "struck a server that the lock did not use. Aim it at one that has the lock's keys."
                     .into(),
             )
-        } else if fault.target == Target::Waiter && !aim.is_hit {
+        } else if fault.target == Target::Waiter && !turn.is_hit {
             Some("missed: its worker had stopped waiting. Lengthen `hold`, or add `every`.".into())
-        } else if fault.target.needs_load() && !aim.is_hit {
+        } else if fault.target.needs_load() && !turn.is_hit {
             Some(
                 "missed: its worker held nothing by then. Lengthen `hold` to 10ms or more, or add \
                  `every`."
                     .into(),
             )
         } else {
-            shortfall(fault, aim, window)
+            shortfall(fault, turn, window)
         }
     }
 }
 
-fn shortfall(fault: &Fault, aim: &Aim, window: Window) -> Option<String> {
-    let (lasts, had) = (fault.lasts?, window.overlap(aim.during.from, window.until));
-    let is_spent = matches!(fault.kind, FaultKind::Command { count, .. } if aim.commands >= count);
+fn shortfall(fault: &Fault, turn: &Turn, window: Window) -> Option<String> {
+    let (lasts, had) = (fault.lasts?.shortest, window.overlap(turn.during.from, window.until));
+    let is_spent = fault.kind.command().is_some_and(|command| turn.commands >= command.count);
     let is_short = had < nanos(lasts) - SHORTFALL_NS.min(nanos(lasts) / 10);
     (is_short && !is_spent).then(|| {
         format!(

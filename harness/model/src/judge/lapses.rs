@@ -3,8 +3,8 @@
 //! No invariant breaks, but only because the load left the key alone.
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Release};
-use crate::check::Circumstances;
-use crate::evidence::Names;
+use crate::cause::Causes;
+use crate::invariant::Names;
 use crate::scenario::{Expiry, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, Window, nanos};
@@ -29,7 +29,7 @@ impl Lapses {
         change: Change,
         hold: &Attempt,
         stats: &Stats,
-        circumstances: &Circumstances,
+        causes: &Causes,
     ) {
         let finished_alone = &mut self.finished_alone[hold.client as usize];
         let has_lapsed = match change {
@@ -43,13 +43,16 @@ impl Lapses {
                 };
                 // Waiters that were frozen together with the holder were no rivals to it.
                 (was_gone && *finished_alone)
-                    || (is_long && circumstances.longest_pause(hold.worker, held) > nanos(ttl))
+                    || (is_long
+                        && causes.timeline().is_some_and(|timeline| {
+                            timeline.longest_pause(hold.worker, held) > nanos(ttl)
+                        }))
             }
             // A release that was held up or sent twice says this of a lock that outlasted the work.
             Change::Released(release) => {
                 std::mem::take(finished_alone)
                     && release == Release::NotOwner
-                    && !circumstances.disturbed_release(hold, at)
+                    && !causes.disturbed_release(hold, at)
             }
             _ => false,
         };
@@ -58,7 +61,7 @@ impl Lapses {
         }
     }
 
-    pub fn doubt(&self, names: &impl Names) -> Option<String> {
+    pub fn inconclusive_reason(&self, names: &impl Names) -> Option<String> {
         let hold = self.first.as_ref()?;
         Some(format!(
             "{} held key {} from {} to {}, and its lease ran out or was lost while the work went on. \

@@ -1,31 +1,29 @@
 //! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
 
-mod doubts;
 mod faults;
-mod foresight;
+mod inconclusive;
 mod lapses;
 mod outages;
-mod sharded;
 mod stranded;
 
 use std::io::Read;
 
 use faults::FaultEvidence;
-use foresight::Foresight;
 use lapses::Lapses;
 use outages::Outages;
 use stranded::Stranded;
 
 use crate::attempt::{Attempt, Attempts, Change, Outcome};
-use crate::check::{Checker, Finding, Findings, Shards};
-use crate::evidence::{Names, describe};
+use crate::check::{Checker, checks_of};
 use crate::gate;
 use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
-use crate::invariant::Invariant;
-use crate::result::{FleetResult, Setting, VariantResult};
-use crate::scenario::{ResourceKind, Scenario, Source, Variant};
+use crate::invariant::{Invariant, Names, Violation};
+use crate::result::{Setting, VariantResult};
+use crate::scenario::{ResourceKind, Scenario, Variant};
+use crate::shards::Sharding;
 use crate::stats::Stats;
 use crate::time::{Nanos, seconds};
+use crate::timeline::Timeline;
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
 /// Leaves room to add any duration to a stamp.
@@ -37,7 +35,7 @@ pub trait Observer {
     fn note(&mut self, _at: Nanos, _note: &Note) {}
     /// A hand-off that the figures count.
     fn handoff(&mut self, _at: Nanos, _length: Nanos) {}
-    fn violation(&mut self, _finding: &Finding) {}
+    fn violation(&mut self, _finding: &Violation) {}
 }
 
 impl Observer for () {}
@@ -46,6 +44,7 @@ pub struct Judge {
     header: Header,
     variant: Variant,
     attempts: Attempts,
+    sharding: Sharding,
     checker: Checker,
     stats: Stats,
     stranded: Stranded,
@@ -56,7 +55,7 @@ pub struct Judge {
     is_off_server: bool,
     /// The first hold that had no token, of a driver that declares them.
     tokenless: Option<Attempt>,
-    doubts: Vec<String>,
+    inconclusive_reasons: Vec<String>,
     /// Why the run shows nothing.
     void: Option<String>,
     messages: Vec<String>,
@@ -67,25 +66,14 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(header: Header) -> Result<Self, HistoryError> {
-        let source = Source {
-            label: "its scenario".into(),
-            default_name: header.scenario.clone(),
-            text: header.variant.clone(),
-        };
-        let scenario = Scenario::parse(&source, &[])
-            .map_err(|error| HistoryError::Invalid(error.to_string()))?;
-        let variant = scenario.variants.into_iter().next().unwrap_or_default();
-        let workers = variant.load.workers;
-        let checker = match (&header.fleet, &header.part) {
-            (Some(fleet), _) => {
-                let shards = Shards::new(fleet.shards_of(workers), fleet.uncertainty_ns);
-                Checker::for_shards(&variant, shards)
-            }
-            (None, Some(_)) => Checker::for_shards(&variant, Shards::one_alone(workers)),
-            (None, None) => Checker::for_run(&variant),
-        };
+        let variant = Scenario::of_history(&header)?;
+        let sharding = Sharding::of(&header, &variant);
+        let (checks, clocks) = sharding.restrict(checks_of(&variant), &variant);
+        let checker =
+            Checker::for_run(checks, clocks, Timeline::new(variant.setup(), header.monitored));
         Ok(Self {
             attempts: Attempts::new(&variant.load),
+            sharding,
             checker,
             stats: Stats::new(&variant),
             outages: Outages::new(&variant),
@@ -96,7 +84,7 @@ impl Judge {
             variant,
             stranded: Stranded::default(),
             tokenless: None,
-            doubts: Vec::new(),
+            inconclusive_reasons: Vec::new(),
             void: None,
             messages: Vec::new(),
             longest_stall: 0,
@@ -113,16 +101,8 @@ impl Judge {
         let (header, mut events) = Reader::open(source)?;
         let mut judge = Self::new(header)?;
         let mut observer = observer(&judge.variant);
-        if judge.header.fleet.is_some() {
-            let mut foresight = Foresight::new(&judge.variant.load);
-            while let Some(shards) = judge.checker.shards_mut()
-                && let Some(event) = foresight.next(&mut events, shards)?
-            {
-                judge.observe(&event, &mut observer).map_err(HistoryError::Invalid)?;
-            }
-        }
-        while let Some(event) = events.next() {
-            judge.observe(&event?, &mut observer).map_err(|message| events.error(message))?;
+        while let Some(event) = judge.sharding.next(&mut events)? {
+            judge.observe(&event, &mut observer).map_err(|message| events.error(message))?;
         }
         if !judge.ended {
             let text = "The history was cut short, so it is judged only as far as it goes.".into();
@@ -147,8 +127,8 @@ impl Judge {
         &self.stats
     }
 
-    pub fn findings(&self) -> &Findings {
-        self.checker.findings()
+    pub(crate) fn timeline(&self) -> &Timeline {
+        self.checker.causes().timeline().expect("a run has a timeline")
     }
 
     /// Takes the next event. Fails if no run could have produced it.
@@ -156,7 +136,7 @@ impl Judge {
         self.admit(event)?;
         self.attempts.apply(event, |at, change, attempt| {
             observer.change(at, change, attempt);
-            self.checker.change(at, change, attempt, |finding| observer.violation(finding));
+            self.checker.change(at, change, attempt, |violation| observer.violation(violation));
             self.stranded.change(at, change, attempt, &self.stats);
             self.outages.change(at, change, attempt, &self.stats);
             self.faults.change(at, change, attempt, self.stats.window());
@@ -169,17 +149,17 @@ impl Judge {
             if let Some(length) = self.stats.change(at, change, attempt) {
                 observer.handoff(at, length);
             }
-            self.lapses.change(at, change, attempt, &self.stats, self.checker.circumstances());
+            self.lapses.change(at, change, attempt, &self.stats, self.checker.causes());
         })?;
         let Event::Note { at, ref note } = *event else { return Ok(()) };
         observer.note(at, note);
-        self.checker.note(at, note, |finding| observer.violation(finding));
+        self.checker.note(at, note, |violation| observer.violation(violation));
         self.stats.note(at, note, self.attempts.all());
         self.stranded.note(at, note);
         self.outages.note(note);
         self.faults.note(at, note);
         match &**note {
-            Note::Inconclusive { text } => self.doubts.push(text.clone()),
+            Note::Inconclusive { text } => self.inconclusive_reasons.push(text.clone()),
             Note::Void { text } => self.void = Some(text.clone()),
             Note::Message { text } => self.messages.push(text.clone()),
             Note::Stalled { until } => {
@@ -202,7 +182,7 @@ impl Judge {
         let faults = self.stats.faults();
         let mut figures = self.stats.figures();
         if self.variant.resource.kind == ResourceKind::Once {
-            figures.duplicates = Some(self.findings().count(Invariant::NoLostUpdate));
+            figures.duplicates = Some(self.checker.violations().count(Invariant::NoLostUpdate));
         }
         let mut drivers = Vec::new();
         for driver in &self.header.drivers {
@@ -210,23 +190,18 @@ impl Judge {
                 drivers.push(driver.clone());
             }
         }
-        let (mut gate, mut doubts) = (self.variant.gate.clone(), self.doubts(&faults, &figures));
-        if let Some(fleet) = &self.header.fleet {
-            doubts.extend(sharded::uncertain(fleet, &self.variant, &self.checker, &figures));
-        } else if let Some(part) = &self.header.part {
-            gate = sharded::gate_of_part(&gate);
-            // These would take what the other shards did for nothing happening.
-            (figures.fairness, figures.handoff_ms, figures.stuck_max_ms) = (None, None, None);
-            doubts.push(format!(
-                "This is shard {} alone. For the verdict, give all shards' folders to `lockstorm check`.",
-                part.shard
-            ));
-        }
-        let decided = gate::decide(name, &gate, &self.checker, figures, doubts);
-        let fleet = self.header.fleet.clone().zip(self.checker.shards());
+        let (mut gate, mut inconclusive_reasons) =
+            (self.variant.gate.clone(), self.inconclusive_reasons(&faults, &figures));
+        inconclusive_reasons.extend(self.sharding.qualify(
+            &self.variant,
+            &self.checker,
+            &mut gate,
+            &mut figures,
+        ));
+        let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
         VariantResult {
             faults,
-            evidence: describe(self.findings(), self),
+            evidence: self.checker.violations().describe(self),
             messages: self.messages.clone(),
             setting: Some(Setting {
                 seed: self.variant.seed,
@@ -234,10 +209,7 @@ impl Judge {
                 drivers,
                 started_unix_ms: self.header.started_unix_ms,
                 measured_from_ns: self.stats.window().from.min(self.latest),
-                fleet: fleet.map(|(shards, seen)| FleetResult {
-                    shards,
-                    uncertain_overlaps: seen.uncertain_overlaps,
-                }),
+                fleet: self.sharding.result(),
             }),
             ..decided
         }
@@ -263,6 +235,7 @@ impl Judge {
             Note::Paused { worker }
             | Note::Resumed { worker }
             | Note::Killed { worker }
+            | Note::Silent { worker, .. }
             | Note::Deleted { worker, .. }
                 if worker >= self.variant.load.workers =>
             {
@@ -278,7 +251,7 @@ impl Names for Judge {
         format!(
             "Worker {} client {}",
             attempt.worker,
-            attempt.client as usize % self.variant.load.clients
+            attempt.client as usize - self.variant.load.clients_of(attempt.worker).start
         )
     }
 

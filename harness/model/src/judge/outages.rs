@@ -3,8 +3,8 @@
 //! That breaks no invariant, but a lock that lets nobody in keeps them all.
 
 use crate::attempt::{Attempt, Change, Outcome, Release};
-use crate::evidence::Names;
 use crate::history::{Key, Note};
+use crate::invariant::Names;
 use crate::scenario::{Expiry, Figure, Threshold, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, show};
@@ -91,7 +91,7 @@ impl Outages {
         }
     }
 
-    pub fn doubt(&self, variant: &Variant, names: &impl Names) -> Option<String> {
+    pub fn inconclusive_reason(&self, variant: &Variant, names: &impl Names) -> Option<String> {
         let thresholds = &variant.gate.thresholds;
         if thresholds.iter().any(|one| one.expects(Figure::ErrorRatio)) {
             return None;

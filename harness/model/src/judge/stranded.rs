@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use crate::attempt::{Attempt, Change, Outcome};
-use crate::evidence::Names;
 use crate::history::{Key, Note};
+use crate::invariant::Names;
 use crate::scenario::{Figure, Threshold, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, nanos, show};
@@ -44,7 +44,12 @@ impl Stranded {
         }
     }
 
-    pub fn doubt(&self, variant: &Variant, stats: &Stats, names: &impl Names) -> Option<String> {
+    pub fn inconclusive_reason(
+        &self,
+        variant: &Variant,
+        stats: &Stats,
+        names: &impl Names,
+    ) -> Option<String> {
         // Behind a key that is still there, a wait is right, and `no_leak` judges the key.
         let locked = self.locked.as_ref()?;
         let mut waits = self.cut_off.iter().filter(|(wait, _)| !locked.contains(&wait.key));

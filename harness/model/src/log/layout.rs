@@ -2,7 +2,10 @@
 
 use std::str::FromStr;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::stamp::{Unit, UtcOffset};
+use crate::format::Word;
 
 /// What the user says of a log that is not in the default layout.
 #[derive(Clone, Default)]
@@ -17,7 +20,8 @@ pub struct Layout {
     pub skips_unrelated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Field {
     Key,
     Owner,
@@ -28,35 +32,11 @@ pub enum Field {
     Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     Acquired,
     Released,
-}
-
-/// Something that has a name of ours, for which a log may have another.
-pub trait Named: Copy + PartialEq + 'static {
-    const NAMES: &[(&str, Self)];
-
-    fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(_, each)| *each == self).map_or("", |(name, _)| name)
-    }
-}
-
-impl Named for Field {
-    const NAMES: &[(&str, Self)] = &[
-        ("key", Self::Key),
-        ("owner", Self::Owner),
-        ("token", Self::Token),
-        ("enter", Self::Enter),
-        ("exit", Self::Exit),
-        ("time", Self::Time),
-        ("event", Self::Event),
-    ];
-}
-
-impl Named for Action {
-    const NAMES: &[(&str, Self)] = &[("acquired", Self::Acquired), ("released", Self::Released)];
 }
 
 /// `OURS=THEIRS`.
@@ -66,17 +46,16 @@ pub struct Alias<T> {
     theirs: String,
 }
 
-impl<T: Named> FromStr for Alias<T> {
+impl<T: Word + PartialEq> FromStr for Alias<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let alias = text.split_once('=').and_then(|(ours, theirs)| {
-            let &(_, ours) = T::NAMES.iter().find(|(name, _)| *name == ours.trim())?;
+            let ours = *T::VARIANTS.iter().find(|case| case.word() == ours.trim())?;
             Some(Self { ours, theirs: theirs.trim().into() })
         });
         alias.ok_or_else(|| {
-            let names: Vec<&str> = T::NAMES.iter().map(|(name, _)| *name).collect();
-            format!("write one of {}, then `=` and what your log calls it", names.join(", "))
+            format!("write one of {}, then `=` and what your log calls it", T::words().join(", "))
         })
     }
 }
@@ -97,21 +76,21 @@ impl Layout {
     /// A name that the user gave has only that meaning, even if it is one of ours.
     pub(super) fn meaning(&self, name: &str) -> Option<Meaning> {
         let (unit, folded) = (Unit::in_name(name), fold(name));
-        let given = |&(_, field): &(&str, Field)| {
+        let given = |&field: &Field| {
             let is_it = |theirs: &&str| !theirs.is_empty() && fold(theirs) == folded;
             let (index, theirs) = self.names(field).enumerate().find(|(_, name)| is_it(name))?;
             let (part, place) = if field.has_parts() { (index, 0) } else { (0, index) };
             Some(Meaning { field, part, rank: (place, theirs != name), unit })
         };
         let is_nested = name.contains('.');
-        let usual = |&(_, field): &(&str, Field)| {
+        let usual = |&field: &Field| {
             let names =
                 (!is_nested && self.names(field).count() == 0).then(|| field.usual_names())?;
             let place = names.iter().position(|usual| fold(usual) == folded)?;
             let unit = Unit::in_name(&names[place]);
             Some(Meaning { field, part: 0, rank: (place, names[place] != name), unit })
         };
-        Field::NAMES.iter().find_map(given).or_else(|| Field::NAMES.iter().find_map(usual))
+        Field::VARIANTS.iter().find_map(given).or_else(|| Field::VARIANTS.iter().find_map(usual))
     }
 
     /// The names that the user gave for this field.
@@ -121,11 +100,11 @@ impl Layout {
 
     pub(super) fn action(&self, word: &str) -> Option<Action> {
         let is_it = |theirs: &str| theirs.eq_ignore_ascii_case(word.trim());
-        let found = Action::NAMES.iter().find(|&&(ours, action)| {
+        let found = Action::VARIANTS.iter().find(|&&action| {
             let mut given = aliases(&self.events, action).peekable();
-            if given.peek().is_some() { given.any(is_it) } else { is_it(ours) }
+            if given.peek().is_some() { given.any(is_it) } else { is_it(action.word()) }
         });
-        found.map(|&(_, action)| action)
+        found.copied()
     }
 }
 
@@ -138,16 +117,17 @@ impl Field {
     /// The most exact first.
     fn usual_names(self) -> Vec<String> {
         let stems: &[&str] = match self {
-            Self::Enter | Self::Exit => &[self.name()],
+            Self::Enter | Self::Exit => &[self.word()],
             Self::Time => &["time", "timestamp", "ts"],
-            _ => return vec![self.name().into()],
+            _ => return vec![self.word().into()],
         };
-        let endings = Unit::NAMES.iter().map(|(unit, _)| format!("_{unit}")).chain([String::new()]);
+        let endings =
+            Unit::words().into_iter().rev().map(|unit| format!("_{unit}")).chain([String::new()]);
         endings.flat_map(|end| stems.iter().map(move |stem| format!("{stem}{end}"))).collect()
     }
 }
 
-fn aliases<T: Named>(all: &[Alias<T>], ours: T) -> impl Iterator<Item = &str> {
+fn aliases<T: Word + PartialEq>(all: &[Alias<T>], ours: T) -> impl Iterator<Item = &str> {
     all.iter().filter(move |alias| alias.ours == ours).map(|alias| alias.theirs.as_str())
 }
 

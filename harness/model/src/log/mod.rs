@@ -26,12 +26,11 @@ use string_interner::{DefaultStringInterner as Interner, Symbol as _};
 use survey::{SetAside, Survey, similar};
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Outcome, Release};
-use crate::check::{Checker, Findings, Sighting};
-use crate::evidence::{Names, describe};
+use crate::check::{Checker, Violations};
 use crate::gate;
 use crate::history::{HistoryError, Key};
-use crate::invariant::Invariant;
-use crate::result::{Figures, VariantResult, Violation};
+use crate::invariant::{Invariant, Names};
+use crate::result::{Figures, VariantResult, ViolationRecord};
 use crate::scenario::Gate;
 use crate::stats::{Timings, fairness};
 use crate::time::{Nanos, seconds};
@@ -87,16 +86,16 @@ impl Log {
         self.origin = self.holds.first().map_or(0, |hold| hold.enter);
         let survey = Survey::of(&self.holds, self.keys.len(), skew);
         let mut checker = self.check(skew);
-        let mut doubts = Vec::new();
+        let mut reasons = Vec::new();
         if let Some(why) = survey.why_untested() {
             checker.leave_untested(why);
-            doubts.push(why.into());
+            reasons.push(why.into());
         }
         let mut result =
-            gate::decide(name, &Gate::default(), &checker, self.figures(&survey), doubts);
-        let overlaps = checker.findings().count(Invariant::MutualExclusion);
+            gate::decide(name, &Gate::default(), &checker, self.figures(&survey), reasons);
+        let overlaps = checker.violations().count(Invariant::MutualExclusion);
         result.untested.extend(survey.exceptions(&set_aside, overlaps, |index| self.entry(index)));
-        VariantResult { evidence: self.evidence(checker.findings()), ..result }
+        VariantResult { evidence: self.evidence(checker.violations()), ..result }
     }
 
     fn check(&self, skew: Nanos) -> Checker {
@@ -134,22 +133,22 @@ impl Log {
         }
     }
 
-    fn evidence(&self, findings: &Findings) -> Vec<Violation> {
-        let mut violations = describe(findings, self);
-        for (violation, finding) in violations.iter_mut().zip(findings.kept()) {
-            let Sighting::Overlap { holder, entrant } = finding.sighting else { continue };
+    fn evidence(&self, violations: &Violations) -> Vec<ViolationRecord> {
+        let mut records = violations.describe(self);
+        for (record, violation) in records.iter_mut().zip(violations.kept()) {
+            let [holder, entrant] = violation.holds() else { continue };
             if self.holds[entrant.entry as usize].is_open {
-                violation.lines[1] = self.entry(entrant.entry as usize) + ", and logged no end.";
+                record.lines[1] = self.entry(entrant.entry as usize) + ", and logged no end.";
             }
             if let (true, Some(first), Some(second)) =
                 (holder.client == entrant.client, holder.token, entrant.token)
             {
-                violation.lines.push(format!(
+                record.lines.push(format!(
                     "Its tokens were {first} and {second}, so these are two grants and not re-entry."
                 ));
             }
         }
-        violations
+        records
     }
 
     fn entry(&self, index: usize) -> String {

@@ -6,7 +6,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::json;
 use super::layout::{Field, Layout};
-use super::record::{Cell, Meanings, Record, excerpt};
+use super::record::{Cell, Meanings, Record, at_line, decode, excerpt};
 use super::table::Header;
 use crate::history::HistoryError;
 
@@ -214,14 +214,4 @@ fn whole_line(bytes: &[u8]) -> Result<&str, String> {
         return Err("it has a carriage return with no line feed. End lines with LF or CRLF".into());
     }
     Ok(text)
-}
-
-pub fn decode(bytes: &[u8]) -> Result<&str, String> {
-    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8. Save the log as UTF-8")?;
-    // Files that were joined have a byte-order mark wherever one began.
-    Ok(text.trim_start_matches('\u{feff}').trim())
-}
-
-pub fn at_line(line: u64) -> impl Fn(String) -> HistoryError + Copy {
-    move |message| HistoryError::Line { line, message }
 }

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{Action, Field, Layout, Meaning, Named};
+use super::layout::{Action, Field, Layout, Meaning};
 use super::stamp::{self, Notation, Stamp};
+use crate::format::Word;
+use crate::history::HistoryError;
 
 const QUOTE_LIMIT_CHARACTERS: usize = 80;
 
@@ -101,7 +103,7 @@ impl<'a> Line<'a> {
         if let Some((_, cell)) = self.candidates(field, part).next() {
             return format!("`{}` is empty", excerpt(&cell.name));
         }
-        let (ours, fields) = (field.name(), self.field_names());
+        let (ours, fields) = (field.word(), self.field_names());
         let name = self.layout.names(field).nth(part).unwrap_or(ours);
         format!(
             "it has no field `{name}`. Name one of its fields with --field {ours}=NAME: {fields}"
@@ -185,4 +187,14 @@ pub fn excerpt(text: &str) -> String {
     let mut characters = text.chars().map(|each| if each.is_control() { ' ' } else { each });
     let start: String = characters.by_ref().take(QUOTE_LIMIT_CHARACTERS).collect();
     if characters.next().is_some() { start + "..." } else { start }
+}
+
+pub fn decode(bytes: &[u8]) -> Result<&str, String> {
+    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8. Save the log as UTF-8")?;
+    // Files that were joined have a byte-order mark wherever one began.
+    Ok(text.trim_start_matches('\u{feff}').trim())
+}
+
+pub fn at_line(line: u64) -> impl Fn(String) -> HistoryError + Copy {
+    move |message| HistoryError::Line { line, message }
 }

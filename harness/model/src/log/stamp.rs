@@ -5,27 +5,23 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
+use strum::{IntoStaticStr, VariantArray};
 
-use super::layout::Named;
+use crate::format::Word;
 
 /// Nanoseconds from any origin. That of a date is 1970.
 pub type Stamp = i64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
 pub enum Unit {
+    #[strum(serialize = "s")]
     Seconds,
+    #[strum(serialize = "ms")]
     Milliseconds,
+    #[strum(serialize = "us")]
     Microseconds,
+    #[strum(serialize = "ns")]
     Nanoseconds,
-}
-
-impl Named for Unit {
-    const NAMES: &[(&str, Self)] = &[
-        ("ns", Self::Nanoseconds),
-        ("us", Self::Microseconds),
-        ("ms", Self::Milliseconds),
-        ("s", Self::Seconds),
-    ];
 }
 
 impl FromStr for Unit {
@@ -85,7 +81,7 @@ impl Notation {
         let (sign, nanos) = (if stamp < 0 { "-" } else { "" }, stamp.unsigned_abs());
         let fraction = format!(".{:0width$}", nanos % size);
         let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-        format!("{sign}{}{fraction} {}", nanos / size, unit.name())
+        format!("{sign}{}{fraction} {}", nanos / size, unit.word())
     }
 }
 

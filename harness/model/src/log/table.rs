@@ -4,8 +4,7 @@ use std::io::{self, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 
-use super::read::{at_line, decode};
-use super::record::Cell;
+use super::record::{Cell, at_line, decode};
 use crate::history::HistoryError;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];

@@ -27,7 +27,7 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
         return repetitions.remove(0);
     }
     let invariants: Vec<InvariantResult> =
-        Invariant::ALL.into_iter().filter_map(|name| invariant(name, &repetitions)).collect();
+        Invariant::all().filter_map(|name| invariant(name, &repetitions)).collect();
     for result in &invariants {
         if (result.stance, result.status) == (Stance::ExpectViolated, Status::Violated) {
             repetitions.iter_mut().for_each(|repetition| excuse(repetition, result.name));
@@ -136,5 +136,5 @@ fn intervals(judged: &[&VariantResult]) -> BTreeMap<String, Interval> {
         // No figure can be negative.
         Some((figure.name().into(), Interval { low: interval.low.max(0.0), ..interval }))
     };
-    Figure::ALL.into_iter().filter_map(interval).collect()
+    Figure::all().filter_map(interval).collect()
 }

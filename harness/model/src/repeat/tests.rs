@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand_distr::{Distribution, Normal};
 
 use super::*;
-use crate::check::Cause;
+use crate::cause::Cause;
 
 const NAME: Invariant = Invariant::MutualExclusion;
 

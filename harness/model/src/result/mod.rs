@@ -10,11 +10,10 @@ pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::check::Cause;
+use crate::cause::Cause;
 use crate::estimate::Interval;
-use crate::history::{DriverInfo, FORMAT};
+use crate::history::{DriverInfo, FORMAT, ShardClocks};
 use crate::invariant::Invariant;
-use crate::shard::Fleet;
 use crate::time::Nanos;
 
 /// Ordered from best to worst: the worst of several is their verdict.
@@ -94,7 +93,7 @@ pub struct VariantResult {
     pub thresholds: Vec<ThresholdResult>,
     pub faults: Vec<FaultResult>,
     /// The first violations of each invariant, in the order that they were found.
-    pub evidence: Vec<Violation>,
+    pub evidence: Vec<ViolationRecord>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
     /// How it was run. A bare log has none.
@@ -169,13 +168,13 @@ pub struct Setting {
     pub measured_from_ns: Nanos,
     /// Present if it was merged from shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fleet: Option<FleetResult>,
+    pub fleet: Option<ShardsResult>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FleetResult {
+pub struct ShardsResult {
     #[serde(flatten)]
-    pub shards: Fleet,
+    pub shards: ShardClocks,
     /// Entries that came upon another shard's hold for no longer than the uncertainty.
     pub uncertain_overlaps: u64,
 }
@@ -259,7 +258,7 @@ pub struct PhaseFigures {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Violation {
+pub struct ViolationRecord {
     pub invariant: Invariant,
     pub at_ns: Nanos,
     pub key: String,

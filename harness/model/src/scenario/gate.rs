@@ -3,117 +3,44 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::threshold::{self, Threshold};
+use crate::format::{Read, Setting, Table, defaults, form, settings};
 use crate::invariant::Invariant;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Gate {
-    /// Must be broken, or the gate fails.
-    pub expect_violated: BTreeSet<Invariant>,
-    /// May be broken.
-    pub tolerate: BTreeSet<Invariant>,
-    pub thresholds: Vec<Threshold>,
-    /// How far past its wait a `try_lock` may return.
-    pub wait_tolerance: Duration,
-    /// It may pass without testing exclusion.
-    pub speed_only: bool,
+settings! {
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct Gate {
+        /// Invariants that must be broken, or the gate fails: a known flaw stays caught.
+        expect_violated: BTreeSet<Invariant> = invariants(),
+        /// Invariants that may be broken. They are counted and shown.
+        tolerate: BTreeSet<Invariant> = invariants(),
+        /// Limits on figures. Each is a figure, one of `<`, `<=`, `>` and `>=`, and a limit.
+        thresholds: Vec<Threshold> = threshold::setting().list().or(Vec::new()),
+        /// How far past its wait a `try_lock` may return.
+        wait_tolerance: Duration = form::duration().or(Duration::from_millis(250)),
+        /// Says that the run only measures speed, so it may pass though no two clients wanted one key.
+        speed_only: bool = form::flag().or(false),
+    }
 }
 
 impl Default for Gate {
     fn default() -> Self {
-        Self {
-            expect_violated: BTreeSet::new(),
-            tolerate: BTreeSet::new(),
-            thresholds: Vec::new(),
-            wait_tolerance: Duration::from_millis(250),
-            speed_only: false,
-        }
+        defaults()
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Threshold {
-    pub figure: Figure,
-    pub comparison: Comparison,
-    /// In milliseconds where the figure is a duration.
-    pub limit: f64,
-    /// As the scenario has it, such as `wait_p99 < 50ms`.
-    pub text: String,
-}
-
-impl Threshold {
-    /// Whether it wants this figure to be high. Like `expect_violated`, that says a flaw is known.
-    pub fn expects(&self, figure: Figure) -> bool {
-        self.figure == figure && !self.comparison.holds(0.0, self.limit)
+impl Gate {
+    /// `table` is what it was read from.
+    pub(super) fn check(&self, table: &Table<'_>) -> Read<()> {
+        let Some(invariant) = self.tolerate.intersection(&self.expect_violated).next() else {
+            return Ok(());
+        };
+        let problem = format!("`{invariant}` is both expected to be violated and tolerated");
+        let fix = "keep it in `expect_violated` if it must break, or in `tolerate` if it may";
+        Err(table.mistake(&["tolerate", "expect_violated"], problem, fix))
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Below,
-    AtMost,
-    Above,
-    AtLeast,
-}
-
-impl Comparison {
-    pub fn holds(self, value: f64, limit: f64) -> bool {
-        match self {
-            Self::Below => value < limit,
-            Self::AtMost => value <= limit,
-            Self::Above => value > limit,
-            Self::AtLeast => value >= limit,
-        }
-    }
-}
-
-/// A number that a run measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Figure {
-    Acquired,
-    Throughput,
-    RefusedRatio,
-    ErrorRatio,
-    Dropped,
-    Timing(Timing, Quantile),
-    StuckMax,
-    Fairness,
-    CommandsPerAcquire,
-    Duplicates,
-    KeysLeft,
-    ChannelsLeft,
-}
-
-impl Figure {
-    pub fn is_duration(self) -> bool {
-        matches!(self, Self::Timing(..) | Self::StuckMax)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timing {
-    Wait,
-    Hold,
-    Handoff,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quantile {
-    P50,
-    P90,
-    P99,
-    P999,
-    Max,
-}
-
-impl Quantile {
-    /// With fewer samples, none lies beyond it, and it is only the largest one.
-    pub fn samples_needed(self) -> u64 {
-        match self {
-            Self::Max => 1,
-            Self::P50 => 2,
-            Self::P90 => 10,
-            Self::P99 => 100,
-            Self::P999 => 1_000,
-        }
-    }
+fn invariants() -> Setting<BTreeSet<Invariant>> {
+    form::word::<Invariant>().list().or(BTreeSet::new())
 }

@@ -178,12 +178,12 @@ impl Stats {
     /// With an even share of fewer grants than the divisor, chance alone leaves some clients none.
     fn starved(&self) -> u64 {
         let least = self.tally.acquired / self.acquired_by_client.len() as u64 / STARVED_DIVISOR;
-        let is_starved = |&client: &usize| {
+        let is_starved = |&(client, worker): &(usize, usize)| {
             self.acquired_by_client[client] < least
                 && self.was_denied[client]
-                && !self.was_stopped[client / self.variant.load.clients]
+                && !self.was_stopped[worker]
         };
-        (0..self.acquired_by_client.len()).filter(is_starved).count() as u64
+        self.variant.load.workers_of_clients().enumerate().filter(is_starved).count() as u64
     }
 
     fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {

@@ -4,7 +4,7 @@ use super::Tally;
 use crate::attempt::Outcome;
 use crate::history::Note;
 use crate::result::{FaultResult, Occurrence, PhaseFigures};
-use crate::scenario::{CommandAction, Fault, FaultKind};
+use crate::scenario::{CommandAction, CommandFault, Fault, FaultKind};
 use crate::time::{Nanos, Window, millis, nanos, seconds};
 
 const BEFORE: usize = 0;
@@ -12,11 +12,11 @@ const DURING: usize = 1;
 const AFTER: usize = 2;
 
 pub struct Phases {
-    faults: Vec<Course>,
+    faults: Vec<FaultPhases>,
 }
 
-/// One fault's course through the run. Between two occurrences is "after".
-struct Course {
+/// One fault's way through the run. Between two occurrences is "after".
+struct FaultPhases {
     fault: Fault,
     phase: usize,
     phase_since: Nanos,
@@ -36,7 +36,7 @@ struct Course {
 
 impl Phases {
     pub fn new(faults: &[Fault]) -> Self {
-        let course = |fault: &Fault| Course {
+        let phases = |fault: &Fault| FaultPhases {
             fault: fault.clone(),
             phase: BEFORE,
             phase_since: 0,
@@ -49,7 +49,7 @@ impl Phases {
             strikes: 0,
             spent: None,
         };
-        Self { faults: faults.iter().map(course).collect() }
+        Self { faults: faults.iter().map(phases).collect() }
     }
 
     pub fn answered(
@@ -60,14 +60,14 @@ impl Phases {
         worker: Option<usize>,
         window: Window,
     ) {
-        for course in &mut self.faults {
-            course.end_if_spent(at, window);
-            course.tallies[course.phase].record(outcome, wait);
-            let was_struck = |worker| course.struck.is_empty() || course.struck.contains(&worker);
+        for phases in &mut self.faults {
+            phases.end_if_spent(at, window);
+            phases.tallies[phases.phase].record(outcome, wait);
+            let was_struck = |worker| phases.struck.is_empty() || phases.struck.contains(&worker);
             if outcome == Outcome::Acquired
-                && let Some(healed) = course.healed.take_if(|_| worker.is_some_and(was_struck))
+                && let Some(healed) = phases.healed.take_if(|_| worker.is_some_and(was_struck))
             {
-                course.recovery = course.recovery.max(Some(at - healed));
+                phases.recovery = phases.recovery.max(Some(at - healed));
             }
         }
     }
@@ -75,25 +75,25 @@ impl Phases {
     pub fn note(&mut self, at: Nanos, note: &Note, window: Window) {
         match *note {
             Note::FaultStarted { fault, ref workers, ref nodes } => {
-                let course = &mut self.faults[fault];
-                course.begin(DURING, at, window);
-                (course.strikes, course.spent) = (0, None);
-                course.occurrences.push(Occurrence {
+                let phases = &mut self.faults[fault];
+                phases.begin(DURING, at, window);
+                (phases.strikes, phases.spent) = (0, None);
+                phases.occurrences.push(Occurrence {
                     from_ns: at,
                     until_ns: None,
                     workers: workers.clone(),
                     nodes: nodes.clone(),
                     touched: 0,
                 });
-                course.struck = if course.kills_for_good() { Vec::new() } else { workers.clone() };
+                phases.struck = if phases.kills_for_good() { Vec::new() } else { workers.clone() };
             }
             Note::FaultHealed { fault, touched } => {
-                let course = &mut self.faults[fault];
-                if let Some(occurrence) = course.occurrences.last_mut() {
+                let phases = &mut self.faults[fault];
+                if let Some(occurrence) = phases.occurrences.last_mut() {
                     (occurrence.until_ns, occurrence.touched) = (Some(at), touched);
                 }
-                course.end_if_spent(at, window);
-                course.end(at, window);
+                phases.end_if_spent(at, window);
+                phases.end(at, window);
             }
             Note::FaultStruck { fault } => self.faults[fault].strike(at),
             _ => {}
@@ -101,27 +101,27 @@ impl Phases {
     }
 
     pub fn calm_since(&self) -> Option<Nanos> {
-        let calm = |course: &Course| {
+        let calm = |phases: &FaultPhases| {
             // A worker that stays dead is in nobody's way, unlike a server.
-            let is_of_workers = course.occurrences.iter().all(|one| one.nodes.is_empty());
-            let is_over = course.phase != DURING || (course.kills_for_good() && is_of_workers);
-            if is_over { Some(course.phase_since) } else { course.spent }
+            let is_of_workers = phases.occurrences.iter().all(|one| one.nodes.is_empty());
+            let is_over = phases.phase != DURING || (phases.kills_for_good() && is_of_workers);
+            if is_over { Some(phases.phase_since) } else { phases.spent }
         };
-        self.faults.iter().try_fold(0, |latest, course| Some(calm(course)?.max(latest)))
+        self.faults.iter().try_fold(0, |latest, phases| Some(calm(phases)?.max(latest)))
     }
 
     pub fn results(&self, window: Window) -> Vec<FaultResult> {
-        self.faults.iter().map(|course| course.result(window)).collect()
+        self.faults.iter().map(|phases| phases.result(window)).collect()
     }
 }
 
-impl Course {
+impl FaultPhases {
     fn kills_for_good(&self) -> bool {
         self.fault.kind == FaultKind::Crash && self.fault.lasts.is_none()
     }
 
     fn strike(&mut self, at: Nanos) {
-        let FaultKind::Command { action, count, .. } = self.fault.kind else { return };
+        let Some(CommandFault { action, count, .. }) = self.fault.kind.command() else { return };
         self.strikes = self.strikes.saturating_add(1);
         // A connection that was silenced stays so until the fault heals.
         let is_silent = action == CommandAction::DropReply { close: false };

@@ -1,12 +1,14 @@
 //! Tiny histories, each with the cause that it shows, beside a near miss that must not get it.
 
-use lockstorm_model::check::Cause::{self, *};
-use lockstorm_model::history::{LeftLock, Note, Step};
+use lockstorm_model::cause::Cause::{self, *};
+use lockstorm_model::history::{Header, LeftLock, Note, Restored, ServerChange, Step};
 use lockstorm_model::result::Verdict;
 
 use crate::histories::{History, MILLISECOND};
 
 const LEASE: &str = "lock.expiry = 'lease'\n";
+const OWN_DRIVER: &str = "lock.driver.command = ['mine']\n";
+const PROMOTED: ServerChange = ServerChange::Promoted { beside: Some(0) };
 const SENTINEL: &str = "redis.topology = 'sentinel'\n";
 
 /// With a ttl of 1 s, and work of 10 ms unless `settings` say otherwise.
@@ -20,16 +22,14 @@ impl History {
         self.hold(0, 1000, 9000, 1).hold(1, at, 9500, 2)
     }
 
-    fn pause(self, worker: usize, from: u64, until: u64) -> Self {
-        self.note(from, Note::Paused { worker }).note(until, Note::Resumed { worker })
-    }
-
     fn stall(self, from: u64, until: u64) -> Self {
         self.note(from, Note::Stalled { until: until * MILLISECOND })
     }
 
     fn renewals(self, stamps: &[u64]) -> Self {
-        stamps.iter().fold(self, |history, &at| history.step(0, at, Step::Renewed { margin: 0 }))
+        stamps.iter().fold(self, |history, &at| {
+            history.step(0, at, Step::Renewed { margin: 666 * MILLISECOND })
+        })
     }
 
     fn leaks(self, expires: bool) -> Self {
@@ -56,7 +56,7 @@ fn a_pause_is_blamed_only_if_the_lock_would_have_lasted_without_it() {
     assert_eq!(paused(&[LEASE, "load.hold = '8s'"], 1005).cause(), LeaseRanOut);
     assert_eq!(paused(&[], 1300).cause(), HolderPaused);
     assert_eq!(paused(&[], 1800).cause(), Unknown);
-    assert_eq!(with(&[]).pause(2, 1005, 3000).overlapping_at(2000).cause(), Unknown);
+    assert_eq!(with(&[]).pause(2, 1005, 3000).overlapping_at(2000).cause(), NotRenewed);
 }
 
 #[test]
@@ -68,10 +68,10 @@ fn renewals_are_blocked_only_by_a_fault_that_can_stop_the_holders() {
     assert_eq!(under("kind = 'partition'", 0, 3000), RenewalsBlocked);
     assert_eq!(under("kind = 'latency', delay = '2s'", 0, 3000), RenewalsBlocked);
     assert_eq!(under("kind = 'error_reply', op = 'renew'", 0, 3000), RenewalsBlocked);
-    assert_eq!(under("kind = 'partition'", 1, 3000), Unknown);
-    assert_eq!(under("kind = 'partition'", 0, 1150), Unknown);
-    assert_eq!(under("kind = 'latency', delay = '5ms'", 0, 3000), Unknown);
-    assert_eq!(under("kind = 'error_reply', op = 'release'", 0, 3000), Unknown);
+    assert_eq!(under("kind = 'partition'", 1, 3000), NotRenewed);
+    assert_eq!(under("kind = 'partition'", 0, 1150), NotRenewed);
+    assert_eq!(under("kind = 'latency', delay = '5ms'", 0, 3000), NotRenewed);
+    assert_eq!(under("kind = 'error_reply', op = 'release'", 0, 3000), NotRenewed);
 }
 
 #[test]
@@ -93,7 +93,10 @@ fn a_grant_whose_reply_was_held_up_is_blamed_whoever_enters_first() {
 #[test]
 fn a_late_delete_is_blamed_unless_it_found_another_owner() {
     let released = |asked, at, step| {
-        let stale = with(&[LEASE]).enter(2, asked, 0).step(2, 750, Step::Exit).step(2, at, step);
+        let stale = with(&[LEASE, OWN_DRIVER])
+            .enter(2, asked, 0)
+            .step(2, 750, Step::Exit)
+            .step(2, at, step);
         stale.overlapping_at(1200).cause()
     };
     assert_eq!(released(1, 1150, Step::Released), ReleasedByAnother);
@@ -118,75 +121,165 @@ fn a_refusal_is_blamed_only_if_the_proxy_saw_it_delete_that_key_during_the_hold(
 
 #[test]
 fn a_delete_that_releases_a_running_lease_is_not_blamed() {
-    let releasing = with(&[LEASE]).enter(2, 700, 0).step(2, 750, Step::Exit);
+    let releasing = with(&[LEASE, OWN_DRIVER]).enter(2, 700, 0).step(2, 750, Step::Exit);
     let deleted = releasing.note(1100, Note::Deleted { worker: 2, key: 0 });
     assert_eq!(deleted.step(2, 1150, Step::Released).overlapping_at(1200).cause(), Unknown);
 }
 
 #[test]
-fn an_eviction_is_blamed_only_during_the_hold_and_under_a_policy_that_evicts() {
-    let evicted = |policy: &str, at| {
-        let settings =
-            format!("redis.config.maxmemory-policy = '{policy}'\nfault = [{{ kind = 'evict' }}]");
-        with(&[&settings]).fault(0, &[], at, at + 1).overlapping_at(1200).cause()
-    };
-    assert_eq!(evicted("volatile-lru", 1100), ServerForgot);
-    assert_eq!(evicted("volatile-lru", 999), ServerForgot, "it was under way at the grant");
-    assert_eq!([evicted("noeviction", 1100), evicted("volatile-lru", 900)], [Unknown; 2]);
+fn an_eviction_is_blamed_only_if_one_was_seen_during_the_hold() {
+    let history =
+        || with(&["fault = [{ kind = 'evict' }]"]).fault(0, &[], 1100, 1101).overlapping_at(1200);
+    let evicted = |at| history().server(at, ServerChange::Evicted).cause();
+    assert_eq!([evicted(1105), evicted(900), history().cause()], [ServerForgot, Unknown, Unknown]);
 }
 
 #[test]
-fn a_restart_forgets_without_persistence_and_with_it_only_blocks_renewals() {
-    let restart = |config: &str, down: u64| {
-        let fault = format!("fault = [{{ kind = 'crash', target = 'primary', for = '{down}ms' }}]");
-        with(&[config, &fault]).fault(0, &[], 1100, 1100 + down).overlapping_at(1150 + down).cause()
+fn a_restart_forgets_unless_every_write_is_synced_and_then_only_blocks_renewals() {
+    // With no fault, as on a user's own server.
+    let restart = |config: &str, restored, down: u64| {
+        let history = with(&[config]).server(1100, ServerChange::Down);
+        history
+            .server(1100 + down, ServerChange::Restarted(restored))
+            .overlapping_at(1150 + down)
+            .cause()
     };
-    let logged = "redis.config.appendonly = true\n";
-    assert_eq!([restart("", 100), restart("", 2000)], [ServerForgot; 2]);
-    assert_eq!([restart(logged, 100), restart(logged, 2000)], [Unknown, RenewalsBlocked]);
+    let (synced, logged) = ("redis.config.appendfsync = 'always'", Restored::AppendOnlyFile);
+    assert_eq!([100, 2000].map(|down| restart("", Restored::Nothing, down)), [ServerForgot; 2]);
+    assert_eq!([100, 2000].map(|down| restart("", logged, down)), [ServerForgot, RenewalsBlocked]);
+    assert_eq!([100, 2000].map(|down| restart(synced, logged, down)), [Unknown, RenewalsBlocked]);
 }
 
 #[test]
 fn a_clock_is_blamed_only_for_a_step_forwards_that_is_long_enough() {
-    let jump = |expiry: &str, keys: &str, from| {
-        let history = with(&[expiry, &format!("fault = [{{ kind = 'clock_jump', {keys} }}]")]);
-        let until = if keys.contains("for") { 1100 } else { 9000 };
-        history.fault(0, &[], from, until).overlapping_at(1500).cause()
+    let jump = |expiry: &str, by_ms, at| {
+        with(&[expiry])
+            .server(at, ServerChange::ClockStepped { by_ms })
+            .overlapping_at(1500)
+            .cause()
     };
-    assert_eq!(jump("", "by = '+5s'", 1100), ClockJumped);
-    assert_eq!(jump(LEASE, "by = '+500ms'", 1100), ClockJumped);
-    assert_eq!(jump("", "by = '-5s', for = '600ms'", 500), ClockJumped, "it steps back");
-    assert_eq!(jump("", "by = '+100ms'", 1100), Unknown);
-    assert_eq!(jump("", "by = '-5s'", 1100), Unknown);
-    assert_eq!(jump("", "by = '+5s'", 500), Unknown, "the lease was granted on the new time");
+    assert_eq!([jump("", 5000, 1100), jump(LEASE, 500, 1100)], [ClockJumped; 2]);
+    assert_eq!([jump("", 100, 1100), jump("", -5000, 1100)], [Unknown; 2]);
+    assert_eq!(jump("", 5000, 500), Unknown, "the lease was granted on the new time");
 }
 
 #[test]
-fn a_failover_is_blamed_if_the_replica_cannot_have_had_the_lock() {
+fn a_failover_is_blamed_if_it_was_seen_and_the_replica_cannot_have_had_the_lock() {
     let faults = "fault = [{ kind = 'crash', target = 'primary' }, { kind = 'partition', target = 'replication' }]";
-    let crashed = || with(&[SENTINEL, faults]).fault(0, &[], 1100, 9000);
-    assert_eq!(crashed().overlapping_at(1700).cause(), Failover);
-    assert_eq!(crashed().fault(1, &[], 0, 9000).overlapping_at(3000).cause(), Failover);
-    assert_eq!(crashed().overlapping_at(3000).cause(), RenewalsBlocked);
-
-    let of_replica = with(&[SENTINEL, "fault = [{ kind = 'crash', target = 'replica' }]"]);
-    assert_eq!(of_replica.fault(0, &[], 1100, 9000).overlapping_at(1700).cause(), Unknown);
+    let crashed =
+        || with(&[SENTINEL, faults]).fault(0, &[], 1100, 9000).server(1110, ServerChange::Down);
+    let failed_over = || crashed().node(1, 1600, PROMOTED);
+    assert_eq!(failed_over().overlapping_at(1700).cause(), Failover);
+    assert_eq!(failed_over().fault(1, &[], 0, 9000).overlapping_at(3000).cause(), Failover);
+    assert_eq!(failed_over().overlapping_at(3000).cause(), RenewalsBlocked);
+    assert_eq!(crashed().overlapping_at(1700).cause(), Unknown);
 }
 
 #[test]
-fn a_second_grant_beside_a_primary_that_still_renews_is_a_split_brain() {
-    let cut_off = |topology: &str| {
-        let history = with(&[topology, "fault = [{ kind = 'partition', target = 'primary' }]"]);
-        history.fault(0, &[], 1100, 9000).renewals(&[2300, 2600, 2900]).overlapping_at(3000).cause()
+fn a_second_grant_beside_a_primary_that_still_runs_is_a_split_brain() {
+    let promoted = || {
+        with(&[SENTINEL]).node(1, 500, PROMOTED).renewals(&[2300, 2600, 2900]).overlapping_at(3000)
     };
-    assert_eq!([cut_off(SENTINEL), cut_off("")], [SplitBrain, Unknown]);
+    assert_eq!(promoted().cause(), SplitBrain);
+    assert_eq!(promoted().server(2000, ServerChange::Demoted).cause(), SplitBrain);
+    assert_eq!(
+        promoted().server(800, ServerChange::Demoted).cause(),
+        Unknown,
+        "it was over before the grant"
+    );
 }
 
 #[test]
-fn a_holder_that_is_cut_off_with_its_primary_is_not_said_to_be_blocked() {
-    let history = with(&[SENTINEL, "fault = [{ kind = 'partition', target = 'primary+holder' }]"]);
-    let renewing = history.fault(0, &[0], 1100, 9000).renewals(&[2300, 2600, 2900]);
-    assert_eq!(renewing.overlapping_at(3000).cause(), SplitBrain);
+fn a_pause_of_the_primary_that_nobody_noticed_is_no_split_brain() {
+    let paused = with(&[SENTINEL, "fault = [{ kind = 'pause', target = 'primary' }]"]).fault(
+        0,
+        &[],
+        1100,
+        1150,
+    );
+    let jumped = paused.server(1300, ServerChange::ClockStepped { by_ms: 10_000 });
+    assert_eq!(jumped.overlapping_at(1400).cause(), ClockJumped);
+}
+
+#[test]
+fn a_saved_run_without_a_monitor_keeps_its_causes() {
+    let cause = |settings: &str, fault: &str| {
+        let history = with(&[settings, &format!("fault = [{{ target = 'primary', {fault} }}]")]);
+        let history = history.fault(0, &[], 1100, 1200).overlapping_at(1400);
+        history.judge_with(Header { monitored: false, ..history.header() }).evidence[0].cause
+    };
+    assert_eq!(cause("", "kind = 'crash', for = '100ms'"), ServerForgot);
+    assert_eq!(
+        cause("redis.config.maxmemory-policy = 'volatile-lru'\n", "kind = 'evict'"),
+        ServerForgot
+    );
+    assert_eq!(cause("", "kind = 'evict'"), Unknown);
+    assert_eq!(cause("", "kind = 'clock_jump', by = '5s'"), ClockJumped);
+    assert_eq!(
+        [cause(SENTINEL, "kind = 'crash'"), cause(SENTINEL, "kind = 'partition'")],
+        [Failover, SplitBrain]
+    );
+}
+
+#[test]
+fn a_late_renewal_needs_only_a_short_obstacle() {
+    let cut_off = |driver: &str| {
+        with(&[driver, "fault = [{ kind = 'partition' }]"])
+            .fault(0, &[0], 1750, 9000)
+            .overlapping_at(2000)
+            .cause()
+    };
+    assert_eq!(cut_off("lock.driver = 'redis-semaphore'\n"), RenewalsBlocked);
+    assert_eq!(cut_off(OWN_DRIVER), Unknown, "it may never have meant to renew");
+    let seen = with(&[OWN_DRIVER, "fault = [{ kind = 'partition' }]"]).step(
+        0,
+        1800,
+        Step::Renewed { margin: 200 * MILLISECOND },
+    );
+    assert_eq!(seen.fault(0, &[0], 2550, 9000).overlapping_at(2800).cause(), RenewalsBlocked);
+}
+
+#[test]
+fn a_watchdog_that_never_renews_or_stops_is_named() {
+    let own = || with(&[OWN_DRIVER]);
+    assert_eq!(own().overlapping_at(2000).cause(), NotRenewed);
+    assert_eq!(own().renewals(&[1333, 4000]).overlapping_at(5000).cause(), NotRenewed);
+    assert_eq!(own().overlapping_at(1500).cause(), Unknown);
+    assert_eq!(own().overlapping_at(5000).cause(), Unknown, "it may renew without saying so");
+}
+
+#[test]
+fn a_worker_that_was_silent_for_its_lease_was_blocked() {
+    let silent = |expiry: &str, worker| {
+        with(&[expiry]).silence(worker, 1005, 2500).overlapping_at(2000).cause()
+    };
+    assert_eq!([silent("", 0), silent(LEASE, 0)], [WorkerBlocked; 2]);
+    assert_eq!([silent("", 2), silent(LEASE, 2)], [NotRenewed, LeaseRanOut]);
+    assert_eq!(
+        with(&[]).silence(0, 1005, 2500).stall(1005, 1990).overlapping_at(2000).cause(),
+        MachineStalled
+    );
+}
+
+#[test]
+fn work_that_outlasts_a_tiny_lease_is_blamed_on_it_however_late_its_entry_was_stamped() {
+    let history = History::new(
+        "[[variant]]\nname = 'v'\nlock = { expiry = 'lease', ttl = '10ms' }\nload.hold = '20ms'",
+    );
+    let stale = history.enter(2, 970, 0).step(2, 995, Step::Exit).step(2, 1004, Step::NotOwner);
+    let late = stale.ask(0, 980).step(0, 1000, Step::Enter { token: Some(1) }).exit(0, 1020);
+    assert_eq!(late.hold(1, 1003, 1023, 2).cause(), LeaseRanOut);
+}
+
+#[test]
+fn two_clients_of_a_worker_share_an_owner_only_if_other_workers_were_kept_out() {
+    let siblings = || History::with_clients(2, OWN_DRIVER).hold(0, 10, 50, 1).hold(1, 20, 60, 2);
+    assert_eq!(siblings().ask(2, 15).step(2, 30, Step::Refused).cause(), SharedOwner);
+    assert_eq!(siblings().hold(2, 30, 70, 3).cause(), Unknown, "it keeps nobody out");
+    assert_eq!(siblings().cause(), Unknown, "no other worker asked");
+    let freed =
+        siblings().ask(2, 15).step(2, 55, Step::Enter { token: Some(3) }).exit(2, 70).judge();
+    assert_eq!(Vec::from_iter(freed.invariants[0].causes.clone()), [(SharedOwner, 2)]);
 }
 
 #[test]
@@ -250,12 +343,21 @@ fn a_late_return_is_put_down_to_what_covered_its_deadline() {
 
 #[test]
 fn a_token_that_falls_is_put_down_to_lost_state() {
-    let after = |settings: &str| {
-        let history =
-            with(&[settings, "fault = [{ kind = 'crash', target = 'primary', for = '1ms' }]"]);
-        history.hold(0, 1, 5, 7).fault(0, &[], 10, 20).hold(1, 30, 40, 1).cause()
-    };
-    assert_eq!([after(""), after("redis.config.appendonly = true\n")], [ServerForgot, Unknown]);
+    let history = || with(&[]).hold(0, 1, 5, 7).hold(1, 30, 40, 1);
+    let after = |restored| history().server(20, ServerChange::Restarted(restored)).cause();
+    assert_eq!(
+        [after(Restored::Nothing), after(Restored::Snapshot), history().cause()],
+        [ServerForgot, OldSnapshot, Unknown]
+    );
+}
+
+#[test]
+fn a_released_lock_that_is_back_after_a_restart_came_from_the_snapshot() {
+    let restarted =
+        |restored| with(&[]).hold(0, 1, 5, 1).server(100, ServerChange::Restarted(restored));
+    assert_eq!(restarted(Restored::Snapshot).leaks(true).cause(), OldSnapshot);
+    assert_eq!(restarted(Restored::Nothing).leaks(true).cause(), Unknown);
+    assert_eq!(restarted(Restored::Snapshot).hold(1, 200, 210, 2).leaks(true).cause(), Unknown);
 }
 
 #[test]

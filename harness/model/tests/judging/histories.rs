@@ -1,6 +1,8 @@
 //! Builds histories by hand. Stamps are in milliseconds, and each worker has one client by default.
 
-use lockstorm_model::history::{DriverInfo, Event, FORMAT, Header, Merge, Note, Step};
+use lockstorm_model::history::{
+    DriverInfo, Event, FORMAT, Header, Merge, Note, ServerChange, Step,
+};
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::judge::Judge;
 use lockstorm_model::result::VariantResult;
@@ -79,6 +81,28 @@ impl History {
             .note(until, Note::FaultHealed { fault, touched: 1 })
     }
 
+    /// Something that the monitor saw node 0, a primary, do in the 10 ms up to `at`.
+    pub fn server(self, at: u64, change: ServerChange) -> Self {
+        self.node(0, at, change)
+    }
+
+    pub fn node(self, node: usize, at: u64, change: ServerChange) -> Self {
+        let (since, until) = (at.saturating_sub(10), at * MILLISECOND);
+        let is_primary = change != ServerChange::Demoted;
+        self.note(
+            since,
+            Note::Server { node, since: since * MILLISECOND, until, is_primary, change },
+        )
+    }
+
+    pub fn pause(self, worker: usize, from: u64, until: u64) -> Self {
+        self.note(from, Note::Paused { worker }).note(until, Note::Resumed { worker })
+    }
+
+    pub fn silence(self, worker: usize, from: u64, until: u64) -> Self {
+        self.note(from, Note::Silent { worker, until: until * MILLISECOND })
+    }
+
     pub fn declaring_tokens(self, worker: usize) -> Self {
         Self { gives_tokens: Some(worker), ..self }
     }
@@ -98,6 +122,7 @@ impl History {
             started_unix_ms: 0,
             server: String::new(),
             drivers: (0..WORKERS).map(driver).collect(),
+            monitored: true,
             part: None,
             fleet: None,
         }
@@ -118,7 +143,11 @@ impl History {
     }
 
     pub fn judge(&self) -> VariantResult {
-        let mut judge = Judge::new(self.header()).unwrap();
+        self.judge_with(self.header())
+    }
+
+    pub fn judge_with(&self, header: Header) -> VariantResult {
+        let mut judge = Judge::new(header).unwrap();
         self.events().iter().for_each(|event| judge.observe(event, &mut ()).unwrap());
         judge.result()
     }

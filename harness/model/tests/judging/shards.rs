@@ -1,11 +1,10 @@
 //! Histories that are split among shards with clocks of their own, then merged and judged.
 
-use lockstorm_model::fleet::{self, Recording};
-use lockstorm_model::history::{Event, Header, Note, Reader, Step, Writer};
+use lockstorm_model::history::{Event, Header, Note, Part, Placement, Reader, Shard, Step, Writer};
 use lockstorm_model::invariant::Invariant::{self, *};
 use lockstorm_model::judge::Judge;
 use lockstorm_model::result::{VariantResult, Verdict};
-use lockstorm_model::shard::{Part, Placement, Reading, Shard};
+use lockstorm_model::shards::{self, Reading, Recording};
 use proptest::prelude::*;
 
 use crate::histories::{History, MILLISECOND, WORKERS};
@@ -50,7 +49,7 @@ fn recordings(history: &History, hosts: &[Host]) -> Vec<Recording<std::io::Curso
 
 fn judge(count: usize, recordings: Vec<Recording<impl std::io::Read>>) -> VariantResult {
     let mut merged = Vec::new();
-    fleet::merge(count, recordings, &mut merged).unwrap();
+    shards::merge(count, recordings, &mut merged).unwrap();
     Judge::replay(&merged[..], |_| ()).unwrap().0.result()
 }
 

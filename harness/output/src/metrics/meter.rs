@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
-use lockstorm_model::check::{Finding, Sighting};
 use lockstorm_model::history::Note;
+use lockstorm_model::invariant::{Invariant, Violation};
 use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::Variant;
@@ -14,8 +14,9 @@ use lockstorm_model::time::{Nanos, Window, seconds};
 use prometheus::IntGauge;
 
 use super::outcome::Standing;
+use super::registrar::unix_seconds;
 use super::remote::Outbox;
-use super::series::{FaultSeries, Series, unix_seconds};
+use super::series::{FaultSeries, Series};
 
 pub struct Meter {
     series: Arc<Series>,
@@ -144,11 +145,13 @@ impl LiveOutput for Meter {
         self.series.handoff.observe(seconds(length));
     }
 
-    fn violation(&mut self, finding: &Finding) {
-        self.series.violations(finding.invariant(), finding.cause).inc();
-        match finding.sighting {
-            Sighting::Overlap { holder, .. } => self.series.overlapped_holds(holder.worker).inc(),
-            Sighting::StaleWrite { .. } => self.series.lost_updates.inc(),
+    fn violation(&mut self, violation: &Violation) {
+        self.series.violations(violation.invariant, violation.cause).inc();
+        match (violation.invariant, violation.holds()) {
+            (Invariant::MutualExclusion, [holder, _]) => {
+                self.series.overlapped_holds(holder.worker).inc()
+            }
+            (Invariant::NoLostUpdate, _) => self.series.lost_updates.inc(),
             _ => {}
         }
     }

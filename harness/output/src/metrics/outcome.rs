@@ -8,8 +8,7 @@ use lockstorm_model::result::{FaultResult, Figures, Quantiles, Untested, Variant
 use lockstorm_model::scenario::{Fault, Figure, Quantile};
 use prometheus::{Gauge, GaugeVec, IntGauge};
 
-use super::registrar::Registrar;
-use super::series::{FAULT_LABELS, unix_seconds};
+use super::registrar::{FAULT_LABELS, Registrar, unix_seconds};
 
 type Percentiles = [(Gauge, Quantile); 5];
 type Reading<T> = fn(&Figures) -> Option<T>;
@@ -75,9 +74,9 @@ impl OutcomeSeries {
         let verdicts = new.levels("verdict", "1 for the variant's verdict", &["verdict"]);
         let untested = new.levels("result_untested", "1 for what the run did not test", &["name"]);
         let is_percentile = |figure: &Figure| matches!(figure, Figure::Timing(_, quantile) if *quantile != Quantile::Max);
-        let testable = (Invariant::ALL.map(Invariant::name).into_iter())
+        let testable = (Invariant::all().map(Invariant::name).into_iter())
             .chain([Untested::BETWEEN_PROCESSES])
-            .chain(Figure::ALL.into_iter().filter(is_percentile).map(Figure::name));
+            .chain(Figure::all().filter(is_percentile).map(Figure::name));
         Self {
             figures: FIGURES.map(|(name, help, read)| (new.gauge(name, help), read)),
             timings: TIMINGS.map(|(name, help, read)| {
@@ -151,7 +150,7 @@ impl OutcomeSeries {
 
 /// Unlike the other outputs, the metrics have every invariant and every percentile.
 fn is_untested(result: &VariantResult, name: &str) -> bool {
-    match Figure::ALL.into_iter().find(|figure| figure.name() == name) {
+    match Figure::all().find(|figure| figure.name() == name) {
         Some(Figure::Timing(timing, quantile)) => {
             repetitions(result).iter().all(|one| one.figures.has_too_few_samples(timing, quantile))
         }

@@ -9,6 +9,8 @@ use prometheus::{
     IntGaugeVec, Opts, Registry,
 };
 
+pub const FAULT_LABELS: [&str; 2] = ["kind", "fault"];
+
 pub struct Registrar {
     registry: Registry,
     labels: HashMap<String, String>,
@@ -69,4 +71,8 @@ impl Registrar {
         self.registry.register(Box::new(collector.clone())).expect("each metric has its own name");
         collector
     }
+}
+
+pub fn unix_seconds() -> f64 {
+    jiff::Timestamp::now().as_duration().as_secs_f64()
 }

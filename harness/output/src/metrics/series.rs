@@ -1,18 +1,17 @@
 //! The series of one variant that move while it runs. No label names a key or a client.
 
 use lockstorm_model::attempt::{Ending, Outcome, Release};
-use lockstorm_model::check::Cause;
+use lockstorm_model::cause::Cause;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::scenario::{Fault, Variant};
 use prometheus::proto::MetricFamily;
 use prometheus::{
     Counter, Gauge, GaugeVec, Histogram, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
 };
+use strum::VariantArray;
 
 use super::outcome::OutcomeSeries;
-use super::registrar::Registrar;
-
-pub const FAULT_LABELS: [&str; 2] = ["kind", "fault"];
+use super::registrar::{FAULT_LABELS, Registrar};
 
 pub struct Series {
     registrar: Registrar,
@@ -20,9 +19,9 @@ pub struct Series {
     pub running: IntGauge,
     pub waiters: IntGauge,
     pub holders: IntGauge,
-    attempts: [IntCounter; 4],
-    holds: [IntCounter; 4],
-    releases: [IntCounter; 5],
+    attempts: Vec<IntCounter>,
+    holds: Vec<IntCounter>,
+    releases: Vec<IntCounter>,
     pub wait: Histogram,
     pub hold: Histogram,
     pub handoff: Histogram,
@@ -63,11 +62,9 @@ impl Series {
             running: new.level("running", "Runs of the variant that are under way"),
             waiters: new.level("waiters", "Callers that are waiting for a lock"),
             holders: new.level("holders", "Callers that hold a lock"),
-            attempts: Outcome::ALL.map(|outcome| attempts.with_label_values(&[outcome.name()])),
-            holds: ["finished", "failed", "aborted", "cut"]
-                .map(|ending| holds.with_label_values(&[ending])),
-            releases: ["clean", "not_owner", "error", "kept", "cut"]
-                .map(|result| releases.with_label_values(&[result])),
+            attempts: one_for_each::<Outcome>(&attempts),
+            holds: one_for_each::<Ending>(&holds),
+            releases: one_for_each::<Release>(&releases),
             wait: new.histogram("wait_seconds", "Time from asking for a lock to any outcome"),
             hold: new.histogram("hold_seconds", "Time from acquiring a lock to releasing it"),
             handoff: new.histogram(
@@ -115,8 +112,8 @@ impl Series {
 
     /// Creates, at zero, the labelled series that this variant can come to move.
     pub fn expect(&self, variant: &Variant) {
-        for invariant in Invariant::ALL {
-            Cause::ALL.into_iter().for_each(|cause| drop(self.violations(invariant, cause)));
+        for invariant in Invariant::all() {
+            Cause::all().for_each(|cause| drop(self.violations(invariant, cause)));
         }
         (0..variant.load.workers).for_each(|worker| drop(self.overlapped_holds(worker)));
         for fault in &variant.faults {
@@ -130,34 +127,15 @@ impl Series {
     }
 
     pub fn attempts(&self, outcome: Outcome) -> &IntCounter {
-        let [acquired, refused, cancelled, error] = &self.attempts;
-        match outcome {
-            Outcome::Acquired => acquired,
-            Outcome::Refused => refused,
-            Outcome::Cancelled => cancelled,
-            Outcome::Error => error,
-        }
+        &self.attempts[outcome as usize]
     }
 
     pub fn holds(&self, ending: Ending) -> &IntCounter {
-        let [finished, failed, aborted, cut] = &self.holds;
-        match ending {
-            Ending::Finished => finished,
-            Ending::Failed => failed,
-            Ending::Aborted => aborted,
-            Ending::Cut => cut,
-        }
+        &self.holds[ending as usize]
     }
 
     pub fn releases(&self, release: Release) -> &IntCounter {
-        let [clean, not_owner, error, kept, cut] = &self.releases;
-        match release {
-            Release::Clean => clean,
-            Release::NotOwner => not_owner,
-            Release::Error => error,
-            Release::Kept => kept,
-            Release::Cut => cut,
-        }
+        &self.releases[release as usize]
     }
 
     pub fn violations(&self, invariant: Invariant, cause: Cause) -> IntCounter {
@@ -179,6 +157,9 @@ impl Series {
     }
 }
 
-pub fn unix_seconds() -> f64 {
-    jiff::Timestamp::now().as_duration().as_secs_f64()
+/// In the order of the cases.
+fn one_for_each<T: VariantArray + Copy + Into<&'static str>>(
+    counters: &IntCounterVec,
+) -> Vec<IntCounter> {
+    T::VARIANTS.iter().map(|&case| counters.with_label_values(&[case.into()])).collect()
 }

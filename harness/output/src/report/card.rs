@@ -80,7 +80,7 @@ fn safety(variant: &VariantResult) -> Markup {
         ul.safety {
             @for broken in variant.invariants.iter().filter(|invariant| invariant.count > 0) {
                 li {
-                    span.bad { (words::breach(broken.name)) }
+                    span.bad { (broken.name.headline()) }
                     small {
                         " " (words::times(broken.count))
                         @match broken.stance {

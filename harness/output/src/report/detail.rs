@@ -6,8 +6,8 @@ use std::io::BufWriter;
 use anyhow::{Context, Result};
 use hdrhistogram::Histogram;
 use lockstorm_model::attempt::{Attempt, Change};
-use lockstorm_model::check::Finding;
 use lockstorm_model::history::Note;
+use lockstorm_model::invariant::Violation;
 use lockstorm_model::judge::Observer;
 use lockstorm_model::repeat;
 use lockstorm_model::result::{Quantiles, VariantResult};
@@ -139,7 +139,7 @@ impl Observer for Onlookers {
         self.log.handoff(at, length);
     }
 
-    fn violation(&mut self, finding: &Finding) {
-        self.timeline.iter_mut().for_each(|timeline| timeline.violation(finding));
+    fn violation(&mut self, violation: &Violation) {
+        self.timeline.iter_mut().for_each(|timeline| timeline.violation(violation));
     }
 }

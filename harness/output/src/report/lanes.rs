@@ -20,10 +20,8 @@ const FEWEST_NEIGHBOURS: usize = 4;
 struct Bar(usize, Nanos, Nanos, usize, Nanos, Key, Option<Nanos>);
 
 pub struct Lanes {
-    clients_per_worker: usize,
-    /// With too many clients for a lane each, the first few of each worker have one.
-    lanes_per_worker: usize,
-    lanes: usize,
+    /// Each lane's, in rising order. With too many for a lane each, the first few of each worker have one.
+    clients: Vec<usize>,
     bars: Vec<Bar>,
     /// The stretches of which every attempt is kept. The last is open while `to_keep` is not zero.
     whole: Vec<(Nanos, Nanos)>,
@@ -65,11 +63,9 @@ impl Bucket for Held {
 impl Lanes {
     /// Half of `allowance` goes to the first attempts, and half to `moments` calls of `mark`.
     pub fn new(load: &Load, planned: Nanos, allowance: usize, moments: usize) -> Self {
-        let lanes_per_worker = (LANES / load.workers).clamp(1, load.clients);
+        let first_few = |worker| load.clients_of(worker).take((LANES / load.workers).max(1));
         Self {
-            clients_per_worker: load.clients,
-            lanes_per_worker,
-            lanes: (lanes_per_worker * load.workers).min(LANES),
+            clients: (0..load.workers).flat_map(first_few).take(LANES).collect(),
             bars: Vec::new(),
             whole: vec![(0, NOT_YET)],
             to_keep: (allowance / 2).max(1),
@@ -124,12 +120,9 @@ impl Lanes {
             let digit = |held: &Held| (held.0[lane] / step * 9.0).ceil().clamp(0.0, 9.0) as u8;
             self.held.all().iter().map(|held| char::from(b'0' + digit(held))).collect()
         };
-        let client = |lane: usize| {
-            lane / self.lanes_per_worker * self.clients_per_worker + lane % self.lanes_per_worker
-        };
         LanesData {
-            clients: (0..self.lanes).map(client).collect(),
-            held: (0..self.lanes).map(digits).collect(),
+            held: (0..self.clients.len()).map(digits).collect(),
+            clients: self.clients,
             step,
             whole: (self.whole.len() > 1).then_some(self.whole),
             bars: self.bars,
@@ -146,9 +139,6 @@ impl Lanes {
     }
 
     fn lane_of(&self, client: Client) -> Option<usize> {
-        let client = client as usize;
-        let (worker, place) = (client / self.clients_per_worker, client % self.clients_per_worker);
-        let lane = worker * self.lanes_per_worker + place;
-        (place < self.lanes_per_worker && lane < self.lanes).then_some(lane)
+        self.clients.binary_search(&(client as usize)).ok()
     }
 }

@@ -249,6 +249,6 @@ fn least_broken(variants: &[VariantResult]) -> Option<Markup> {
                 && variant.verdict != Verdict::Inconclusive
                 && others().all(|other| other.violations.get(invariant) > Some(&0))
         })?;
-        Some(html! { ", but " (name(&variant.name)) " " (words::kept(*kept)) })
+        Some(html! { ", but " (name(&variant.name)) " " (kept.kept()) })
     })
 }

@@ -4,11 +4,10 @@
 use std::collections::BTreeSet;
 
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
-use lockstorm_model::check::Finding;
 use lockstorm_model::history::Note;
-use lockstorm_model::invariant::Invariant;
+use lockstorm_model::invariant::{Invariant, Violation};
 use lockstorm_model::judge::Observer;
-use lockstorm_model::result::{FaultResult, HoldEvidence, VariantResult, Violation};
+use lockstorm_model::result::{FaultResult, HoldEvidence, VariantResult, ViolationRecord};
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
@@ -18,7 +17,6 @@ use serde_json::{Value, json};
 use super::buckets::{Bucket, Buckets};
 use super::lanes::{LANES, Lanes, LanesData};
 use super::series::{Series, SeriesData};
-use super::words;
 
 const VIOLATIONS: usize = 100;
 /// The starts and heals of faults around which single attempts are kept.
@@ -44,7 +42,8 @@ pub struct TimelineData {
     stop: Nanos,
     end: Nanos,
     workers: usize,
-    clients: usize,
+    /// The number of each worker's first client, and then the count of all.
+    first_clients: Vec<usize>,
     series: SeriesData,
     lanes: LanesData,
     faults: Vec<Value>,
@@ -76,7 +75,7 @@ impl Chosen {
     }
 }
 
-pub fn shown_violations(result: &VariantResult) -> impl Iterator<Item = &Violation> {
+pub fn shown_violations(result: &VariantResult) -> impl Iterator<Item = &ViolationRecord> {
     let mut chosen = Chosen::default();
     result.evidence.iter().filter(move |violation| chosen.admits(violation.invariant))
 }
@@ -85,7 +84,7 @@ impl Timeline {
     /// Keeps about `allowance` single attempts.
     pub fn new(variant: &Variant, allowance: usize) -> Self {
         let planned = nanos(variant.warmup + variant.duration);
-        let moments = VIOLATIONS + Invariant::ALL.len() + FAULT_MOMENTS;
+        let moments = VIOLATIONS + Invariant::all().count() + FAULT_MOMENTS;
         Self {
             variant: variant.clone(),
             window: Window::PENDING,
@@ -112,10 +111,10 @@ impl Timeline {
                 "token": hold.token.map(|token| token.to_string()),
             })
         };
-        let violation = |violation: &Violation| {
+        let violation = |violation: &ViolationRecord| {
             json!({
                 "invariant": violation.invariant,
-                "title": words::breach(violation.invariant),
+                "title": violation.invariant.headline(),
                 "at": since(violation.at_ns),
                 "lines": violation.lines,
                 "why": violation.cause.explanation(),
@@ -140,7 +139,9 @@ impl Timeline {
             stop: since(self.window.until),
             end: since(self.latest),
             workers: self.variant.load.workers,
-            clients: self.variant.load.clients,
+            first_clients: (0..=self.variant.load.workers)
+                .map(|worker| self.variant.load.clients_of(worker).start)
+                .collect(),
             faults: faults.collect(),
             violations: shown_violations(result).map(violation).collect(),
             found: json!({"step": self.violations.width_ns(), "counts": self.violations.all()}),
@@ -188,9 +189,9 @@ impl Observer for Timeline {
         }
     }
 
-    fn violation(&mut self, finding: &Finding) {
-        self.violations.at(finding.at.saturating_sub(self.start)).0 += 1;
-        if self.chosen.admits(finding.invariant()) {
+    fn violation(&mut self, violation: &Violation) {
+        self.violations.at(violation.at.saturating_sub(self.start)).0 += 1;
+        if self.chosen.admits(violation.invariant) {
             self.lanes.mark();
         }
     }

@@ -1,6 +1,5 @@
 //! The plain words that several parts of the report share.
 
-use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{Occurrence, Untested, VariantResult, Verdict};
 use lockstorm_model::time::seconds;
 use maud::{Markup, html};
@@ -11,30 +10,6 @@ const NAME_CHARACTERS: usize = 160;
 pub const SENTENCE_CHARACTERS: usize = 600;
 const LISTED: usize = 3;
 const FIRST_FEW: usize = 20;
-
-/// What a violation of it means.
-pub fn breach(invariant: Invariant) -> &'static str {
-    match invariant {
-        Invariant::MutualExclusion => "The lock had two holders",
-        Invariant::NoLostUpdate => "An update was lost",
-        Invariant::RisingTokens => "A token did not rise",
-        Invariant::LossReported => "A loss went unreported",
-        Invariant::BoundedWait => "A try_lock did not keep to its wait",
-        Invariant::NoLeak => "A lock was left behind",
-    }
-}
-
-/// What keeping it means, after a variant's name.
-pub fn kept(invariant: Invariant) -> &'static str {
-    match invariant {
-        Invariant::MutualExclusion => "never had two holders",
-        Invariant::NoLostUpdate => "lost no update",
-        Invariant::RisingTokens => "kept its tokens rising",
-        Invariant::LossReported => "reported every loss",
-        Invariant::BoundedWait => "always kept to its wait",
-        Invariant::NoLeak => "left no lock behind",
-    }
-}
 
 /// Why a variant that broke no invariant is not called safe all the same.
 pub fn reservation(variant: &VariantResult) -> Option<&'static str> {

@@ -110,7 +110,7 @@ async fn the_count_is_a_total_over_the_links() {
     let other = fixture.another_link(Traffic::Commands).await;
     fixture.proxy.recognise(&other, wire("INCR"));
     let mut clients = [first, Client::connect(other.address).await];
-    let kind = FaultKind::Command { action: ErrorReply, operation: Acquire, count: 3 };
+    let kind = FaultKind::ErrorReply { op: Acquire, count: 3 };
     let fault = fixture.proxy.inject(&[fixture.link.clone(), other], kind).await.unwrap();
     let mut replies = Vec::new();
     for turn in 0..5 {

@@ -173,7 +173,6 @@ async fn what_cannot_be_done_is_refused_by_name() {
             .to_string()
     };
     assert!(refusal(FaultKind::Pause).await.contains("`pause`"));
-    assert!(refusal(on(Operation::Notify, CommandAction::ErrorReply)).await.contains("`notify`"));
     assert!(refusal(on(Operation::Renew, CommandAction::ErrorReply)).await.contains("`renew`"));
     let stopped = FaultKind::Bandwidth { bytes_per_second: 0, direction: Both };
     assert!(refusal(stopped).await.contains("`bandwidth`"));

@@ -29,7 +29,13 @@ pub fn partition(direction: Direction) -> FaultKind {
 }
 
 pub fn on(operation: Operation, action: CommandAction) -> FaultKind {
-    FaultKind::Command { action, operation, count: 1 }
+    let (op, count) = (operation, 1);
+    match action {
+        CommandAction::DropReply { close } => FaultKind::DropReply { op, count, close },
+        CommandAction::DelayReply(delay) => FaultKind::DelayReply { op, count, delay },
+        CommandAction::DelayRequest(delay) => FaultKind::DelayRequest { op, count, delay },
+        CommandAction::ErrorReply => FaultKind::ErrorReply { op, count },
+    }
 }
 
 /// Encodes words that are separated by spaces as one command.

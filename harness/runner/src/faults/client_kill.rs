@@ -8,7 +8,7 @@ use super::{Injection, server};
 pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let mut kill = redis::pipe();
     for kind in ["normal", "pubsub"] {
-        kill.cmd("CLIENT").arg("KILL").arg("TYPE").arg(kind);
+        kill.cmd("CLIENT").arg("KILL").arg("TYPE").arg(kind).arg("USER").arg("default");
     }
     server::on_each(injection, async |server| {
         let closed: Option<Vec<u64>> = server::ask(server, &kill).await?;

@@ -5,7 +5,7 @@ use std::pin::pin;
 use anyhow::Result;
 use futures_util::FutureExt;
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{CommandAction, FaultKind, Target};
+use lockstorm_model::scenario::{CommandAction, Target};
 use lockstorm_model::time::nanos;
 use lockstorm_testbed::End;
 
@@ -22,6 +22,9 @@ pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let links = testbed.links.select(|caller, callee| match injection.fault.target {
         Target::Replication => {
             matches!((caller, callee), (End::Node(_), End::Node(_))) && is_target(callee)
+        }
+        target if target.is_one_link() => {
+            matches!(caller, End::Worker(_)) && is_target(caller) && is_target(callee)
         }
         // The targets are on one side, and everything else is on the other.
         _ => is_target(caller) != is_target(callee),
@@ -51,8 +54,8 @@ pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
 fn note_hit(injection: &Injection<'_>) {
     let run = injection.run;
     run.note(Note::FaultStruck { fault: injection.index });
-    if let FaultKind::Command { action: CommandAction::DelayRequest(delay), .. } =
-        injection.fault.kind
+    if let Some(CommandAction::DelayRequest(delay)) =
+        injection.fault.kind.command().map(|one| one.action)
     {
         run.delayed_until.set(run.delayed_until.get().max(run.now() + nanos(delay)));
     }

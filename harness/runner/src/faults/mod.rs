@@ -6,6 +6,7 @@ mod client_kill;
 mod clock_jump;
 mod crash;
 mod evict;
+mod injection;
 mod link;
 mod pause;
 mod script_flush;
@@ -15,9 +16,13 @@ mod target;
 use std::cell::Cell;
 
 use anyhow::{Context, Result};
+use injection::Injection;
+use lockstorm_model::attempt::State;
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{Fault, FaultKind, Target};
+use lockstorm_model::scenario::{Fault, FaultKind, Trigger};
 use lockstorm_model::time::{Nanos, nanos};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 use target::Targets;
 
 use crate::run::Run;
@@ -29,7 +34,10 @@ async fn apply(injection: &Injection<'_>) -> Result<u64> {
         | FaultKind::Bandwidth { .. }
         | FaultKind::Reset
         | FaultKind::Refuse
-        | FaultKind::Command { .. } => link::apply(injection).await,
+        | FaultKind::DropReply { .. }
+        | FaultKind::DelayReply { .. }
+        | FaultKind::DelayRequest { .. }
+        | FaultKind::ErrorReply { .. } => link::apply(injection).await,
         FaultKind::Pause => Ok(pause::apply(injection).await),
         FaultKind::Crash => crash::apply(injection).await,
         FaultKind::Cancel => Ok(cancel::apply(injection).await),
@@ -48,26 +56,16 @@ pub struct Scheduled<'a> {
     holds_up_load: Cell<bool>,
 }
 
-/// One occurrence.
-struct Injection<'a> {
-    run: &'a Run<'a>,
-    index: usize,
-    fault: &'a Fault,
-    targets: Targets,
-    began: Nanos,
-    holds_up_load: &'a Cell<bool>,
-}
-
 impl<'a> Scheduled<'a> {
     pub fn all(run: &'a Run<'a>) -> Vec<Self> {
-        let schedule = |(index, fault): (usize, &'a Fault)| {
-            let needs_load = fault.target.needs_load()
-                || matches!(fault.kind, FaultKind::Cancel | FaultKind::Evict);
-            Self { run, index, fault, holds_up_load: Cell::new(fault.at.is_zero() && !needs_load) }
+        let schedule = |(index, fault): (usize, &'a Fault)| Self {
+            run,
+            index,
+            fault,
+            holds_up_load: Cell::new(fault.at.is_zero() && !fault.needs_load()),
         };
-        let is_ours = |(_, fault): &(usize, &Fault)| match fault.target {
-            Target::Worker(worker) => run.testbed.workers().contains(&worker),
-            _ => true,
+        let is_ours = |(_, fault): &(usize, &Fault)| {
+            fault.target.worker().is_none_or(|worker| run.testbed.workers().contains(&worker))
         };
         run.variant().faults.iter().enumerate().filter(is_ours).map(schedule).collect()
     }
@@ -80,6 +78,7 @@ impl<'a> Scheduled<'a> {
     /// Returns once it has healed for the last time, which is soon after the load stops.
     pub async fn run(&self) -> Result<()> {
         let Self { run, index, fault, holds_up_load } = self;
+        let mut random = StdRng::seed_from_u64(run.variant().seed.rotate_left(32) ^ *index as u64);
         let mut due = nanos(fault.at);
         loop {
             let targets = tokio::select! {
@@ -89,8 +88,15 @@ impl<'a> Scheduled<'a> {
             };
             let Targets { workers, nodes } = targets.clone();
             run.note(Note::FaultStarted { fault: *index, workers, nodes });
-            let injection =
-                Injection { run, index: *index, fault, targets, began: run.now(), holds_up_load };
+            let injection = Injection {
+                run,
+                index: *index,
+                fault,
+                targets,
+                began: run.now(),
+                length: fault.lasts.map(|lasts| lasts.draw(&mut random)),
+                holds_up_load,
+            };
             let touched =
                 apply(&injection).await.with_context(|| format!("the fault `{fault}` failed"))?;
             holds_up_load.set(false);
@@ -107,36 +113,13 @@ impl<'a> Scheduled<'a> {
             let at = Some(window.from + due).filter(|&at| at < window.until);
             self.run.sleep_until(at.unwrap_or(Nanos::MAX)).await;
         }
-        if self.fault.kind == FaultKind::Evict {
-            // With no lock on the server, memory pressure would show nothing.
-            self.run.until(|| self.run.holder()).await;
+        match self.fault.kind.trigger() {
+            Some(Trigger::HeldLock) => _ = self.run.until(|| self.run.holder()).await,
+            Some(Trigger::AcquireInFlight) => {
+                _ = self.run.until(|| self.run.running(State::Waiting).pop()).await
+            }
+            None => {}
         }
         target::resolve(self.run, self.fault).await
-    }
-}
-
-impl Injection<'_> {
-    /// It keeps to its period, and skips the turns that it spent waiting for a target.
-    async fn next_turn(&self) -> Option<Nanos> {
-        let period = nanos(self.fault.every?);
-        let first = self.run.window().await.from + nanos(self.fault.at);
-        Some(first + (self.began.saturating_sub(first) / period + 1) * period)
-    }
-
-    /// Says that the fault is in place, and returns when it is time to heal.
-    async fn lasts(&self) {
-        self.holds_up_load.set(false);
-        let over = async {
-            let from = self.began.max(self.run.window().await.from);
-            let lasts = self.fault.lasts.map(|lasts| from + nanos(lasts));
-            // One that repeats and has no `for` makes way for its next turn.
-            self.run.sleep_until(lasts.or(self.next_turn().await).unwrap_or(Nanos::MAX)).await;
-        };
-        if !self.fault.kind.is_instant() {
-            tokio::select! {
-                () = over => {}
-                () = self.run.stopped() => {}
-            }
-        }
     }
 }

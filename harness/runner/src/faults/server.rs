@@ -3,12 +3,9 @@
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use lockstorm_testbed::Server;
-use redis::{FromRedisValue, Pipeline, RedisError};
+use redis::{FromRedisValue, Pipeline};
 
 use super::Injection;
-
-/// A `client_kill` at the same moment closes the harness's connections too.
-const TRIES: usize = 3;
 
 /// Strikes each targeted node at once, and adds up what was touched.
 pub async fn on_each(
@@ -24,18 +21,12 @@ pub async fn on_each(
 
 /// Returns nothing if the server is down, still loading, or paused for too long.
 pub async fn ask<T: FromRedisValue>(server: &Server, commands: &Pipeline) -> Result<Option<T>> {
-    for _ in 0..TRIES {
-        let asked = async { anyhow::Ok(commands.query_async(&mut server.connect().await?).await?) };
-        let error = match asked.await {
-            Ok(replies) => return Ok(Some(replies)),
-            Err(error) => error.downcast::<RedisError>()?,
-        };
-        if error.is_timeout() || error.to_string().contains("loading the dataset") {
-            break;
+    let asked = async { commands.query_async(&mut server.connect().await?).await };
+    match asked.await {
+        Ok(replies) => Ok(Some(replies)),
+        Err(error) if error.is_io_error() || error.to_string().contains("loading the dataset") => {
+            Ok(None)
         }
-        if !error.is_io_error() {
-            return Err(error.into());
-        }
+        Err(error) => Err(error.into()),
     }
-    Ok(None)
 }

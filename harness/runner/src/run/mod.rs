@@ -3,8 +3,8 @@
 //! Everything here lives on one thread. The runner and the faults share it by reference, and
 //! never hold a borrow across an await.
 
-mod courtesy;
 mod generator;
+mod monitor;
 mod processes;
 mod recorder;
 mod reports;
@@ -54,6 +54,8 @@ pub struct Run<'a> {
     generator: RefCell<Option<Generator>>,
     recorder: RefCell<Recorder>,
     sender: mpsc::Sender<WorkerReport>,
+    /// When the monitor's latest whole look at the servers began.
+    servers_seen: Cell<Nanos>,
     stopped: Cell<bool>,
     has_last_usage: Cell<bool>,
     /// When the last request that a fault has delayed reaches its server.
@@ -93,6 +95,7 @@ impl<'a> Run<'a> {
             node_pauses: RefCell::new(vec![0; testbed.nodes.len()]),
             generator: RefCell::new(None),
             sender,
+            servers_seen: Cell::new(0),
             stopped: Cell::new(false),
             has_last_usage: Cell::new(false),
             delayed_until: Cell::new(0),
@@ -304,7 +307,7 @@ impl<'a> Run<'a> {
             let jobs = generator.take_outgoing(worker).into_iter().map(|(client, job)| {
                 let due_ns = job.due.map_or(0, |due| self.origin_ns + due);
                 JobRow(
-                    client % load.clients as u32,
+                    client - load.clients_of(worker).start as u32,
                     job.key,
                     due_ns,
                     job.think,

@@ -13,11 +13,11 @@ use lockstorm_model::result::VariantResult;
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
 
-use super::courtesy::Courtesy;
-
 /// Under a short ttl, the tick and the stall are a part of it, but never less than these.
 const TICK: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(5)];
 const STALL: [Duration; 2] = [Duration::from_millis(3), Duration::from_millis(100)];
+/// Twice the time between the reports of the slowest driver.
+const SHORTEST_SILENCE: Duration = Duration::from_millis(40);
 const HISTORY_LIMIT_BYTES: u64 = 8 << 30;
 /// About 1.3 GB of memory.
 const HELD_BACK_LIMIT_EVENTS: usize = 1 << 25;
@@ -28,7 +28,7 @@ pub struct Recorder {
     /// In the order of arrival, so it is as fresh as the reports are.
     attempts: Attempts,
     window: Window,
-    /// A stream for each worker, then the harness's own.
+    /// A stream for each worker, then the harness's own, then the monitor's.
     merge: Merge,
     own_stream: usize,
     writer: Writer<File>,
@@ -38,7 +38,6 @@ pub struct Recorder {
     changes: u64,
     stalled: Nanos,
     ttl: Duration,
-    courtesy: Courtesy,
 }
 
 impl Recorder {
@@ -49,7 +48,7 @@ impl Recorder {
         Ok(Self {
             attempts: Attempts::new(load),
             window: Window::PENDING,
-            merge: Merge::new(load.workers + 1),
+            merge: Merge::new(load.workers + 2),
             own_stream: load.workers,
             writer: writer.with_context(|| format!("cannot write {}", path.display()))?,
             ttl: judge.variant().lock.expiry.ttl(),
@@ -58,7 +57,6 @@ impl Recorder {
             messages: Vec::new(),
             changes: 0,
             stalled: 0,
-            courtesy: Courtesy::default(),
         })
     }
 
@@ -106,9 +104,6 @@ impl Recorder {
         event: Event,
         mut changed: impl FnMut(Nanos, Change, &Attempt),
     ) -> Result<(), String> {
-        if let Event::Step { .. } = event {
-            self.courtesy.event();
-        }
         let window = self.window;
         self.attempts.apply(&event, |at, change, attempt| {
             self.changes += 1;
@@ -121,6 +116,25 @@ impl Recorder {
         }
         self.merge.push(worker, event);
         Ok(())
+    }
+
+    /// Takes a worker's next stamp, and notes it if the worker had long been silent.
+    pub fn note_silence(&mut self, worker: usize, until: Nanos) {
+        let at = self.heard_until(worker);
+        if until.saturating_sub(at) >= self.shortest_stall().max(nanos(SHORTEST_SILENCE)) {
+            self.add_to(worker, at, Note::Silent { worker, until });
+        }
+    }
+
+    /// Adds to the monitor's stream, ahead of all that the change can explain.
+    pub fn note_server(&mut self, note: Note) {
+        let stream = self.own_stream + 1;
+        self.add_to(stream, self.merge.promised(stream), note);
+    }
+
+    /// No change of a server from before `at` is still to be noted.
+    pub fn promise_servers(&mut self, at: Nanos) {
+        self.merge.promise(self.own_stream + 1, at);
     }
 
     /// Adds to the harness's own stream.
@@ -153,7 +167,6 @@ impl Recorder {
     pub fn tick(&mut self, now: Nanos, lag: Nanos) -> Result<()> {
         self.awake(now);
         self.outputs.each(|output| output.tick(now, lag));
-        self.courtesy.tick();
         self.settle()
     }
 
@@ -174,6 +187,7 @@ impl Recorder {
     /// Ends the history at the last stamp that every worker has reported up to. What others sent
     /// beyond it is dropped: a hold whose end was never heard of would seem to overlap theirs.
     pub fn finish(mut self, reasons: Vec<Note>) -> Result<VariantResult> {
+        self.promise_servers(Nanos::MAX);
         self.settle()?;
         let end =
             (0..=self.own_stream).map(|stream| self.merge.promised(stream)).min().unwrap_or(0);
@@ -200,7 +214,11 @@ impl Recorder {
     }
 
     fn add_note(&mut self, at: Nanos, note: Note) {
-        self.record(self.own_stream, Event::note(at, note), |_, _, _| {})
+        self.add_to(self.own_stream, at, note);
+    }
+
+    fn add_to(&mut self, stream: usize, at: Nanos, note: Note) {
+        self.record(stream, Event::note(at, note), |_, _, _| {})
             .expect("any note can follow any event");
     }
 
@@ -222,7 +240,6 @@ impl Recorder {
 
     fn settle(&mut self) -> Result<()> {
         for event in self.merge.settled() {
-            self.courtesy.event();
             self.writer.write(&event).context("cannot write the history")?;
             self.judge.observe(&event, &mut self.outputs).map_err(|message| anyhow!(message))?;
         }

@@ -49,6 +49,7 @@ impl Run<'_> {
                 () = self.sleep_until(next_tick) => {
                     let now = self.now();
                     self.note_deletes(now);
+                    self.follow_monitor(now);
                     self.recorder.borrow_mut().tick(now, now - next_tick)?;
                     if now >= next_flush {
                         next_flush = now + nanos(FLUSH_PERIOD);
@@ -148,7 +149,7 @@ impl Run<'_> {
 
     fn take_steps(&self, worker: usize, now_ns: u64, steps: Vec<StepRow>) -> Result<(), String> {
         let (heard_ns, awake, clients) =
-            (clock::now(), self.awake_time(), self.variant().load.clients);
+            (clock::now(), self.awake_time(), self.variant().load.clients_of(worker));
         let (mut workers, mut recorder, mut generator) =
             (self.workers.borrow_mut(), self.recorder.borrow_mut(), self.generator.borrow_mut());
         let state = &mut workers[worker];
@@ -167,13 +168,14 @@ impl Run<'_> {
             let is_stray = matches!(name, StepName::Renewed | StepName::Lost);
             let generator = match generator
                 .as_mut()
-                .filter(|_| (local as usize) < clients && at >= recorder.heard_until(worker))
+                .filter(|_| (local as usize) < clients.len() && at >= recorder.heard_until(worker))
             {
                 Some(generator) => generator,
                 None if is_stray => continue,
                 None => return Err(format!("sent a step for client {local}, which has no job")),
             };
-            let client = (worker * clients) as Client + local;
+            recorder.note_silence(worker, at);
+            let client = clients.start as Client + local;
             let step = step(client, name, &detail, generator)?;
             recorder.record(worker, Event::Step { at, client, step }, |at, _, attempt| {
                 if attempt.state == State::Idle {
@@ -186,6 +188,7 @@ impl Run<'_> {
             }
         }
         let promised = stamp(now_ns)?.max(recorder.heard_until(worker));
+        recorder.note_silence(worker, promised);
         recorder.promise(worker, promised);
         Ok(())
     }

@@ -52,10 +52,9 @@ impl External {
             _ => false,
         };
         let is_absent = |fault: &&Fault| match fault.target {
-            Target::Node(node) => node >= count,
             Target::Replica => !has_replicas,
             Target::Primary => self.url.form == Form::Quorum,
-            _ => false,
+            target => target.node().is_some_and(|node| node >= count),
         };
         let fault = variant.faults.iter().find(is_absent)?;
         Some(format!("the fault `{fault}` has no target among the servers of --redis"))

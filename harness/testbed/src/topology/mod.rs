@@ -16,13 +16,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub use cluster::ClusterParts;
 use futures_util::future::try_join_all;
-use lockstorm_model::scenario::{Target, Topology, Variant};
+use lockstorm_model::scenario::{Topology, Variant};
 use lockstorm_proxy::Proxy;
 use tokio::time::Instant;
 
-use super::endpoint::{Endpoint, Endpoints};
+use super::endpoint::{End, Endpoint, Endpoints};
 use super::folder::Folder;
-use super::links::{End, Links};
+use super::links::Links;
 use super::port::Port;
 use super::server::Server;
 use super::{Reaper, find_faketime};
@@ -74,14 +74,10 @@ impl Builder<'_> {
 
     /// Whether a fault could call for a failover. If none can, a busy machine must not cause one.
     fn expects_failover(&self) -> bool {
-        let is_spared = |target: Target| {
-            target.is_worker() || matches!(target, Target::All | Target::Replication)
-        };
-        !self.variant.faults.iter().all(|fault| is_spared(fault.target))
+        self.variant.faults.iter().any(|fault| fault.target.may_isolate_node())
     }
 
-    /// The directive by which a shared listener can tell this caller from the others. With no proxy there is
-    /// none, since protected mode would turn the caller away.
+    /// The directive by which a shared listener can tell this caller from the others.
     fn source(&self, caller: End) -> Option<(String, String)> {
         self.variant.has_proxy().then(|| ("bind-source-addr".into(), caller.source().to_string()))
     }

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use lockstorm_model::scenario::DriverName;
 use serde_json::Value;
 
 use crate::support::{Finished, Sandbox};
@@ -33,8 +34,10 @@ struct Lock {
 impl Lock {
     /// It runs on the Python and the `protocol.py` of the redis-py driver.
     fn named(name: &str) -> Self {
-        let (sandbox, driver) =
-            (Sandbox::new(), lockstorm_drivers::peers::command("redis-py", None).unwrap());
+        let (sandbox, driver) = (
+            Sandbox::new(),
+            lockstorm_drivers::peer(DriverName::RedisPy).unwrap().command(None).unwrap(),
+        );
         let protocol = Path::new(&driver[1]).with_file_name("protocol.py");
         std::fs::copy(protocol, sandbox.path("protocol.py")).unwrap();
         sandbox.write("locks.py", include_str!("locks.py"));

@@ -6,9 +6,10 @@ mod polling;
 use std::cell::Cell;
 use std::pin::pin;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use connection::Connection;
 use futures_util::FutureExt;
+use lockstorm_model::scenario::DriverName;
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_system::clock;
 use polling::Polling;
@@ -18,33 +19,9 @@ use serde_json::json;
 use super::{Answer, Lock, Released, Reporter, Request};
 use crate::protocol::{Capability, Hello, LockSetup, Setup};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flaw {
-    None,
-    /// Checks the owner and deletes in two commands.
-    GetThenDel,
-    /// Deletes without a check, even when the acquire failed.
-    BlindRelease,
-    /// Does not release when the work fails.
-    NoFinally,
-    NoTtl,
-}
-
-impl Flaw {
-    pub fn of_driver(name: &str) -> Option<Self> {
-        Some(match name {
-            "setnx" => Self::None,
-            "broken-get-del" => Self::GetThenDel,
-            "broken-blind-release" => Self::BlindRelease,
-            "broken-no-finally" => Self::NoFinally,
-            "broken-no-ttl" => Self::NoTtl,
-            _ => return None,
-        })
-    }
-}
-
 pub struct SetNx {
-    flaw: Flaw,
+    /// Which mistake it makes, if any.
+    driver: DriverName,
     connection: Connection,
     polling: Polling,
     ttl_ms: u64,
@@ -58,10 +35,10 @@ impl Lock for SetNx {
     /// The value that it set.
     type Held = String;
 
-    fn hello(name: &str) -> Hello {
-        let release = match Flaw::of_driver(name) {
-            Some(Flaw::GetThenDel) => "GET",
-            Some(Flaw::BlindRelease) => "DEL",
+    fn hello(name: DriverName) -> Hello {
+        let release = match name {
+            DriverName::BrokenGetDel => "GET",
+            DriverName::BrokenBlindRelease => "DEL",
             _ => "EVAL",
         };
         Hello {
@@ -74,9 +51,9 @@ impl Lock for SetNx {
         Polling::read(lock).map(drop)
     }
 
-    async fn connect(name: &str, setup: &Setup, _: &Reporter) -> Result<Self> {
+    async fn connect(name: DriverName, setup: &Setup, _: &Reporter) -> Result<Self> {
         Ok(Self {
-            flaw: Flaw::of_driver(name).context("there is no such lock")?,
+            driver: name,
             connection: Connection::to(&setup.redis)?,
             polling: Polling::read(&setup.lock)?,
             ttl_ms: setup.lock.ttl_ms,
@@ -95,7 +72,9 @@ impl Lock for SetNx {
         let value = format!("{:016x}:{attempt}", self.identity);
         let answer = self.poll(request.name, &value, cancel).await;
         let answer = answer.unwrap_or_else(|error| Answer::Failed(error.to_string()));
-        if self.flaw == Flaw::BlindRelease && !matches!(answer, Answer::Acquired { .. }) {
+        if self.driver == DriverName::BrokenBlindRelease
+            && !matches!(answer, Answer::Acquired { .. })
+        {
             // The caller hears of the acquire, not of its `finally`.
             let _ = self.delete(request.name, &value).await;
         }
@@ -103,7 +82,7 @@ impl Lock for SetNx {
     }
 
     async fn release(&self, request: &Request<'_>, value: String) -> Released {
-        if self.flaw == Flaw::NoFinally && request.work == Behaviour::Fail {
+        if self.driver == DriverName::BrokenNoFinally && request.work == Behaviour::Fail {
             return Released::Skipped;
         }
         match self.delete(request.name, &value).await {
@@ -144,7 +123,7 @@ impl SetNx {
     async fn set(&self, name: &str, value: &str) -> RedisResult<bool> {
         let mut set = redis::cmd("SET");
         set.arg(name).arg(value).arg("NX");
-        if self.flaw != Flaw::NoTtl {
+        if self.driver != DriverName::BrokenNoTtl {
             set.arg("PX").arg(self.ttl_ms);
         }
         set.query_async(&mut self.connection.get().await?).await
@@ -153,9 +132,9 @@ impl SetNx {
     /// Returns whether, as far as this lock can tell, the key was the caller's.
     async fn delete(&self, name: &str, value: &str) -> RedisResult<bool> {
         let mut server = self.connection.get().await?;
-        let seems_ours = match self.flaw {
-            Flaw::BlindRelease => true,
-            Flaw::GetThenDel => {
+        let seems_ours = match self.driver {
+            DriverName::BrokenBlindRelease => true,
+            DriverName::BrokenGetDel => {
                 server.get::<_, Option<String>>(name).await?.is_some_and(|owner| owner == value)
             }
             _ => return self.release.key(name).arg(value).invoke_async(&mut server).await,

@@ -1,7 +1,7 @@
 //! Mistakes are refused, at their place, with their fix.
 
 use super::*;
-use crate::scenario::limits;
+use crate::limits;
 
 #[track_caller]
 fn assert_each_refused(cases: &[(&str, &str)]) {

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::*;
-use crate::invariant::Invariant;
-use crate::scenario::{Driver, Figure, STARTER, json_schema, keys};
+use crate::scenario::{Figure, STARTER, json_schema};
 
 const MANUAL: &str = include_str!("../../../../../docs/scenarios.md");
 
@@ -127,8 +126,7 @@ fn the_manual_shows_a_real_error() {
 
 #[test]
 fn the_manual_names_every_key_and_word() {
-    let mut names = [keys::FAULT_KINDS, Figure::NAMES, &Driver::NAMES].concat();
-    names.extend(Invariant::ALL.map(Invariant::name));
+    let mut names = Vec::from_iter(Figure::all().map(Figure::name));
     let all = all_keys();
     for (path, schema) in &all {
         names.extend(path.rsplit('.').next());

@@ -4,10 +4,15 @@ use proptest::collection::{btree_map, vec};
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 use serde_json::json;
+use strum::VariantArray;
 
 use super::*;
+use crate::fault::{Draw, Sample};
 use crate::invariant::Invariant;
+use crate::limits;
 use crate::scenario::*;
 
 /// From a nanosecond to a day, spread over the magnitudes.
@@ -36,10 +41,11 @@ fn redis() -> impl Strategy<Value = Redis> {
 
 fn lock() -> impl Strategy<Value = Lock> {
     let driver = prop_oneof![
-        select(Driver::NAMES.to_vec())
-            .prop_map(|name| Driver::BuiltIn { name: name.into(), version: None }),
-        "[0-9]\\.[0-9]0"
-            .prop_map(|version| Driver::BuiltIn { name: "rslock".into(), version: Some(version) }),
+        select(DriverName::VARIANTS).prop_map(Driver::from),
+        "[0-9]\\.[0-9]0".prop_map(|version| Driver::BuiltIn {
+            name: DriverName::Rslock,
+            version: Some(version)
+        }),
         vec("[ -~é\n]{1,6}", 1..3).prop_map(Driver::Command),
     ];
     let value = (text(), any::<i64>(), -1e9..1e9).prop_flat_map(|(text, whole, number)| {
@@ -53,7 +59,7 @@ fn lock() -> impl Strategy<Value = Lock> {
     });
     let ttl = (1..10_000_000_u64).prop_map(milliseconds);
     let expiry = ttl.prop_flat_map(|ttl| select(vec![Expiry::Lease(ttl), Expiry::Watchdog(ttl)]));
-    let on_loss = select(OnLoss::ALL.to_vec());
+    let on_loss = select(OnLoss::VARIANTS);
     (vec(driver, 1..4), option::of(duration()), expiry, on_loss, btree_map(text(), value, 0..3))
         .prop_map(|(drivers, wait, expiry, on_loss, options)| Lock {
             drivers,
@@ -84,12 +90,21 @@ fn load() -> impl Strategy<Value = Load> {
     ];
     let pace = prop_oneof![
         spread().prop_map(|think| Pace::Closed { think }),
-        (0.001..1e6, select(Arrivals::ALL.to_vec()), 0..9999_usize)
+        (0.001..1e6, select(Arrivals::VARIANTS), 0..9999_usize)
             .prop_map(|(rate, arrivals, queue)| Pace::Open { rate, arrivals, queue }),
     ];
     let work =
         (0.0..0.3, 0.0..0.3, 0.0..0.3).prop_map(|(fail, hang, forget)| Work { fail, hang, forget });
-    (3..20_usize, 1..999_usize, 1..=limits::KEYS, key_choice, spread(), pace, 1..9_u32, work)
+    (
+        3..20_usize,
+        vec(1..999_usize, 1..4),
+        1..=limits::KEYS,
+        key_choice,
+        spread(),
+        pace,
+        1..9_u32,
+        work,
+    )
         .prop_map(|(workers, clients, keys, key_choice, hold, pace, depth, work)| Load {
             workers,
             clients,
@@ -102,53 +117,23 @@ fn load() -> impl Strategy<Value = Load> {
         })
 }
 
-fn fault_kind() -> impl Strategy<Value = FaultKind> {
-    let direction = select(Direction::ALL.to_vec());
-    let operation = select(vec![Operation::Acquire, Operation::Renew, Operation::Release]);
-    (duration(), duration(), direction, operation, 1..9999_u32, any::<bool>()).prop_flat_map(
-        |(delay, jitter, direction, operation, count, flag)| {
-            let command = |action| FaultKind::Command { action, operation, count };
-            let bytes_per_second = u64::from(count) * if flag { 1024 } else { 125 };
-            select(vec![
-                FaultKind::Latency { delay, jitter, direction },
-                FaultKind::Partition { direction },
-                FaultKind::Bandwidth { bytes_per_second, direction },
-                FaultKind::Reset,
-                FaultKind::Refuse,
-                command(CommandAction::DropReply { close: flag }),
-                command(CommandAction::DelayReply(delay)),
-                command(CommandAction::DelayRequest(delay)),
-                command(CommandAction::ErrorReply),
-                FaultKind::Pause,
-                FaultKind::Crash,
-                FaultKind::Cancel,
-                FaultKind::Evict,
-                FaultKind::ScriptFlush,
-                FaultKind::ClientKill,
-                FaultKind::ClockJump { by_ms: i64::from(count) * if flag { 1 } else { -1 } },
-            ])
-        },
-    )
-}
-
-fn fault() -> impl Strategy<Value = Fault> {
-    let targets = [Target::All, Target::Holder, Target::Waiter, Target::Worker(2), Target::Node(0)];
-    (fault_kind(), select(targets.to_vec()), 0..1000_u64, option::of(1..9999_u64), any::<bool>())
-        .prop_map(|(kind, target, at, lasts, repeats)| {
-            let takes_any =
-                kind.acts_on_links() || matches!(kind, FaultKind::Pause | FaultKind::Crash);
-            Fault {
-                kind,
-                target: if takes_any { target } else { Target::All },
-                at: milliseconds(at),
-                lasts: lasts.filter(|_| !kind.is_instant()).map(milliseconds),
-                every: lasts.filter(|_| repeats).map(|lasts| milliseconds(lasts + at)),
-            }
-        })
+/// Each kind that `explore` can draw, so that a new one is covered too.
+fn faults(topology: Topology, seed: u64) -> Vec<Fault> {
+    let random = &mut StdRng::seed_from_u64(seed);
+    let expiry = Expiry::Watchdog(milliseconds(300 + seed % 9999));
+    let samples = FaultKind::samples(&mut Draw { expiry, topology, random: Some(random) });
+    let fault = |(number, Sample { kind, target, .. }): (u64, _)| {
+        let (at, shortest) = (milliseconds((seed ^ number) % 1000), milliseconds(1 + number));
+        let length = Length { shortest, longest: shortest * (1 + number % 2) as u32 };
+        let lasts = (number % 3 > 0).then_some(length);
+        let every = lasts.filter(|_| number % 5 > 0).map(|lasts| lasts.longest + at);
+        Fault { kind, target, at, lasts: lasts.filter(|_| FaultKind::takes_for(kind)), every }
+    };
+    (seed % 30..).zip(samples).map(fault).skip((seed % 8) as usize).step_by(8).collect()
 }
 
 fn gate() -> impl Strategy<Value = Gate> {
-    let threshold = select(Figure::ALL.to_vec()).prop_map(|figure| Threshold {
+    let threshold = select(Vec::from_iter(Figure::all())).prop_map(|figure| Threshold {
         figure,
         comparison: Comparison::AtMost,
         limit: 0.5,
@@ -157,7 +142,7 @@ fn gate() -> impl Strategy<Value = Gate> {
     (any::<[Option<bool>; 6]>(), vec(threshold, 0..4), duration(), any::<bool>()).prop_map(
         |(expected, thresholds, wait_tolerance, speed_only)| {
             let those = |wanted| {
-                let all = Invariant::ALL.into_iter().zip(expected);
+                let all = Invariant::all().zip(expected);
                 all.filter(|(_, choice)| *choice == Some(wanted)).map(|(each, _)| each).collect()
             };
             Gate {
@@ -177,11 +162,11 @@ prop_compose! {
         (duration, warmup, drain) in (duration(), duration(), duration()),
         seed in any::<u64>(),
         (redis, lock, load) in (redis(), lock(), load()),
-        (kind, fenced) in (select(ResourceKind::ALL.to_vec()), any::<bool>()),
-        faults in vec(fault(), 0..4),
+        (kind, fenced) in (select(ResourceKind::VARIANTS), any::<bool>()),
         gate in gate(),
     ) -> Variant {
         let (duration, resource) = (duration + milliseconds(1000), Resource { kind, fenced });
+        let faults = faults(redis.topology, seed);
         Variant { name, duration, warmup, drain, seed, redis, lock, load, resource, faults, gate }
     }
 }

@@ -88,7 +88,7 @@ export function drawCurves(place, variants) {
 export function drawClientShares(place, variants) {
   variants.forEach(({ name, shares, timeline }, index) => {
     const { bars, group, total, fewest, most } = shares;
-    const even = total / (timeline.workers * timeline.clients);
+    const even = total / timeline.first_clients[timeline.workers];
     const range = `holds a client: ${[...new Set([fewest, most])].map(showNumber).join(" to ")}`;
     const picture = svg("svg", { height: 84, role: "img", "aria-label": range });
     const caption = html("figcaption", {}, html("bdi", { class: "name" }, name), ` · ${range}`);

@@ -15,7 +15,7 @@
  * @property {number} stop When attempts stopped.
  * @property {number} end
  * @property {number} workers
- * @property {number} clients For each worker.
+ * @property {number[]} first_clients The number of each worker's first client, then the count of all.
  * @property {{step: number, acquired: number[], median: (number | null)[],
  *   longest: (number | null)[]}} series
  * @property {{clients: number[], bars: Bar[], whole: [number, number][] | null, step: number,
@@ -57,6 +57,13 @@ export function showMoment(timeline, at, precision = 1e6) {
 }
 
 /** @param {Timeline} timeline @param {number} client */
+export function placeOf({ first_clients }, client) {
+  const worker = first_clients.findIndex((first) => first > client) - 1;
+  return { worker, local: client - first_clients[worker] };
+}
+
+/** @param {Timeline} timeline @param {number} client */
 export function owner(timeline, client) {
-  return `Worker ${Math.floor(client / timeline.clients)} client ${client % timeline.clients}`;
+  const { worker, local } = placeOf(timeline, client);
+  return `Worker ${worker} client ${local}`;
 }

@@ -1,6 +1,6 @@
 // The lower part of a timeline: a lane for each client, with its waits, holds and violations.
 
-import { OUTCOMES, owner, showLength, showMoment } from "./data.js";
+import { OUTCOMES, owner, placeOf, showLength, showMoment } from "./data.js";
 import { box, clamp, label, path } from "./draw.js";
 
 /** @import { Bar, Timeline, Violation } from "./data.js" */
@@ -38,10 +38,10 @@ function bar(rows, client, left, right) {
 /** @param {Frame} frame @param {Rows} rows @param {Violation | undefined} chosen */
 export function drawNames({ timeline, from, until, left, right, x }, rows, chosen) {
   return rows.clients.flatMap((client, row) => {
-    const [worker, top] = [Math.floor(client / timeline.clients), rows.top(client)];
-    const name = left > 100 ? owner(timeline, client) : `w${worker} c${client % timeline.clients}`;
+    const [{ worker, local }, top] = [placeOf(timeline, client), rows.top(client)];
+    const name = left > 100 ? owner(timeline, client) : `w${worker} c${local}`;
     const involved = chosen?.holds.some((hold) => hold.client === client);
-    const opens = row === 0 || Math.floor(rows.clients[row - 1] / timeline.clients) !== worker;
+    const opens = row === 0 || placeOf(timeline, rows.clients[row - 1]).worker !== worker;
     const struck = timeline.faults
       .filter((fault) => fault.workers.includes(worker) && fault.until > from && fault.from < until)
       .map((fault) => box(x(fault.from), x(fault.until), top, rows.height));

@@ -105,7 +105,7 @@ export class TimelineView {
 
   /** @param {boolean} isShaded */
   caption(isShaded) {
-    const { lanes, series, workers, clients } = this.timeline;
+    const { lanes, series, workers, first_clients } = this.timeline;
     const sentences = [`Drag to zoom. Rates and waits are in steps of ${showLength(series.step)}.`];
     if (isShaded) sentences.push("Shading is the share of the time that a client held a lock.");
     if (lanes.whole) {
@@ -114,9 +114,9 @@ export class TimelineView {
         "and around the listed violations and the first faults. Zoom in there to see them.",
       );
     }
-    if (lanes.clients.length < workers * clients) {
+    if (lanes.clients.length < first_clients[workers]) {
       sentences.push(
-        `${lanes.clients.length} of ${showNumber(workers * clients)} clients have a lane.`,
+        `${lanes.clients.length} of ${showNumber(first_clients[workers])} clients have a lane.`,
         "Another appears when you choose its violation, with that hold alone.",
       );
     }

@@ -19,7 +19,9 @@ const MOST_STOCK_JOBS: usize = 1 << 18;
 const LOOKAHEAD: Duration = Duration::from_millis(20);
 
 pub struct Generator {
-    clients_per_worker: usize,
+    load: Load,
+    /// Each client's.
+    workers: Vec<usize>,
     queues: Vec<ClientQueue>,
     pace: Loop,
     /// Jobs to send, by worker.
@@ -98,7 +100,8 @@ impl Generator {
             }
         };
         Self {
-            clients_per_worker: load.clients,
+            load: load.clone(),
+            workers: load.workers_of_clients().collect(),
             queues: (0..clients).map(|_| ClientQueue::default()).collect(),
             pace,
             outgoing: vec![Vec::new(); load.workers],
@@ -108,9 +111,11 @@ impl Generator {
 
     /// These workers' clients can take jobs. They take turns, so that arrivals are spread over them.
     pub fn join(&mut self, workers: Range<usize>) {
-        for offset in 0..self.clients_per_worker {
-            for worker in workers.clone() {
-                let client = (worker * self.clients_per_worker + offset) as Client;
+        for offset in 0..self.load.clients.iter().copied().max().unwrap_or(0) {
+            for client in
+                workers.clone().filter_map(|worker| self.load.clients_of(worker).nth(offset))
+            {
+                let client = client as Client;
                 match &mut self.pace {
                     Loop::Closed(closed) => closed.mark_low(client),
                     Loop::Open(open) => open.free.push_back(client),
@@ -121,7 +126,7 @@ impl Generator {
 
     /// The worker is dead. Arrivals that it never asked for go to others.
     pub fn leave(&mut self, worker: usize) {
-        let clients = worker * self.clients_per_worker..(worker + 1) * self.clients_per_worker;
+        let clients = self.load.clients_of(worker);
         let is_its = |client: &Client| clients.contains(&(*client as usize));
         let queues = self.queues[clients.clone()].iter_mut().map(std::mem::take);
         let returned: Vec<Job> = queues.flat_map(|queue| queue.waiting).collect();
@@ -170,7 +175,7 @@ impl Generator {
         let mut give = |client: Client, job: Job, queue: &mut ClientQueue| {
             queue.waiting.push_back(job);
             queue.waiting_ns += length(&job);
-            self.outgoing[client as usize / self.clients_per_worker].push((client, job));
+            self.outgoing[self.workers[client as usize]].push((client, job));
         };
         match &mut self.pace {
             _ if self.stopped => {}

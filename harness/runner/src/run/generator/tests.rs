@@ -9,7 +9,7 @@ const MILLISECOND: Nanos = 1_000_000;
 fn open_loop(workers: usize, clients: usize, queue: usize) -> Generator {
     let pace = Pace::Open { rate: 10.0, arrivals: Arrivals::Even, queue };
     let mut generator = Generator::new(
-        &Load { workers, clients, pace, ..Load::default() },
+        &Load { workers, clients: vec![clients], pace, ..Load::default() },
         1,
         0..1000 * MILLISECOND,
         0..workers,
@@ -55,7 +55,8 @@ fn a_dead_workers_arrivals_go_to_another() {
 #[test]
 fn a_fast_clients_stock_grows_and_a_slow_ones_stays_small() {
     let stock = |hold: Duration| {
-        let load = Load { workers: 1, clients: 64, hold: Spread::Fixed(hold), ..Load::default() };
+        let load =
+            Load { workers: 1, clients: vec![64], hold: Spread::Fixed(hold), ..Load::default() };
         let mut generator = Generator::new(&load, 1, 0..Nanos::MAX, 0..load.workers);
         generator.join(0..1);
         for _ in 0..10 {

@@ -1,0 +1,25 @@
+//! The `[[fault]]` tables: what goes wrong, to whom, and when.
+//!
+//! `kinds` declares every kind of fault: its keys, its `rules`, its `effect` on a lock, and the `sample`s
+//! of it that `explore` tries.
+
+mod bandwidth;
+mod declare;
+mod effect;
+mod keys;
+mod kinds;
+mod length;
+mod rules;
+mod sample;
+mod table;
+mod target;
+
+pub use effect::{CommandAction, CommandFault, Direction, Obstacle, Operation, Risk};
+pub use kinds::FaultKind;
+pub use length::Length;
+pub use rules::{Scope, Trigger};
+pub use sample::{Draw, LateRelease, Precondition, Sample, outlasting, whole_millis};
+pub use table::{Context, Fault, list};
+pub use target::Target;
+#[cfg(test)]
+pub use {rules::Timing, target::SPELLINGS};
