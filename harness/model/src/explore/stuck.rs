@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::attempt::{Change, Outcome};
 use crate::history::Note;
 use crate::scenario::{
-    CommandAction, CommandFault, Comparison, Fault, FaultKind, Figure, Operation, Target,
+    CommandAction, CommandFault, Comparison, Fault, FaultKind, Figure, Operation, Risk, Target,
     Threshold, Variant, format_duration,
 };
 use crate::time::{Nanos, nanos};
@@ -24,8 +24,11 @@ const LONG_STALL_NS: Nanos = 1_000_000_000;
 /// How long a sound lock may serve nobody once the last fault is over.
 pub fn patience(variant: &Variant) -> Duration {
     // A fault on any server shortens the timers, so a busy machine may do the rest.
-    let is_on_servers =
-        |fault: &Fault| fault.target.may_isolate_node() || fault.target == Target::Replication;
+    let is_on_servers = |fault: &Fault| {
+        fault.may_isolate_node()
+            || fault.kind.risk() == Risk::PlannedTakeover
+            || fault.target == Target::Replication
+    };
     let fails_over =
         variant.redis.topology.fails_over() && variant.faults.iter().any(is_on_servers);
     variant.lock.expiry.ttl() * 3 + if fails_over { RECOVERY_FROM_FAILOVER } else { RECOVERY }

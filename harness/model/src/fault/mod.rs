@@ -17,9 +17,9 @@ mod target;
 pub use effect::{CommandAction, CommandFault, Direction, Obstacle, Operation, Risk};
 pub use kinds::FaultKind;
 pub use length::Length;
-pub use rules::{Scope, Trigger};
+pub use rules::{Scope, Timing, Trigger};
 pub use sample::{Draw, LateRelease, Precondition, Sample, outlasting, whole_millis};
 pub use table::{Context, Fault, list};
-pub use target::Target;
 #[cfg(test)]
-pub use {rules::Timing, target::SPELLINGS};
+pub use target::SPELLINGS;
+pub use target::Target;

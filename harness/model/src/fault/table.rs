@@ -73,6 +73,13 @@ impl Fault {
             && (on_workers || (on_their_links && self.kind.acts_on_links()))
     }
 
+    /// Whether the other servers may come to think that one of them is down. An operator's work on one
+    /// server leaves it in reach.
+    pub fn may_isolate_node(&self) -> bool {
+        (self.target.is_node() || self.target.is_split_brain())
+            && self.kind.scope() != Scope::OneServer
+    }
+
     /// Whether it cannot start before the load has.
     pub fn needs_load(&self) -> bool {
         self.target.needs_load() || self.kind.trigger().is_some()

@@ -59,11 +59,6 @@ impl Target {
         matches!(self, Self::PrimaryWithHolder | Self::PrimaryWithWorker(_))
     }
 
-    /// Whether the other servers may come to think that one of them is down.
-    pub fn may_isolate_node(self) -> bool {
-        self.is_node() || self.is_split_brain()
-    }
-
     pub fn has_holder(self) -> bool {
         matches!(self, Self::Holder | Self::PrimaryWithHolder | Self::HolderToNode(_))
     }

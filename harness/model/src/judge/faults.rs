@@ -1,6 +1,7 @@
 //! Whether each fault was what its scenario says. One occurrence that was is enough.
 
 use crate::attempt::{Attempt, Change, Ending};
+use crate::fault::Timing;
 use crate::history::Note;
 use crate::result::{FaultResult, Occurrence};
 use crate::scenario::{Fault, FaultKind, Target, Variant, format_duration};
@@ -99,7 +100,11 @@ impl FaultEvidence {
         window: Window,
     ) -> Option<String> {
         let is_unused = |node| self.unused_nodes.contains(node);
-        if one.touched == 0 {
+        let was_cut_off =
+            fault.kind.rules().timing == Timing::UntilDone && turn.during.until >= window.until;
+        if one.touched == 0 && was_cut_off {
+            Some("was not done when the load ended. Raise `duration`, or lower `at`.".into())
+        } else if one.touched == 0 {
             Some("touched nothing.".into())
         } else if !one.nodes.is_empty() && one.nodes.iter().all(is_unused) {
             Some(

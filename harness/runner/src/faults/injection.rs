@@ -28,6 +28,17 @@ impl Injection<'_> {
         Some(first + (self.began.saturating_sub(first) / period + 1) * period)
     }
 
+    /// For a kind that takes as long as the servers need. `work` says whether it succeeded, which is what
+    /// counts as touched. It is given up when the load stops.
+    pub async fn until_done(&self, work: impl Future<Output = bool>) -> u64 {
+        self.holds_up_load.set(false);
+        tokio::select! {
+            biased;
+            is_done = work => is_done.into(),
+            () = self.run.stopped() => 0,
+        }
+    }
+
     /// Says that the fault is in place, and returns when it is time to heal. For a kind without
     /// `for`, that is at once.
     pub async fn lasts(&self) {

@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub use cluster::ClusterParts;
 use futures_util::future::try_join_all;
-use lockstorm_model::scenario::{Topology, Variant};
+use lockstorm_model::scenario::{Fault, Topology, Variant};
 use lockstorm_proxy::Proxy;
 use tokio::time::Instant;
 
@@ -74,7 +74,7 @@ impl Builder<'_> {
 
     /// Whether a fault could call for a failover. If none can, a busy machine must not cause one.
     fn expects_failover(&self) -> bool {
-        self.variant.faults.iter().any(|fault| fault.target.may_isolate_node())
+        self.variant.faults.iter().any(Fault::may_isolate_node)
     }
 
     /// The directive by which a shared listener can tell this caller from the others.
