@@ -175,6 +175,13 @@ faults! {
         let by_ms = outlasting(draw.expiry.ttl()).as_millis() as i64 * draw.pick(&[1, -1]);
         vec![Sample::new(Self::ClockJump { by_ms }, draw.server())]
     };
+
+    /// A client takes a full copy, as `redis-cli --rdb` does. The server first waits 5 s for more replicas,
+    /// unless `redis.config` sets `repl-diskless-sync-delay`
+    Backup
+    rules: Rules::new(Scope::OneServer, Timing::UntilDone, "Whole copies"),
+    effect: Effect::new(Obstacle::Slowdown, Risk::None),
+    samples: |draw| vec![Sample::new(Self::Backup, draw.server()).taking(Duration::from_secs(6)).early()];
 }
 
 impl FaultKind {

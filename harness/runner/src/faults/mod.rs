@@ -1,6 +1,7 @@
 //! The fault schedule. Each kind is one function, which strikes, waits for [`Injection::lasts`], heals,
 //! and returns how many things it touched.
 
+mod backup;
 mod cancel;
 mod client_kill;
 mod clock_jump;
@@ -44,6 +45,7 @@ async fn apply(injection: &Injection<'_>) -> Result<u64> {
         FaultKind::Evict => evict::apply(injection).await,
         FaultKind::ScriptFlush => script_flush::apply(injection).await,
         FaultKind::ClientKill => client_kill::apply(injection).await,
+        FaultKind::Backup => backup::apply(injection).await,
         FaultKind::ClockJump { by_ms } => clock_jump::apply(injection, by_ms).await,
     }
 }
