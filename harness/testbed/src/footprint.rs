@@ -11,7 +11,7 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use lockstorm_drivers::protocol::Hello;
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::Topology;
+use lockstorm_model::scenario::{FaultKind, Topology};
 use lockstorm_system::clock;
 use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
@@ -161,7 +161,11 @@ impl Testbed {
         // A scratch key's slot says nothing of the others.
         if !is_all && matches!(self.variant.redis.topology, Topology::Cluster { .. }) {
             let slots = self.slots().await?;
-            used = sets.iter().map(|set| slots.iter().any(|&slot| set.serves(slot))).collect();
+            let may_move = self.variant.faults.iter().any(|fault| fault.kind == FaultKind::Reshard);
+            used = sets
+                .iter()
+                .map(|set| may_move || slots.iter().any(|&slot| set.serves(slot)))
+                .collect();
         }
         let unused = sets.into_iter().zip(used).filter(|(_, is_used)| !is_used);
         let nodes: Vec<usize> =

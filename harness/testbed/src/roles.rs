@@ -47,7 +47,8 @@ impl Testbed {
         (0..self.endpoints.nodes.len()).filter(|&node| self.is_awake(node)).collect()
     }
 
-    async fn first_slot(&self) -> Result<u16> {
+    /// Key 0's, in a cluster.
+    pub async fn first_slot(&self) -> Result<u16> {
         let awake = self.awake();
         if !matches!(self.variant.redis.topology, Topology::Cluster { .. }) || awake.is_empty() {
             return Ok(0);

@@ -11,6 +11,7 @@ use super::sample::{Draw, Precondition, Sample, outlasting, whole_millis};
 use super::target::Target;
 use super::{bandwidth, keys};
 use crate::format::{Binding, Key, Read, Setting, Settings, Table, Usage, form};
+use crate::settings::Topology;
 
 faults! {
     /// Adds `delay`, give or take `jitter`, in each affected direction, keeping order
@@ -182,6 +183,16 @@ faults! {
     rules: Rules::new(Scope::OneServer, Timing::UntilDone, "Whole copies"),
     effect: Effect::new(Obstacle::Slowdown, Risk::None),
     samples: |draw| vec![Sample::new(Self::Backup, draw.server()).taking(Duration::from_secs(6)).early()];
+
+    /// Moves key 0's slot to another primary, and keeps it in migration for `for`. Its keys move halfway
+    /// through
+    Reshard
+    rules: Rules::new(Scope::OneServer, Timing::Lasting, "Slots that moved").refusing(|topology| {
+        let fix = "it needs a cluster of 2 or more primaries: set redis.topology to cluster";
+        (!matches!(topology, Topology::Cluster { primaries: 2.., .. })).then_some(fix)
+    }),
+    effect: Effect::new(Obstacle::Interruption, Risk::None),
+    samples: |_| vec![Sample::new(Self::Reshard, Target::Primary)];
 }
 
 impl FaultKind {

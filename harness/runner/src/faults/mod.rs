@@ -10,6 +10,7 @@ mod evict;
 mod injection;
 mod link;
 mod pause;
+mod reshard;
 mod script_flush;
 mod server;
 mod target;
@@ -46,6 +47,7 @@ async fn apply(injection: &Injection<'_>) -> Result<u64> {
         FaultKind::ScriptFlush => script_flush::apply(injection).await,
         FaultKind::ClientKill => client_kill::apply(injection).await,
         FaultKind::Backup => backup::apply(injection).await,
+        FaultKind::Reshard => reshard::apply(injection).await,
         FaultKind::ClockJump { by_ms } => clock_jump::apply(injection, by_ms).await,
     }
 }
