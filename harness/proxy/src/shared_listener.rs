@@ -1,9 +1,8 @@
-//! A shared listener: one address for many links, which tells callers apart by the address that they call from.
+//! A shared listener: one address for many links.
 //!
 //! A server announces one address to all the others, and yet a fault must be able to strike only one
-//! caller's way to it.
+//! caller's way to it. And a name for the primary must lead to another server after a failover.
 
-use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result};
@@ -13,11 +12,10 @@ use super::socket::{Socket, reserve_port};
 use super::{Link, Proxy};
 
 impl Proxy {
-    /// Opens a loopback port that hands each connection to its caller's link, or else to `unknown_callers`.
+    /// Opens a loopback port that hands each connection to the link that `choose` picks for its caller.
     pub fn shared_listener(
         &self,
-        links: HashMap<IpAddr, Link>,
-        unknown_callers: Link,
+        choose: impl Fn(IpAddr) -> Link + Send + 'static,
     ) -> Result<SocketAddr> {
         let _entered = self.thread.runtime.enter();
         let listener = reserve_port().and_then(|port| port.listen(BACKLOG.unsigned_abs()));
@@ -27,10 +25,7 @@ impl Proxy {
             loop {
                 match listener.accept().await {
                     Ok((client, caller)) => {
-                        links
-                            .get(&caller.ip())
-                            .unwrap_or(&unknown_callers)
-                            .adopt(Socket::new(client));
+                        choose(caller.ip()).adopt(Socket::new(client));
                     }
                     Err(error) => rest_after(&error).await,
                 }

@@ -6,6 +6,7 @@ pub mod drivers;
 mod endpoint;
 mod environment;
 pub mod external;
+mod failover;
 mod fake_clock;
 mod folder;
 mod footprint;
@@ -122,6 +123,9 @@ impl Testbed {
         if variant.has_proxy() {
             links.connect_workers(workers.clone(), &endpoints, &proxy).await?;
         }
+        if variant.moves_primary_name() {
+            links.name_primary(workers.clone(), &proxy)?;
+        }
         Ok(Self {
             variant: variant.clone(),
             prefix,
@@ -229,7 +233,10 @@ impl Testbed {
             Topology::Sentinel { .. } => matches!(end, End::Sentinel(_)),
             Topology::Cluster { .. } | Topology::Quorum { .. } => true,
         };
-        let addresses = self.endpoints.all().filter(is_given).map(way_to).collect();
+        let addresses = match self.links.primary_name(worker) {
+            Some(address) => vec![address.to_string()],
+            None => self.endpoints.all().filter(is_given).map(way_to).collect(),
+        };
         let names = self.endpoints.all().flat_map(|(end, endpoint)| {
             endpoint.names.iter().map(move |name| (name.clone(), way_to((end, endpoint))))
         });

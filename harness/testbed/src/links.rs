@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use lockstorm_proxy::{Link, Proxy, Traffic};
@@ -20,6 +23,10 @@ pub struct Links {
     routes: Vec<Route>,
     /// The links that take whoever dials an announced address and is not a server.
     for_unknown_callers: Vec<Link>,
+    /// The node that a name for the primary leads to, where no Sentinel or cluster says which it is.
+    named_primary: Arc<AtomicUsize>,
+    /// That name, for each worker, if it can move.
+    primary_names: HashMap<usize, SocketAddr>,
 }
 
 impl Links {
@@ -43,6 +50,30 @@ impl Links {
         Ok(())
     }
 
+    /// Gives each worker an address whose new connections reach the named primary, as with DNS.
+    pub(super) fn name_primary(&mut self, workers: Range<usize>, proxy: &Proxy) -> Result<()> {
+        for worker in workers {
+            let to_nodes = self.select(|caller, _| caller == End::Worker(worker));
+            let primary = Arc::clone(&self.named_primary);
+            let address =
+                proxy.shared_listener(move |_| to_nodes[primary.load(Relaxed)].clone())?;
+            self.primary_names.insert(worker, address);
+        }
+        Ok(())
+    }
+
+    pub(super) fn primary_name(&self, worker: usize) -> Option<SocketAddr> {
+        self.primary_names.get(&worker).copied()
+    }
+
+    pub(super) fn named_primary(&self) -> usize {
+        self.named_primary.load(Relaxed)
+    }
+
+    pub(super) fn move_primary_name(&self, node: usize) {
+        self.named_primary.store(node, Relaxed);
+    }
+
     /// Gives each calling server a link to the callee at `upstream`. Returns the address for them all.
     pub(super) async fn connect_servers(
         &mut self,
@@ -59,7 +90,9 @@ impl Links {
         }
         let for_unknown_callers = proxy.open(&upstream, Traffic::Opaque).await?;
         self.for_unknown_callers.push(for_unknown_callers.clone());
-        proxy.shared_listener(links, for_unknown_callers)
+        proxy.shared_listener(move |caller| {
+            links.get(&caller).unwrap_or(&for_unknown_callers).clone()
+        })
     }
 
     /// How many connections have come to an announced address from something other than a server.

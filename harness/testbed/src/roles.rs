@@ -29,7 +29,12 @@ pub struct ReplicaSet {
 impl Testbed {
     /// The primaries of this moment, each with its replicas.
     pub async fn replica_sets(&self) -> Result<Vec<ReplicaSet>> {
-        self.endpoints.replica_sets(self.variant.redis.topology, &self.awake()).await
+        match self.variant.redis.topology {
+            Topology::Replicated { .. } => {
+                Ok(vec![self.endpoints.led_by(self.links.named_primary())])
+            }
+            topology => self.endpoints.replica_sets(topology, &self.awake()).await,
+        }
     }
 
     /// The one that serves key 0, unless a whole cluster is down.
@@ -69,13 +74,9 @@ impl Endpoints {
         awake: &[usize],
     ) -> Result<Vec<ReplicaSet>> {
         let all = 0..self.nodes.len();
-        let whole =
-            |primary, replicas| ReplicaSet { primary, replicas, slots: vec![0..=SLOTS - 1] };
-        let led_by =
-            |primary| whole(primary, all.clone().filter(|&node| node != primary).collect());
         Ok(match topology {
-            Topology::Single | Topology::Replicated { .. } => vec![led_by(0)],
-            Topology::Sentinel { .. } => vec![led_by(self.elected().await?)],
+            Topology::Single | Topology::Replicated { .. } => vec![self.led_by(0)],
+            Topology::Sentinel { .. } => vec![self.led_by(self.elected().await?)],
             Topology::Quorum { .. } => all.map(|node| whole(node, Vec::new())).collect(),
             Topology::Cluster { .. } => {
                 let views =
@@ -84,6 +85,10 @@ impl Endpoints {
                 cluster_replica_sets(&views, |member| self.number_of(&member.address))
             }
         })
+    }
+
+    fn led_by(&self, primary: usize) -> ReplicaSet {
+        whole(primary, (0..self.nodes.len()).filter(|&node| node != primary).collect())
     }
 
     fn number_of(&self, name: &str) -> Option<usize> {
@@ -101,6 +106,10 @@ impl Endpoints {
             format!("the primary is now {address}, which was not there when the run began")
         })
     }
+}
+
+fn whole(primary: usize, replicas: Vec<usize>) -> ReplicaSet {
+    ReplicaSet { primary, replicas, slots: vec![0..=SLOTS - 1] }
 }
 
 /// The epoch and `host:port` of the primary as one Sentinel has them, if it knows the name.

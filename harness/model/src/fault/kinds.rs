@@ -193,6 +193,18 @@ faults! {
     }),
     effect: Effect::new(Obstacle::Interruption, Risk::None),
     samples: |_| vec![Sample::new(Self::Reshard, Target::Primary)];
+
+    /// A planned one: `SENTINEL FAILOVER` or `CLUSTER FAILOVER`. On `replicated` the roles are swapped with
+    /// `FAILOVER`, and new connections then reach the new primary, as with DNS
+    Failover
+    rules: Rules::new(Scope::OneServer, Timing::UntilDone, "Changes of role").refusing(|topology| {
+        (topology.replicas() == 0).then_some("it needs replicas: set redis.topology to replicated, sentinel or cluster")
+    }),
+    effect: Effect::new(Obstacle::Interruption, Risk::PlannedTakeover),
+    samples: |_| {
+        let sample = Sample::new(Self::Failover, Target::Primary).taking(Duration::from_secs(4));
+        vec![sample, sample.given(Precondition::LongLeases).early()]
+    };
 }
 
 impl FaultKind {

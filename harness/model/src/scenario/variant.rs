@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::gate::Gate;
 use super::threshold::{Figure, Threshold};
-use crate::fault::{self, Fault};
+use crate::fault::{self, Fault, Risk};
 use crate::format::tree::{Node, Value};
 use crate::format::{
     Field, Read, Setting, Settings, Shape, Table, Usage, defaults, form, format_duration,
     not_a_key, settings,
 };
-use crate::settings::{Load, Lock, Redis, Resource};
+use crate::settings::{Load, Lock, Redis, Resource, Topology};
 use crate::setup::Setup;
 
 settings! {
@@ -109,16 +109,23 @@ impl Variant {
         ))
     }
 
+    /// Whether the address that workers have for the primary must lead elsewhere after a fault.
+    pub fn moves_primary_name(&self) -> bool {
+        matches!(self.redis.topology, Topology::Replicated { .. })
+            && self.faults.iter().any(|fault| fault.kind.risk() == Risk::PlannedTakeover)
+    }
+
     /// Whether its traffic goes through the proxy.
     pub fn has_proxy(&self) -> bool {
         self.redis.proxy || self.needs_proxy()
     }
 
-    /// Only the proxy can apply a fault to a link, or count the commands on it: a server's own count
+    /// Only the proxy can apply a fault to a link, move a name, or count the commands on it: a server's own count
     /// includes those inside scripts.
     pub fn needs_proxy(&self) -> bool {
         let counts = |threshold: &Threshold| threshold.figure == Figure::CommandsPerAcquire;
-        self.faults.iter().any(|fault| fault.kind.acts_on_links())
+        self.moves_primary_name()
+            || self.faults.iter().any(|fault| fault.kind.acts_on_links())
             || self.gate.thresholds.iter().any(counts)
     }
 }

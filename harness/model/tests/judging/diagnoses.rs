@@ -125,6 +125,21 @@ fn a_server_is_an_excuse_only_for_what_it_was_seen_to_do_during_those_holds() {
 }
 
 #[test]
+fn a_planned_failover_is_no_excuse_unless_something_else_was_wrong_with_the_servers() {
+    let settings = "redis.topology = 'sentinel'\nfault = [{ kind = 'failover' }, { kind = 'crash', target = 'replica' }]";
+    let history = || {
+        let promoted = History::new(settings).fault(0, &[], 50, 900).node(
+            1,
+            60,
+            ServerChange::Promoted { beside: Some(0) },
+        );
+        overtaken(promoted, Step::NotOwner)
+    };
+    assert_eq!(diagnoses(&history()), ["unsafe-failover"]);
+    assert_eq!(diagnoses(&history().fault(1, &[], 10, 20)), ["split-brain"]);
+}
+
+#[test]
 fn a_watchdog_is_not_blamed_while_its_worker_is_blocked() {
     let history = || overtaken(History::new(WATCHDOG), Step::NotOwner);
     assert_eq!(diagnoses(&history()), ["watchdog-stopped"]);

@@ -7,6 +7,7 @@ mod client_kill;
 mod clock_jump;
 mod crash;
 mod evict;
+mod failover;
 mod injection;
 mod link;
 mod pause;
@@ -48,6 +49,7 @@ async fn apply(injection: &Injection<'_>) -> Result<u64> {
         FaultKind::ClientKill => client_kill::apply(injection).await,
         FaultKind::Backup => backup::apply(injection).await,
         FaultKind::Reshard => reshard::apply(injection).await,
+        FaultKind::Failover => failover::apply(injection).await,
         FaultKind::ClockJump { by_ms } => clock_jump::apply(injection, by_ms).await,
     }
 }
