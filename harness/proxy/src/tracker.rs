@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lockstorm_model::scenario::{CommandAction, Operation};
+use lockstorm_model::scenario::{CommandAction, ErrorKind, Operation};
 
 use super::conditions::Conditions;
 use super::effect::{Effect, Flow};
@@ -16,7 +16,6 @@ const UNANSWERED_LIMIT: usize = 1 << 18;
 /// Sent in place of a command that must fail. Redis rejects it for its missing argument, so the error
 /// takes that command's turn among the replies, and aborts a transaction as a real error would.
 const STAND_IN: &[u8] = b"*1\r\n$4\r\nECHO\r\n";
-const INJECTED_ERROR: &[u8] = b"-ERR lockstorm injected this error\r\n";
 /// Errors that say that a command did not run, and make a client send it again.
 const NOT_RUN: [&[u8]; 4] = [b"-NOSCRIPT ", b"-MOVED ", b"-ASK ", b"-EXECABORT "];
 
@@ -34,7 +33,7 @@ pub enum Action {
 /// What the server owes for one command.
 enum Expected {
     Reply(Marks),
-    StandInError,
+    StandInError(ErrorKind),
     /// One for each name given. With no name, as many as it takes to leave none subscribed.
     Confirmations {
         change: Change,
@@ -76,11 +75,11 @@ impl Tracker {
                 self.expect(command, marks);
                 Action::Delay(delay)
             }
-            Some(_) => {
-                self.unanswered.push_back(Expected::StandInError);
+            Some((CommandAction::ErrorReply(error), _)) => {
+                self.unanswered.push_back(Expected::StandInError(error));
                 Action::Replace(STAND_IN)
             }
-            None => {
+            _ => {
                 self.expect(command, marks);
                 Action::Pass
             }
@@ -99,7 +98,9 @@ impl Tracker {
             Arrival::Other => return Action::Pass,
             Arrival::Reply => match self.unanswered.pop_front() {
                 Some(Expected::Reply(marks)) => marks.settle(frame),
-                Some(Expected::StandInError) => return Action::Replace(INJECTED_ERROR),
+                Some(Expected::StandInError(error)) => {
+                    return Action::Replace(error.reply().as_bytes());
+                }
                 Some(Expected::Confirmations { .. }) | None => return Action::Pass,
             },
         };

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
+use super::error::ErrorKind;
+
 /// It has no default, so that a fault which does not state it does not compile.
 #[derive(Clone, Copy)]
 pub struct Effect {
@@ -57,7 +59,9 @@ impl Effect {
         let obstacle = match action {
             CommandAction::DropReply { .. } => Obstacle::Interruption,
             CommandAction::DelayReply(_) | CommandAction::DelayRequest(_) => Obstacle::Hold,
-            CommandAction::ErrorReply => Obstacle::Error,
+            CommandAction::ErrorReply(ErrorKind::Err) => Obstacle::Error,
+            // A client that is told what is wrong may wait for that to pass.
+            CommandAction::ErrorReply(_) => Obstacle::Interruption,
         };
         Self {
             obstacle,
@@ -84,7 +88,7 @@ pub enum CommandAction {
     DelayReply(Duration),
     DelayRequest(Duration),
     /// The command does not run, and the client gets an error.
-    ErrorReply,
+    ErrorReply(ErrorKind),
 }
 
 impl CommandAction {
@@ -92,13 +96,13 @@ impl CommandAction {
     pub fn delay(self) -> Option<Duration> {
         match self {
             Self::DelayReply(delay) | Self::DelayRequest(delay) => Some(delay),
-            Self::DropReply { .. } | Self::ErrorReply => None,
+            Self::DropReply { .. } | Self::ErrorReply(_) => None,
         }
     }
 
     pub fn acts_on_request(self) -> bool {
         match self {
-            Self::DelayRequest(_) | Self::ErrorReply => true,
+            Self::DelayRequest(_) | Self::ErrorReply(_) => true,
             Self::DelayReply(_) | Self::DropReply { .. } => false,
         }
     }

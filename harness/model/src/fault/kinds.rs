@@ -3,9 +3,12 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use super::declare::{Declaration, all_keys, faults, note_own_keys};
 use super::effect::Operation::{Acquire, Notify, Release, Renew};
 use super::effect::{CommandAction, CommandFault, Direction, Effect, Obstacle, Operation, Risk};
+use super::error::ErrorKind;
 use super::rules::{Rules, Scope, Timing, Trigger};
 use super::sample::{Draw, Precondition, Sample, outlasting, whole_millis};
 use super::target::Target;
@@ -118,10 +121,17 @@ faults! {
     ErrorReply {
         op: Operation = keys::operation(),
         count: u32 = keys::count() => "{} times",
+        error: ErrorKind = form::word().or(ErrorKind::Err).about(
+            "Which error, in Redis's own words: `ERR`, `READONLY`, `OOM`, `LOADING`, `BUSY`, `MISCONF`, `TRYAGAIN` or `NOREPLICAS`"
+        ),
     }
     rules: Rules::new(Scope::Commands, Timing::Repeatable, "Commands"),
-    effect: Effect::on_commands(op, count, CommandAction::ErrorReply),
-    samples: |draw| draw.on_operations(&[Acquire, Renew, Release], |draw, op| Self::ErrorReply { op, count: draw.count() });
+    effect: Effect::on_commands(op, count, CommandAction::ErrorReply(error)),
+    samples: |draw| {
+        draw.on_operations(&[Acquire, Renew, Release], |draw, op| {
+            Self::ErrorReply { op, count: draw.count(), error: draw.pick(ErrorKind::VARIANTS) }
+        })
+    };
 
     /// SIGSTOP, and SIGCONT after `for`. A worker's watchdog freezes with it
     Pause

@@ -6,6 +6,7 @@
 mod bandwidth;
 mod declare;
 mod effect;
+mod error;
 mod keys;
 mod kinds;
 mod length;
@@ -15,6 +16,7 @@ mod table;
 mod target;
 
 pub use effect::{CommandAction, CommandFault, Direction, Obstacle, Operation, Risk};
+pub use error::ErrorKind;
 pub use kinds::FaultKind;
 pub use length::Length;
 pub use rules::{Scope, Timing, Trigger};

@@ -20,8 +20,8 @@ use toml::{Table, Value};
 pub use variant::Variant;
 
 pub use crate::fault::{
-    CommandAction, CommandFault, Direction, Fault, FaultKind, Length, Operation, Risk, Scope,
-    Target, Trigger,
+    CommandAction, CommandFault, Direction, ErrorKind, Fault, FaultKind, Length, Operation, Risk,
+    Scope, Target, Trigger,
 };
 use crate::format::Settings;
 pub use crate::format::{Override, ScenarioError, format_duration, parse_duration};

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use lockstorm_model::scenario::CommandAction::{DelayReply, DelayRequest, DropReply, ErrorReply};
+use lockstorm_model::scenario::ErrorKind as RedisError;
 use lockstorm_model::scenario::FaultKind;
 use lockstorm_model::scenario::Operation::{Acquire, Notify, Release};
 use lockstorm_system::clock;
@@ -97,7 +98,7 @@ async fn an_error_takes_the_place_of_a_command_that_never_runs() {
     for protocol in [2, 3] {
         let (fixture, mut client) = fixture("INCR").await;
         client.call(&format!("HELLO {protocol}")).await;
-        let fault = fixture.inject(on(Acquire, ErrorReply)).await;
+        let fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
         client.send("HSET hash a b; HGETALL hash; GET none; INCR key; INCR key").await;
         assert_eq!(client.replies(5).await[3..], [INJECTED, ":1"]);
         assert_eq!(fixture.heal(fault).await, 1);
@@ -110,7 +111,7 @@ async fn the_count_is_a_total_over_the_links() {
     let other = fixture.another_link(Traffic::Commands).await;
     fixture.proxy.recognise(&other, wire("INCR"));
     let mut clients = [first, Client::connect(other.address).await];
-    let kind = FaultKind::ErrorReply { op: Acquire, count: 3 };
+    let kind = FaultKind::ErrorReply { op: Acquire, count: 3, error: RedisError::Err };
     let fault = fixture.proxy.inject(&[fixture.link.clone(), other], kind).await.unwrap();
     let mut replies = Vec::new();
     for turn in 0..5 {
@@ -125,7 +126,7 @@ async fn the_count_is_a_total_over_the_links() {
 #[tokio::test]
 async fn a_fault_that_healed_unused_strikes_nothing() {
     let (fixture, mut client) = fixture("INCR").await;
-    let fault = fixture.inject(on(Acquire, ErrorReply)).await;
+    let fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
     assert_eq!(client.call("DEL key").await, ":0");
     assert_eq!(fixture.heal(fault).await, 0);
     assert_eq!(client.call("INCR key").await, ":1");
@@ -168,7 +169,7 @@ async fn in_a_transaction_the_reply_that_counts_is_that_of_exec() {
 #[tokio::test]
 async fn an_error_in_a_transaction_aborts_it() {
     let (mut fixture, mut client) = fixture("INCR").await;
-    let _fault = fixture.inject(on(Acquire, ErrorReply)).await;
+    let _fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
     client.send("MULTI; SET other 1; INCR key; EXEC").await;
     assert_eq!(client.replies(3).await, ["+OK", "+QUEUED", INJECTED]);
     assert!(client.reply().await.starts_with("-EXECABORT"));
@@ -180,7 +181,7 @@ async fn replies_stay_in_step_through_subscriptions_and_their_errors() {
     for protocol in [2, 3] {
         let (mut fixture, mut client) = fixture("INCR").await;
         client.call(&format!("HELLO {protocol}")).await;
-        let _fault = fixture.inject(on(Acquire, ErrorReply)).await;
+        let _fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
         client
             .send("UNSUBSCRIBE; SUBSCRIBE a b c; SUBSCRIBE; PSUBSCRIBE p*; SSUBSCRIBE s; PING")
             .await;
@@ -225,7 +226,7 @@ async fn a_reply_that_looks_like_a_notification_is_none() {
 #[tokio::test]
 async fn replies_stay_in_step_after_a_command_too_long_to_keep_back() {
     let (fixture, mut client) = fixture("INCR").await;
-    let _fault = fixture.inject(on(Acquire, ErrorReply)).await;
+    let _fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
     let value = "x".repeat(2 * FRAME_LIMIT_BYTES);
     client.send(&format!("SET large {value}; STRLEN large; INCR key")).await;
     assert_eq!(client.replies(3).await, ["+OK", ":2097152", INJECTED]);
@@ -235,7 +236,7 @@ async fn replies_stay_in_step_after_a_command_too_long_to_keep_back() {
 #[tokio::test]
 async fn a_connection_that_cannot_be_followed_is_never_struck() {
     let (fixture, mut client) = fixture("INCR").await;
-    let fault = fixture.inject(on(Acquire, ErrorReply)).await;
+    let fault = fixture.inject(on(Acquire, ErrorReply(RedisError::Err))).await;
     client.send("CLIENT REPLY SKIP; PING; INCR key").await;
     assert_eq!(client.reply().await, ":1");
     assert_eq!(fixture.heal(fault).await, 0);

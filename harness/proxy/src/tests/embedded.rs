@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use lockstorm_model::scenario::Direction::{Both, Replies, Requests};
+use lockstorm_model::scenario::ErrorKind as RedisError;
 use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -173,7 +174,11 @@ async fn what_cannot_be_done_is_refused_by_name() {
             .to_string()
     };
     assert!(refusal(FaultKind::Pause).await.contains("`pause`"));
-    assert!(refusal(on(Operation::Renew, CommandAction::ErrorReply)).await.contains("`renew`"));
+    assert!(
+        refusal(on(Operation::Renew, CommandAction::ErrorReply(RedisError::Err)))
+            .await
+            .contains("`renew`")
+    );
     let stopped = FaultKind::Bandwidth { bytes_per_second: 0, direction: Both };
     assert!(refusal(stopped).await.contains("`bandwidth`"));
     let error =

@@ -34,7 +34,7 @@ pub fn on(operation: Operation, action: CommandAction) -> FaultKind {
         CommandAction::DropReply { close } => FaultKind::DropReply { op, count, close },
         CommandAction::DelayReply(delay) => FaultKind::DelayReply { op, count, delay },
         CommandAction::DelayRequest(delay) => FaultKind::DelayRequest { op, count, delay },
-        CommandAction::ErrorReply => FaultKind::ErrorReply { op, count },
+        CommandAction::ErrorReply(error) => FaultKind::ErrorReply { op, count, error },
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lockstorm_model::scenario::CommandAction::ErrorReply;
+use lockstorm_model::scenario::ErrorKind;
 use lockstorm_model::scenario::Operation::Acquire;
 use rcgen::generate_simple_self_signed;
 use tempfile::TempDir;
@@ -39,7 +40,7 @@ async fn a_plain_client_reaches_a_tls_server_and_command_faults_work() {
     let link = proxy.open_tls(&address, Traffic::Commands, &localhost).await.unwrap();
     proxy.recognise(&link, serde_json::from_str(r#"{"acquire": {"command": "INCR"}}"#).unwrap());
     let mut client = Client::connect(link.address).await;
-    let _fault = proxy.inject(&[link], on(Acquire, ErrorReply)).await.unwrap();
+    let _fault = proxy.inject(&[link], on(Acquire, ErrorReply(ErrorKind::Err))).await.unwrap();
     assert!(client.call("INCR key").await.contains("injected"));
     assert_eq!(client.call("INCR key").await, ":1");
     let value = "x".repeat(500_000);

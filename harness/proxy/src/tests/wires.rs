@@ -1,6 +1,7 @@
 //! Recognising operations: declared patterns, taps, and learning from one cycle.
 
 use lockstorm_model::scenario::CommandAction::ErrorReply;
+use lockstorm_model::scenario::ErrorKind;
 use lockstorm_model::scenario::Operation::{self, Acquire, Notify, Release, Renew};
 use lockstorm_system::clock;
 
@@ -102,7 +103,7 @@ async fn a_script_learned_by_its_body_is_struck_by_its_digest_and_no_other_scrip
     client.call("EVAL return(2) 1 scratch").await;
     fixture.proxy.recognise(&fixture.link, Wire::learn(&tap.finish(), "scratch", held_ns, held_ns));
 
-    let _fault = fixture.inject(on(Release, ErrorReply)).await;
+    let _fault = fixture.inject(on(Release, ErrorReply(ErrorKind::Err))).await;
     assert_eq!(client.call(&by_digest("return(1)")).await, ":1");
     assert!(client.call(&by_digest("return(2)")).await.contains("injected"));
 }
