@@ -57,6 +57,9 @@ pub enum Cause {
     /// Two clients of one worker overlapped within a lease, while the lock kept other workers out
     #[strum(message = "two clients of one process count as one owner")]
     SharedOwner,
+    /// The holds did not overlap, but the first one's write landed after the second had read
+    #[strum(message = "the write landed after its lock was released")]
+    WriteAfterRelease,
     /// During the hold, a primary restarted without `appendfsync always`, or evicted keys
     #[strum(message = "the server forgot the lock")]
     ServerForgot,

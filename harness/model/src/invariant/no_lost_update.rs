@@ -1,7 +1,9 @@
 //! `no_lost_update`: the protected resource accepts no write made from a stale read.
 //!
-//! The resource is modelled: each hold reads it at `enter` and writes it at `exit`.
+//! The resource is modelled: each hold reads it at `enter` and writes it at `exit` or, with
+//! `commit_delay`, that long after its release.
 
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,12 +13,12 @@ use super::check::{Check, Declaration, Scope};
 use super::coverage::Coverage;
 use super::state::CheckState;
 use super::violation::{Evidence, Violation, Wording};
-use crate::attempt::{Attempt, Change, Ending, Outcome};
+use crate::attempt::{Attempt, Change, Ending, Outcome, Release};
 use crate::cause::Cause;
 use crate::diagnosis::{Blame, Diagnosis};
-use crate::history::{Client, Key};
+use crate::history::{Key, Note};
 use crate::settings::{Resource, ResourceKind};
-use crate::time::Nanos;
+use crate::time::{Nanos, nanos};
 
 pub const DECLARATION: Declaration = Declaration {
     broken_when: "The protected resource accepts a write made from a stale read",
@@ -32,12 +34,14 @@ pub struct NoLostUpdate {
     resource: Resource,
     /// The keys that have holds which mean to write.
     open: FxHashMap<Key, Open>,
-    /// The version that each of those holds read.
-    reads: FxHashMap<Client, u64>,
+    /// The version that each of those holds read, by its entry.
+    reads: FxHashMap<u64, u64>,
     /// The newest token that a fenced resource has seen.
     fences: FxHashMap<Key, u64>,
     /// The keys of a `once` resource whose work is done.
     done: FxHashSet<Key>,
+    /// The writes of holds that have been released, in the order that they land.
+    uncommitted: VecDeque<Write>,
     saw_write: bool,
 }
 
@@ -45,19 +49,21 @@ pub struct NoLostUpdate {
 struct Open {
     readers: usize,
     version: u64,
-    last_writer: Option<Box<Attempt>>,
+    last_write: Option<Box<Write>>,
+}
+
+#[derive(Clone, Copy)]
+struct Write {
+    hold: Attempt,
+    at: Nanos,
+    /// Why its hold overlapped another, if it did.
+    overlap: Option<Cause>,
 }
 
 impl NoLostUpdate {
     pub fn new(resource: Resource) -> Self {
-        Self {
-            resource,
-            open: FxHashMap::default(),
-            reads: FxHashMap::default(),
-            fences: FxHashMap::default(),
-            done: FxHashSet::default(),
-            saw_write: false,
-        }
+        let (open, reads, fences, done, uncommitted) = Default::default();
+        Self { resource, open, reads, fences, done, uncommitted, saw_write: false }
     }
 
     /// Shows the hold's token to the resource, and says whether that lets it through.
@@ -72,30 +78,51 @@ impl NoLostUpdate {
         if self.passes_fence(hold) && !self.done.contains(&hold.key) {
             let open = self.open.entry(hold.key).or_default();
             open.readers += 1;
-            self.reads.insert(hold.client, open.version);
+            self.reads.insert(hold.entry, open.version);
         }
     }
 
-    /// Returns the hold whose write this one overwrote without having read it.
-    fn write(&mut self, hold: &Attempt, ending: Ending) -> Option<Attempt> {
-        self.saw_write |= ending == Ending::Finished;
-        let read = self.reads.remove(&hold.client)?;
-        let accepted = ending == Ending::Finished && self.passes_fence(hold);
+    /// Ends a hold's use of the resource. Returns the write that it overwrote without having read it.
+    fn finish(&mut self, write: Write, is_written: bool) -> Option<Write> {
+        let hold = &write.hold;
+        self.saw_write |= is_written;
+        let read = self.reads.remove(&hold.entry)?;
+        let accepted = is_written && self.passes_fence(hold);
         if accepted && self.resource.kind == ResourceKind::Once {
             self.done.insert(hold.key);
         }
         let Entry::Occupied(mut entry) = self.open.entry(hold.key) else { return None };
         let open = entry.get_mut();
         let overwritten =
-            open.last_writer.as_deref().copied().filter(|_| accepted && read != open.version);
+            open.last_write.as_deref().copied().filter(|_| accepted && read != open.version);
         open.readers -= 1;
         if open.readers == 0 {
             entry.remove();
         } else if accepted {
             open.version += 1;
-            open.last_writer = Some(Box::new(*hold));
+            open.last_write = Some(Box::new(write));
         }
         overwritten
+    }
+
+    fn commit(&mut self, write: Write, found: &mut Vec<Violation>) {
+        let Some(overwritten) = self.finish(write, true) else { return };
+        let (first, second) = (overwritten.hold, write.hold);
+        let cause = match self.resource.commit_delay {
+            Some(_) if first.exit <= second.answered || second.exit <= first.answered => {
+                Cause::WriteAfterRelease
+            }
+            _ => write.overlap.unwrap_or(Cause::Unknown),
+        };
+        let evidence = StaleWrite { holds: [first, second], written: [overwritten.at, write.at] };
+        found.push(Violation::new(Invariant::NoLostUpdate, write.at, second.key, cause, evidence));
+    }
+
+    fn commit_due(&mut self, now: Nanos, found: &mut Vec<Violation>) {
+        while let Some(&write) = self.uncommitted.front().filter(|write| write.at <= now) {
+            self.uncommitted.pop_front();
+            self.commit(write, found);
+        }
     }
 }
 
@@ -113,52 +140,64 @@ impl Check for NoLostUpdate {
         state: &CheckState,
         found: &mut Vec<Violation>,
     ) {
-        match change {
-            Change::Answered(Outcome::Acquired) => self.read(attempt),
-            Change::Exited(ending) => {
-                found.extend(self.write(attempt, ending).map(|overwritten| {
-                    let cause = state.overlap_of(attempt).unwrap_or(Cause::Unknown);
-                    Violation::new(
-                        Invariant::NoLostUpdate,
-                        at,
-                        attempt.key,
-                        cause,
-                        StaleWrite([overwritten, *attempt]),
-                    )
-                }))
+        self.commit_due(at, found);
+        let write = |at| Write { hold: *attempt, at, overlap: state.overlap_of(attempt) };
+        match (change, self.resource.commit_delay) {
+            (Change::Answered(Outcome::Acquired), _) => self.read(attempt),
+            (Change::Exited(Ending::Finished), None) => self.commit(write(at), found),
+            (Change::Exited(Ending::Finished), Some(_)) => self.saw_write = true,
+            (Change::Exited(_), _) | (Change::Released(Release::Cut), Some(_)) => {
+                _ = self.finish(write(at), false)
+            }
+            (Change::Released(_), Some(delay)) if self.reads.contains_key(&attempt.entry) => {
+                self.uncommitted.push_back(write(at.saturating_add(nanos(delay))));
             }
             _ => {}
+        }
+    }
+
+    fn note(&mut self, at: Nanos, note: &Note, _: &CheckState, found: &mut Vec<Violation>) {
+        self.commit_due(if *note == Note::Ended { Nanos::MAX } else { at }, found);
+        // A transaction dies with its process.
+        if let Note::Killed { worker } = *note {
+            let (dead, alive) =
+                self.uncommitted.drain(..).partition(|write| write.hold.worker == worker);
+            self.uncommitted = alive;
+            dead.into_iter().for_each(|write| _ = self.finish(write, false));
         }
     }
 }
 
 /// The first wrote after the second had read.
-struct StaleWrite([Attempt; 2]);
+struct StaleWrite {
+    holds: [Attempt; 2],
+    written: [Nanos; 2],
+}
 
 impl Evidence for StaleWrite {
     fn holds(&self) -> &[Attempt] {
-        &self.0
+        &self.holds
     }
 
     fn lines(&self, wording: &Wording<'_>) -> Vec<String> {
-        let (Wording { names, key, .. }, [overwritten, writer]) = (wording, &self.0);
+        let (Wording { names, key, .. }, [overwritten, writer]) = (wording, &self.holds);
         vec![
             format!(
                 "{} read key {key}'s resource at {}.",
                 names.owner(writer),
                 names.moment(writer.answered)
             ),
-            format!("{} wrote it at {}.", names.owner(overwritten), names.moment(overwritten.exit)),
+            format!("{} wrote it at {}.", names.owner(overwritten), names.moment(self.written[0])),
             format!(
                 "{} wrote over that at {}, from its stale read.",
                 names.owner(writer),
-                names.moment(writer.exit)
+                names.moment(self.written[1])
             ),
         ]
     }
 
     fn diagnose(&self, _: &Violation, _: &Blame<'_>) -> Option<Diagnosis> {
-        // It takes an overlap, and a repeated token if the resource is fenced. Both are seen as such.
+        // It takes an overlap, which is seen as such, or a late commit, which is the application's doing.
         None
     }
 }

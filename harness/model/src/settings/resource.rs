@@ -1,5 +1,7 @@
 //! The `[resource]` table: what the lock protects. It is modelled from the history, one for each key.
 
+use std::time::Duration;
+
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::format::{defaults, form, settings};
@@ -12,6 +14,9 @@ settings! {
         kind: ResourceKind = form::word().or(ResourceKind::Counter),
         /// Reads and writes carry the token, and one older than any seen is refused.
         fenced: bool = form::flag().or(false),
+        /// The write lands this long after the release, as when a transaction wraps the lock. Without it, the
+        /// write lands at exit.
+        commit_delay: Option<Duration> = form::duration().optional(),
     }
 }
 

@@ -12,6 +12,12 @@ pub fn refusal(shard: Shard, variant: &Variant) -> Option<String> {
                  divide the workers among them, so add --set load.workers={count} or more"
         ));
     }
+    if variant.resource.commit_delay.is_some() {
+        return Some(
+            "`resource.commit_delay` needs one clock for all workers. Run it without --shard"
+                .into(),
+        );
+    }
     let refusal = |fault| {
         let (why, instead) = need_of_all_shards(fault)?;
         Some(format!("the fault `{fault}` needs the whole fleet: {why}. {instead}"))

@@ -283,6 +283,33 @@ fn two_clients_of_a_worker_share_an_owner_only_if_other_workers_were_kept_out() 
 }
 
 #[test]
+fn a_write_that_lands_after_the_next_holder_has_read_is_lost_unless_it_is_fenced_or_its_worker_dies()
+ {
+    let late = |more: &str, entry| {
+        with(&["resource.commit_delay = '20ms'\n", more]).hold(0, 1, 10, 1).hold(1, entry, 60, 2)
+    };
+    let result = late("", 29).judge();
+    assert_eq!((result.evidence.len(), result.evidence[0].cause), (1, WriteAfterRelease));
+    assert!(
+        result.evidence[0].lines[1].ends_with("wrote it at 0.030000 s."),
+        "{:?}",
+        result.evidence
+    );
+    for safe in [
+        late("", 30),
+        late("resource.fenced = true", 29),
+        late("", 29).note(25, Note::Killed { worker: 0 }),
+    ] {
+        assert_eq!(safe.judge().evidence, []);
+    }
+    assert_eq!(
+        late("", 5).judge().invariants[1].causes,
+        [(Unknown, 1)].into(),
+        "those holds overlap"
+    );
+}
+
+#[test]
 fn a_stall_that_outlasts_the_lease_makes_the_run_inconclusive() {
     for expiry in ["", LEASE] {
         let result = with(&[expiry]).stall(1005, 1990).overlapping_at(2000).judge();

@@ -165,7 +165,7 @@ prop_compose! {
         (kind, fenced) in (select(ResourceKind::VARIANTS), any::<bool>()),
         gate in gate(),
     ) -> Variant {
-        let (duration, resource) = (duration + milliseconds(1000), Resource { kind, fenced });
+        let (duration, resource) = (duration + milliseconds(1000), Resource { kind, fenced, commit_delay: (seed % 2 == 0).then_some(drain) });
         let faults = faults(redis.topology, seed);
         Variant { name, duration, warmup, drain, seed, redis, lock, load, resource, faults, gate }
     }
