@@ -96,7 +96,7 @@ impl SharedHash {
     }
 
     fn connect(&self) -> RedisResult<Connection> {
-        let client = redis::Client::open(self.admin.0.clone())?;
+        let client = redis::Client::open(self.admin.info.clone())?;
         let connection = client.get_connection_with_timeout(PATIENCE)?;
         connection.set_read_timeout(Some(PATIENCE))?;
         connection.set_write_timeout(Some(PATIENCE))?;

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::admin::Connection;
 use anyhow::Result;
 use futures_util::future::join_all;
 use lockstorm_drivers::protocol::Hello;
@@ -14,7 +15,6 @@ use lockstorm_model::history::Note;
 use lockstorm_model::scenario::{FaultKind, Topology};
 use lockstorm_system::clock;
 use redis::RedisResult;
-use redis::aio::MultiplexedConnection;
 
 use super::roles::ReplicaSet;
 use super::{Server, Testbed};
@@ -95,7 +95,7 @@ impl<'a> KeySearch<'a> {
 
     async fn look(
         &self,
-        server: &mut MultiplexedConnection,
+        server: &mut Connection,
         seen: &mut BTreeSet<(Affixes, bool)>,
     ) -> RedisResult<()> {
         // A user's server may have millions of keys, and other databases are not ours to read.
@@ -118,7 +118,7 @@ impl<'a> KeySearch<'a> {
 
     async fn probe(
         &self,
-        server: &mut MultiplexedConnection,
+        server: &mut Connection,
         key: Affixes,
     ) -> RedisResult<Option<(Affixes, bool)>> {
         match redis::cmd("PTTL").arg(key.around(self.name)).query_async::<i64>(server).await {
@@ -142,7 +142,7 @@ fn keys_seen(looks: &[Look], declared: &Affixes, hold: RangeInclusive<u64>) -> V
 }
 
 /// The numbers of those that have keys.
-pub async fn databases(server: &mut MultiplexedConnection) -> RedisResult<Vec<u32>> {
+pub async fn databases(server: &mut Connection) -> RedisResult<Vec<u32>> {
     let info: String = redis::cmd("INFO").arg("keyspace").query_async(server).await?;
     let number = |line: &str| line.strip_prefix("db")?.split_once(':')?.0.parse().ok();
     Ok(info.lines().filter_map(number).collect())

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::admin::Connection;
 use anyhow::{Context, Result};
 use lockstorm_model::history::{Key, LeftLock, Note};
 use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
-use redis::aio::MultiplexedConnection;
 
 use super::Testbed;
-use super::endpoint::{Admin, if_allowed};
+use super::admin::{Admin, if_allowed};
 use super::footprint::{Affixes, databases};
 
 /// Small enough not to hold up a server that has other work.
@@ -102,10 +102,7 @@ impl Scan {
     }
 
     /// Some more names, never none.
-    pub async fn next(
-        &mut self,
-        server: &mut MultiplexedConnection,
-    ) -> RedisResult<Option<Vec<Vec<u8>>>> {
+    pub async fn next(&mut self, server: &mut Connection) -> RedisResult<Option<Vec<Vec<u8>>>> {
         while let Some(cursor) = self.cursor {
             let mut scan = redis::cmd("SCAN");
             scan.arg(cursor).arg("MATCH").arg(&self.pattern).arg("COUNT").arg(SCAN_BATCH);
@@ -180,11 +177,7 @@ impl Leftovers {
         }
     }
 
-    async fn search(
-        &mut self,
-        server: &mut MultiplexedConnection,
-        naming: &Naming,
-    ) -> RedisResult<()> {
+    async fn search(&mut self, server: &mut Connection, naming: &Naming) -> RedisResult<()> {
         let mut scan = Scan::new(&naming.prefix);
         while let Some(names) = scan.next(server).await? {
             self.classify(server, names, naming).await?;
@@ -194,7 +187,7 @@ impl Leftovers {
 
     async fn classify(
         &mut self,
-        server: &mut MultiplexedConnection,
+        server: &mut Connection,
         names: Vec<Vec<u8>>,
         naming: &Naming,
     ) -> RedisResult<()> {

@@ -1,5 +1,6 @@
 //! The testbed of one variant: its servers, its workers, and the links between them if it needs any.
 
+mod admin;
 mod compatibility;
 mod disk;
 pub mod drivers;
@@ -30,8 +31,9 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use admin::{Admin, Connection, if_allowed};
 use anyhow::Result;
-pub use endpoint::{Admin, Connection, End, if_allowed};
+pub use endpoint::End;
 use endpoint::{Endpoint, Endpoints};
 pub use environment::{Environment, ServerFlags, Servers, URL_VARIABLE, admit, random_id};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};

@@ -56,7 +56,7 @@ impl Server {
     async fn has_refused(&self) -> io::Result<bool> {
         let connected = TcpStream::connect(self.address()).await;
         let mut stream = connected.inspect_err(|error| descriptors::note(error))?;
-        stream.write_all(b"INFO stats\r\n").await?;
+        stream.write_all(format!("{} stats\r\n", self.hidden.name_of("INFO")).as_bytes()).await?;
         // A Sentinel has no QUIT, and a server that is full may have closed already.
         let _ = stream.shutdown().await;
         let mut reply = Vec::new();

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use redis::RedisResult;
 
-use super::endpoint::Admin;
+use super::admin::Admin;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {

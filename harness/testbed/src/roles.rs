@@ -10,7 +10,8 @@ use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
 use tokio::time::timeout;
 
-use super::endpoint::{Admin, Endpoint, Endpoints};
+use super::admin::Admin;
+use super::endpoint::{Endpoint, Endpoints};
 use super::members::{Member, members};
 use super::{Server, Testbed};
 

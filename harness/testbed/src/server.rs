@@ -8,14 +8,15 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::admin::Connection;
 use anyhow::{Context, Result, anyhow, bail};
 use lockstorm_system::BadInput;
 use lockstorm_system::tool::Tool;
-use redis::aio::MultiplexedConnection;
 use redis::{IntoConnectionInfo, RedisConnectionInfo, RedisResult};
 use rustix::process::Signal;
 
-use super::endpoint::Admin;
+use super::admin::Admin;
+use super::admin::Hidden;
 use super::fake_clock::FakeClock;
 use super::folder::Folder;
 use super::log::append_to;
@@ -64,6 +65,7 @@ pub struct Server {
     is_paused: Cell<bool>,
     pub(super) was_seen_full: Cell<bool>,
     pub(super) is_sentinel: bool,
+    pub(super) hidden: Hidden,
     pub clock: OnceCell<FakeClock>,
 }
 
@@ -98,6 +100,7 @@ impl Server {
             is_paused: Cell::new(false),
             was_seen_full: Cell::new(false),
             is_sentinel: false,
+            hidden: Hidden::default(),
             clock: OnceCell::new(),
         })
     }
@@ -151,7 +154,11 @@ impl Server {
             return self.clock.get().map_or(Ok(()), |clock| clock.confirm(process.id()));
         };
         let words = process.last_words();
-        if words.contains("FATAL CONFIG FILE ERROR") {
+        if words.contains("No such command in rename-command") {
+            bail!(BadInput(format!(
+                "`redis.without` names a command that the server does not have.{words}"
+            )));
+        } else if words.contains("FATAL CONFIG FILE ERROR") {
             bail!(BadInput(format!("The server refuses `redis.config`.{words}")));
         }
         bail!("{} {ending}.{words}", self.program.display())
@@ -179,19 +186,15 @@ impl Server {
     }
 
     /// A connection of the harness's own, which no fault touches and no figure counts.
-    pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+    pub async fn connect(&self) -> RedisResult<Connection> {
         self.admin().connect().await
     }
 
     pub(super) fn admin(&self) -> Admin {
         let address = (self.address().ip().to_string(), self.address().port());
         let login = RedisConnectionInfo::default().set_username(ADMIN_USER).set_password("none");
-        Admin(
-            address
-                .into_connection_info()
-                .expect("a host and a port need no parsing")
-                .set_redis_settings(login),
-        )
+        let info = address.into_connection_info().expect("a host and a port need no parsing");
+        Admin { info: info.set_redis_settings(login), hidden: self.hidden.clone() }
     }
 
     /// The CPU time that its main thread has used since the last call.

@@ -1,6 +1,6 @@
 //! The `[redis]` table: which servers a variant runs against.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::topology::Topology;
 use crate::format::tree::{Entry, Value};
@@ -41,6 +41,10 @@ const RESERVED: &[&str] = &[
     "user",
 ];
 
+/// Servers send these to each other under their own names, and the harness logs in with the first.
+const INDISPENSABLE: [&str; 9] =
+    ["AUTH", "DEL", "EXEC", "MULTI", "PING", "PSYNC", "REPLCONF", "SELECT", "SYNC"];
+
 settings! {
     #[derive(Clone, Debug, PartialEq)]
     pub struct Redis {
@@ -48,6 +52,8 @@ settings! {
         /// Directives for every data node, as in `redis.conf`. A value is a one-line string, a number, or
         /// a boolean for `yes` and `no`.
         config: BTreeMap<String, String> = directives().or(BTreeMap::new()),
+        /// Commands that the servers lack, as hosted ones do, such as `["WAIT", "SCRIPT"]`.
+        without: BTreeSet<String> = command().list().or(BTreeSet::new()),
         /// Counts commands, by passing them through the proxy even if no fault needs it.
         proxy: bool = form::flag().or(false),
     }
@@ -64,6 +70,28 @@ impl Redis {
     pub fn has(&self, directive: &str, value: &str) -> bool {
         self.config.get(directive).is_some_and(|set| set.eq_ignore_ascii_case(value))
     }
+}
+
+fn command() -> Setting<String> {
+    let read = |field: &Field<'_>, _: &mut _| {
+        let name = field.text()?.trim().to_ascii_uppercase();
+        if name.is_empty()
+            || !name.chars().all(|each| each.is_ascii_alphabetic() || "_-".contains(each))
+        {
+            Err(field.mistake(
+                "is not a command",
+                "name one whole command, such as \"SCRIPT\", and not a subcommand",
+            ))
+        } else if INDISPENSABLE.contains(&name.as_str()) {
+            Err(field.mistake(
+                format!("cannot be {name}, which the servers themselves need"),
+                "remove it",
+            ))
+        } else {
+            Ok(name)
+        }
+    };
+    Setting::new(|| Shape::Text, read, |name: &String| name.as_str().into())
 }
 
 fn directives() -> Setting<BTreeMap<String, String>> {

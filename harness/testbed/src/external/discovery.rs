@@ -11,7 +11,8 @@ use redis::{IntoConnectionInfo, RedisConnectionInfo};
 
 use super::scheme;
 use super::url::{Form, Url};
-use crate::endpoint::{Admin, Endpoint, Endpoints};
+use crate::admin::Admin;
+use crate::endpoint::{Endpoint, Endpoints};
 use crate::members::members;
 use crate::roles::primary_of;
 
@@ -150,7 +151,7 @@ impl<'a> Discovery<'a> {
         } else {
             (host.to_owned(), port.parse()?)
         };
-        let admin = Admin(dialled.into_connection_info()?.set_redis_settings(login));
+        let admin = Admin::new(dialled.into_connection_info()?.set_redis_settings(login));
         Ok(Endpoint { upstream, tls, names, admin })
     }
 
@@ -183,7 +184,7 @@ async fn greet(endpoint: Endpoint) -> Result<Endpoint> {
             Err(cause.context(format!("cannot connect to {address}")))
         }
         Err(error)
-            if error.code() == Some("ERR") && endpoint.admin.0.redis_settings().db() != 0 =>
+            if error.code() == Some("ERR") && endpoint.admin.info.redis_settings().db() != 0 =>
         {
             bail!(BadInput(format!("{address} refuses the database in the URL: {error}")))
         }

@@ -75,6 +75,8 @@ impl Url {
         );
         let needs = if !variant.redis.config.is_empty() {
             "`redis.config` would change the server".into()
+        } else if !variant.redis.without.is_empty() {
+            "`redis.without` would change the server".into()
         } else if let Some(fault) = variant.faults.iter().find(|fault| !fault.is_on_clients()) {
             format!("the fault `{fault}` acts on servers, or between them")
         } else if !fits {

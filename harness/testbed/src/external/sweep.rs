@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use lockstorm_system::{BadInput, secret};
 
 use super::{External, Url};
-use crate::endpoint::{Endpoint, if_allowed};
+use crate::admin::if_allowed;
+use crate::endpoint::Endpoint;
 use crate::leftovers::{Scan, pattern};
 use crate::{PREFIX_STEM, new_prefix};
 

@@ -20,6 +20,7 @@ use lockstorm_model::scenario::{Fault, Topology, Variant};
 use lockstorm_proxy::Proxy;
 use tokio::time::Instant;
 
+use super::admin::Hidden;
 use super::endpoint::{End, Endpoint, Endpoints};
 use super::folder::Folder;
 use super::links::Links;
@@ -68,6 +69,10 @@ impl Builder<'_> {
         Ok(self.built)
     }
 
+    fn hidden(&self) -> Hidden {
+        Hidden(self.variant.redis.without.clone().into())
+    }
+
     fn nodes(&self) -> Vec<End> {
         (0..self.variant.redis.topology.nodes()).map(End::Node).collect()
     }
@@ -111,9 +116,12 @@ impl Builder<'_> {
             ]));
         }
         own.extend(self.variant.redis.config.clone());
+        let hidden = self.hidden();
+        own.extend(hidden.renames().map(|(name, other)| (format!("rename-command {name}"), other)));
         let log = self.logs.join(format!("node-{number}.log"));
         let folder = Folder::on_disk(self.reaper)?;
-        let node = Server::prepare(self.program, port, folder, &own, log, self.reaper)?;
+        let mut node = Server::prepare(self.program, port, folder, &own, log, self.reaper)?;
+        node.hidden = hidden;
         if let Some(library) = find_faketime(self.variant)? {
             node.fake_clock(&library)?;
         }

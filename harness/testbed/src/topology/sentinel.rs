@@ -44,6 +44,9 @@ impl Builder<'_> {
                 ("sentinel failover-timeout", &format!("{PRIMARY_NAME} {FAILOVER_TIMEOUT_MS}")),
             ]);
             config.extend(self.source(own));
+            let rename =
+                |(name, other)| (format!("sentinel rename-command {PRIMARY_NAME} {name}"), other);
+            config.extend(self.hidden().renames().map(rename));
             let log = self.logs.join(format!("sentinel-{number}.log"));
             let folder = Folder::in_memory(self.reaper)?;
             let mut sentinel =

@@ -35,8 +35,12 @@ fn redis() -> impl Strategy<Value = Redis> {
             Topology::Quorum { nodes: count },
         ])
     });
-    (topology, btree_map("x[a-z.-]{0,5}", "[a-z0-9 '\"\\\\]{0,8}", 0..3), any::<bool>())
-        .prop_map(|(topology, config, proxy)| Redis { topology, config, proxy })
+    (topology, btree_map("x[a-z.-]{0,5}", "[a-z0-9 '\"\\\\]{0,8}", 0..3), any::<bool>()).prop_map(
+        |(topology, config, proxy)| {
+            let without = proxy.then(|| "WAIT".into()).into_iter().collect();
+            Redis { topology, config, without, proxy }
+        },
+    )
 }
 
 fn lock() -> impl Strategy<Value = Lock> {
