@@ -13,8 +13,8 @@ use super::{Injection, server};
 const DELAY: &str = "repl-diskless-sync-delay";
 /// Redis's default, which private servers that have replicas do without.
 const STOCK_DELAY_S: u32 = 5;
-/// What `redis-cli --rdb` sends.
-const REQUEST: &[u8] = b"REPLCONF capa eof\r\nREPLCONF rdb-only 1\r\nSYNC\r\n";
+/// What `redis-cli --rdb` sends. Redis refuses `SYNC` while it owes a reply, so they go one by one.
+const REQUESTS: [&str; 3] = ["REPLCONF capa eof\r\n", "REPLCONF rdb-only 1\r\n", "SYNC\r\n"];
 
 pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let run = injection.run;
@@ -44,15 +44,17 @@ pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
 /// Returns whether it got the copy. Another fault may kill the server meanwhile.
 async fn copy(node: &Server) -> io::Result<bool> {
     let mut stream = BufReader::new(TcpStream::connect(node.address()).await?);
-    stream.write_all(REQUEST).await?;
-    // Blank lines keep the connection alive until the copy begins.
     let mut line = String::new();
-    while line.trim().is_empty() || line.starts_with('+') {
+    for request in REQUESTS {
+        stream.write_all(request.as_bytes()).await?;
         line.clear();
-        if stream.read_line(&mut line).await? == 0 {
-            return Ok(false);
+        // Blank lines keep the connection alive until the copy begins.
+        while line.trim().is_empty() {
+            if stream.read_line(&mut line).await? == 0 {
+                return Ok(false);
+            }
         }
     }
     // The server closes the connection after the copy.
-    Ok(line.starts_with('$') && tokio::io::copy(&mut stream, &mut tokio::io::sink()).await? > 0)
+    Ok(line.trim_start().starts_with('$') && tokio::io::copy(&mut stream, &mut tokio::io::sink()).await? > 0)
 }
