@@ -15,6 +15,7 @@ macro_rules! scenarios {
 }
 
 scenarios! {
+    backup [],
     broken_blind_release ["released_by_another"],
     broken_get_del ["released_by_another"],
     broken_no_finally ["never_released"],
@@ -27,8 +28,10 @@ scenarios! {
     failed_renewal [],
     forgotten_release ["never_released"],
     frozen_waiter [],
+    hosted_redis [],
     hung_holder [],
     jepsen_etcd ["holder_paused"] "--set=duration=5s" "--set=load.hold=0s..1500ms",
+    late_commit ["write_after_release"],
     latency ["renewals_blocked"],
     lease_vs_watchdog ["lease_ran_out"],
     lock_granularity [],
@@ -40,6 +43,8 @@ scenarios! {
     pause ["holder_paused"],
     persistence_cost [],
     polling_vs_notification [],
+    random_pauses ["holder_paused"],
+    refused_writes [],
     restart ["server_forgot"],
     ship_once ["no_lock", "lease_ran_out"],
     starvation [],

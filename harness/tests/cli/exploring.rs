@@ -88,6 +88,7 @@ fn a_paused_holder_is_a_finding_only_when_strict() {
 fn bad_input_is_refused_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     explore(&sandbox, "setnx", &["--faults", "paws"]).exits(2).says("pause");
+    explore(&sandbox, "setnx", &["--faults", "failover"]).exits(2).says("it needs replicas");
     explore(&sandbox, "setnx", &["--budget", "60"]).exits(2).says("60s");
     explore(&sandbox, "setnx", &["--faults", "pause", "--without", "pause"]).exits(2);
     explore(&sandbox, "setnx", &["--set", "lock.expiry=watchdog"]).exits(2).says("has no watchdog");

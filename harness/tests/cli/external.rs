@@ -42,6 +42,9 @@ fn what_needs_a_private_server_is_refused_before_any_connection() {
         ("fault = [{ kind = 'script_flush' }]", "`script_flush"),
         ("fault = [{ kind = 'client_kill' }]", "`client_kill"),
         ("fault = [{ kind = 'clock_jump', by = '1s' }]", "`clock_jump"),
+        ("fault = [{ kind = 'backup' }]", "`backup"),
+        ("redis.topology = 'replicated'\nfault = [{ kind = 'failover' }]", "`failover"),
+        ("redis.without = ['WAIT']", "`redis.without`"),
         ("redis.config = { maxmemory = '1mb' }", "`redis.config`"),
         ("redis.topology = 'cluster'", "topology `cluster`"),
         (

@@ -4,6 +4,7 @@
 mod support;
 
 mod catalogue;
+mod causes;
 mod checking;
 mod ci;
 mod comparing;

@@ -67,6 +67,21 @@ fn redlock_forgets() {
     passes_with_causes("topologies/redlock-forgets", AT_ONCE, &["server_forgot"]);
 }
 
+#[test]
+fn planned_failover() {
+    passes_with_causes("topologies/planned-failover", AT_ONCE, &[]);
+}
+
+#[test]
+fn reshard() {
+    passes_with_causes("topologies/reshard", &[], &[]);
+}
+
+#[test]
+fn quorum_links() {
+    passes_with_causes("topologies/quorum-links", &[], &["renewals_blocked"]);
+}
+
 /// A failover shows that the partition reached the Sentinels or the bus, in both directions.
 #[test]
 fn roles_are_resolved_anew_after_a_partitioned_primary_is_replaced() {

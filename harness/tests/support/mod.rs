@@ -150,6 +150,14 @@ impl Finished {
 
     /// The results of the first scenario's variants.
     #[track_caller]
+    /// The causes of an invariant's violations in the first variant.
+    pub fn causes(&self, invariant: &str) -> Vec<String> {
+        let variant = self.variants().remove(0);
+        let mut invariants = variant["invariants"].as_array().unwrap().iter();
+        let found = invariants.find(|each| each["name"] == invariant).unwrap();
+        found["causes"].as_object().unwrap().keys().cloned().collect()
+    }
+
     pub fn variants(&self) -> Vec<Value> {
         self.json()["scenarios"][0]["variants"].as_array().unwrap().clone()
     }

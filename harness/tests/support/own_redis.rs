@@ -22,13 +22,13 @@ pub const LITTERING: &str = r#"
 
 pub struct OwnRedis {
     pub port: u16,
-    _server: Server,
+    pub server: Server,
 }
 
 impl OwnRedis {
     pub fn start(program: &str, config: &str, arguments: &[&str]) -> Self {
         let server = Server::redis(program, config, arguments);
-        Self { port: server.address().port(), _server: server }
+        Self { port: server.address().port(), server }
     }
 
     /// The default user is the test's own. `app` has the password, and these rights.

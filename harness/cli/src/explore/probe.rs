@@ -30,7 +30,9 @@ pub async fn probe(variant: &Variant, environment: &Environment, logs: &Path) ->
     let hellos: Vec<_> = ready_workers.into_iter().map(|ready| ready.hello).collect();
     testbed.close().await?;
 
-    let mut impossible = BTreeMap::new();
+    let mut impossible: BTreeMap<_, _> = FaultKind::impossible_on(variant.redis.topology)
+        .map(|(kind, why)| (kind, why.to_owned()))
+        .collect();
     if let Some(hello) = hellos.iter().find(|hello| !hello.can.contains(&Capability::Cancel)) {
         let why = format!("the driver `{}` cannot cancel an acquire", hello.driver);
         impossible.insert(FaultKind::Cancel.name(), why);

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use super::{Diagnosis, Flaw};
 use crate::attempt::{Attempt, NOT_YET};
 use crate::cause::Cause;
-use crate::fault::{Obstacle, Risk};
+use crate::fault::{Fault, Obstacle, Risk};
 use crate::history::{Key, Restored};
 use crate::settings::{Expiry, OnLoss, Topology};
 use crate::time::{Nanos, Window, show};
@@ -123,7 +123,11 @@ impl<'a> Blame<'a> {
         if self.last_hold(key).is_some_and(|last| last.was_abandoned_on_failure) {
             Flaw::NoReleaseOnFailure.into()
         } else if let Some(event) = self.timeline.servers.events_in(WHOLE_RUN).next() {
+            let is_planned = |fault: &Fault| fault.kind.risk() == Risk::PlannedTakeover;
             match event.kind {
+                _ if self.was_planned(event) && setup.faults.iter().all(is_planned) => {
+                    Flaw::LeftByFailover.into()
+                }
                 ServerEventKind::Restart(Restored::Snapshot) => Cause::OldSnapshot.into(),
                 kind => Cause::of_server_event(kind).into(),
             }

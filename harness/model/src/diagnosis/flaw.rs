@@ -38,6 +38,9 @@ pub enum Flaw {
     /// A key that nobody holds outlives its ttl, or is left although Redis was always reachable
     #[strum(message = "A key stays locked although nobody holds it")]
     KeyLeft,
+    /// A key is left after a planned failover, in which every server was up and in reach
+    #[strum(message = "A planned failover leaves a key locked that nobody holds")]
+    LeftByFailover,
     /// Clients wait and nobody enters, for three ttls and 10 s after the last fault, or 30 s after a possible
     /// failover. A lost wake-up that is never made good shows as this. Its scenario has a threshold on
     /// `stuck_max`
@@ -79,9 +82,10 @@ impl Flaw {
             }
             Self::TwoHolders => is_overlap || self == Self::UnsafeFailover,
             Self::NoExpiry | Self::NoReleaseOnFailure => {
-                matches!(self, Self::KeyLeft | Self::Stuck)
+                matches!(self, Self::KeyLeft | Self::LeftByFailover | Self::Stuck)
             }
-            Self::KeyLeft => self == Self::Stuck,
+            Self::KeyLeft => matches!(self, Self::LeftByFailover | Self::Stuck),
+            Self::LeftByFailover => self == Self::Stuck,
             _ => false,
         }
     }

@@ -99,6 +99,14 @@ fn when(shows: bool, diagnoses: &[Diagnosis]) -> Vec<Diagnosis> {
     if shows { diagnoses.to_vec() } else { Vec::new() }
 }
 
+#[test]
+fn a_cluster_meets_what_operators_do_in_the_first_pass() {
+    let trials = draw(&options("redis.topology = 'cluster'", 1), 64);
+    for kind in ["backup", "failover", "reshard"] {
+        assert!(trials.iter().any(|trial| has(trial, kind)), "{kind}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -124,9 +132,10 @@ proptest! {
         options.bounds.kinds = kinds.iter().copied().collect();
         let trials = draw(&options, 200);
         for kind in FaultKind::names() {
-let kind = &kind;
-            prop_assert_eq!(trials.iter().any(|trial| has(trial, kind)), kinds.contains(kind));
-            prop_assert_eq!(trials[..48].iter().any(|trial| has(trial, kind)), kinds.contains(kind));
+            // One server can neither fail over nor reshard.
+            let is_in_bounds = kinds.contains(&kind) && !["failover", "reshard"].contains(&kind);
+            prop_assert_eq!(trials.iter().any(|trial| has(trial, kind)), is_in_bounds);
+            prop_assert_eq!(trials[..48].iter().any(|trial| has(trial, kind)), is_in_bounds);
         }
         prop_assert_eq!(trials.iter().any(|trial| trial.load.work.fail > 0.0), kinds.contains(&"failing_work"));
 

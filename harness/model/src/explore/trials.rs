@@ -13,7 +13,8 @@ use rand::{RngExt, SeedableRng};
 use super::space::{self, Bounds, TrialFault, is_on_server, slow_hold};
 use crate::fault::{Draw, LateRelease, Obstacle, Precondition, Sample, outlasting, whole_millis};
 use crate::scenario::{
-    Acquire, Direction, Expiry, Fault, FaultKind, Gate, Load, Pace, Redis, Spread, Target, Variant,
+    Acquire, Arrivals, Direction, Expiry, Fault, FaultKind, Gate, Load, Pace, Redis, Spread,
+    Target, Variant,
 };
 
 /// Under this ttl a key that was left behind is still there when the run looks for it.
@@ -27,11 +28,6 @@ const WAIT_TOLERANCE: Duration = Duration::from_millis(500);
 const MOST_EXTRA_FAULTS: usize = 3;
 /// The share of mixed trials that have several clients in each worker, and short holds.
 const CROWDS: f64 = 0.4;
-
-/// The load under [`Precondition::LongLeases`]: keys change hands at any moment, and stay held for a while.
-const LONG_LEASE_WORKERS: usize = 6;
-const LONG_LEASE_KEYS: u64 = 4;
-const LONG_LEASE_HOLDS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
 
 pub struct Trials {
     calm: Variant,
@@ -99,15 +95,8 @@ impl Trials {
         {
             trial.lock.expiry = with_ttl(trial.lock.expiry, LASTING_TTL);
         } else if only(Precondition::LongLeases) && !trial.faults.is_empty() {
-            let ([low, high], workers) =
-                (LONG_LEASE_HOLDS, LONG_LEASE_WORKERS.max(trial.lock.drivers.len()));
             trial.lock.expiry = with_ttl(trial.lock.expiry, LASTING_TTL);
-            trial.load = Load {
-                workers,
-                keys: LONG_LEASE_KEYS,
-                hold: Spread::Uniform { low, high },
-                ..self.calm.load.clone()
-            };
+            trial.load = steady_arrivals(&self.calm.load);
         }
         trial
     }
@@ -180,6 +169,7 @@ impl Trials {
         };
         match precondition {
             Some(Precondition::SlowWork) => trial.load.hold = slow_hold(ttl),
+            Some(Precondition::ShortWork) => trial.load.hold = Spread::Fixed(ttl / 100),
             Some(Precondition::SlowGrant)
                 if at.is_zero() && self.bounds.kinds.contains("latency") =>
             {
@@ -207,6 +197,19 @@ impl Trials {
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         *choices.choose(&mut self.random).expect("there is a choice")
+    }
+}
+
+/// At any moment some keys are free, some are being granted, and some have waiters.
+fn steady_arrivals(calm: &Load) -> Load {
+    let [low, high] = [100, 2_500].map(Duration::from_millis);
+    Load {
+        workers: calm.workers.max(3),
+        clients: vec![32],
+        keys: 24,
+        hold: Spread::Uniform { low, high },
+        pace: Pace::Open { rate: 30.0, arrivals: Arrivals::Poisson, queue: 1_000 },
+        ..calm.clone()
     }
 }
 

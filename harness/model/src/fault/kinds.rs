@@ -192,7 +192,10 @@ faults! {
     Backup
     rules: Rules::new(Scope::OneServer, Timing::UntilDone, "Whole copies"),
     effect: Effect::new(Obstacle::Slowdown, Risk::None),
-    samples: |draw| vec![Sample::new(Self::Backup, draw.server()).taking(Duration::from_secs(6)).early()];
+    samples: |draw| {
+        let sample = Sample::new(Self::Backup, draw.server()).taking(Duration::from_secs(6));
+        vec![sample, sample.given(Precondition::ShortWork).early()]
+    };
 
     /// Moves key 0's slot to another primary, and keeps it in migration for `for`. Its keys move halfway
     /// through
@@ -220,6 +223,13 @@ faults! {
 impl FaultKind {
     pub fn names() -> impl Iterator<Item = &'static str> {
         Self::declarations().iter().map(|kind| kind.name)
+    }
+
+    /// The kinds that these servers cannot have, and what each needs.
+    pub fn impossible_on(topology: Topology) -> impl Iterator<Item = (&'static str, &'static str)> {
+        Self::declarations()
+            .iter()
+            .filter_map(move |kind| Some((kind.name, (kind.rules.refusal)(topology)?)))
     }
 
     pub fn scope(self) -> Scope {

@@ -27,6 +27,8 @@ pub struct Sample<Kind> {
 pub enum Precondition {
     /// Work that outlasts the ttl.
     SlowWork,
+    /// Work so short that the lock is talking to Redis at any moment.
+    ShortWork,
     /// A grant that is still on its way.
     SlowGrant,
     /// Grants all the time, with leases that outlast the fault.

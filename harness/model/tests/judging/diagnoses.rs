@@ -198,6 +198,20 @@ fn a_token_that_repeats_is_a_flaw_even_after_a_restart() {
 }
 
 #[test]
+fn a_key_that_a_planned_failover_leaves_is_a_flaw_unless_another_fault_could_have_lost_the_release()
+{
+    let after = |faults: &str| {
+        let history = History::new(&format!("redis.topology = 'sentinel'\nfault = [{faults}]"))
+            .fault(0, &[], 50, 900)
+            .node(1, 60, ServerChange::Promoted { beside: Some(0) })
+            .hold(0, 0, 100, 1);
+        diagnoses(&left(history, true))
+    };
+    assert_eq!(after("{ kind = 'failover' }"), ["left-by-failover"]);
+    assert_eq!(after("{ kind = 'failover' }, { kind = 'reset' }"), ["split-brain"]);
+}
+
+#[test]
 fn a_key_that_is_left_is_named_for_why() {
     let lasting = "lock.expiry = 'lease'";
     let failed = History::new(lasting).enter(0, 0, 1).step(0, 5, Step::Fail).step(0, 5, Step::Kept);

@@ -56,5 +56,6 @@ async fn copy(node: &Server) -> io::Result<bool> {
         }
     }
     // The server closes the connection after the copy.
-    Ok(line.trim_start().starts_with('$') && tokio::io::copy(&mut stream, &mut tokio::io::sink()).await? > 0)
+    Ok(line.trim_start().starts_with('$')
+        && tokio::io::copy(&mut stream, &mut tokio::io::sink()).await? > 0)
 }

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod links;
+mod operations;
 mod processes;
 mod servers;
 mod work;

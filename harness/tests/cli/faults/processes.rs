@@ -1,5 +1,7 @@
 //! Faults on processes: pause, crash and cancel, alone, repeated and on top of each other.
 
+use std::collections::BTreeSet;
+
 use lockstorm_model::history::{Event, Note, Step};
 use lockstorm_model::time::millis;
 
@@ -156,4 +158,28 @@ fn cancel_ends_the_waits_in_flight_and_leaves_the_hold_alone() {
         // Two waiters, at each of two turns and at the end.
         assert_eq!([figure(&variant, "/acquired"), figure(&variant, "/cancelled")], [1.0, 6.0]);
     }
+}
+
+#[test]
+fn each_pause_has_a_length_of_its_own_within_the_range() {
+    let scenario = "
+        duration = '3s'
+        fault = [{ kind = 'pause', target = 'worker:0', for = '50ms..400ms', every = '500ms' }]";
+    let variant = passing(scenario).remove(0);
+    let length_ms = |each| (figure(each, "/until_ns") - figure(each, "/from_ns")) / 1e6;
+    let mut lengths: Vec<f64> =
+        variant["faults"][0]["occurrences"].as_array().unwrap().iter().map(length_ms).collect();
+    // The end of the load may cut the last one short.
+    lengths.pop();
+    lengths.sort_by(f64::total_cmp);
+    assert!(lengths[0] >= 50.0 && lengths[lengths.len() - 1] - lengths[0] > 100.0, "{lengths:?}");
+}
+
+#[test]
+fn workers_take_their_numbers_of_clients_from_a_list_in_turn() {
+    let sandbox = Sandbox::new();
+    sandbox.run("duration = '500ms'\nload = { workers = 3, clients = [3, 1] }", &[]).exits(0);
+    let client = |event| if let Event::Step { client, .. } = event { Some(client) } else { None };
+    let clients: BTreeSet<_> = sandbox.events(VARIANT_FOLDER).filter_map(client).collect();
+    assert_eq!(clients, (0..7).collect());
 }

@@ -58,6 +58,13 @@ impl Lock {
         self
     }
 
+    /// The run has two holders, for this cause alone.
+    #[track_caller]
+    fn overlaps_for(&self, cause: &str, scenario: &str) -> &Self {
+        assert_eq!(self.run(scenario).exits(1).causes("mutual_exclusion"), [cause]);
+        self
+    }
+
     fn test(&self) -> Finished {
         let command = self.command.iter().map(String::as_str);
         let arguments = ["driver", "test", "--jobs", "8", "--"].into_iter().chain(command);
@@ -104,7 +111,7 @@ fn a_lock_in_memory_is_caught() {
 #[test]
 fn a_lock_with_one_owner_for_a_whole_process_is_caught() {
     Lock::named("OneOwner")
-        .breaks("mutual_exclusion", CONTENDED)
+        .overlaps_for("shared_owner", CONTENDED)
         .is_told("It excludes other processes, but not the clients of its own");
 }
 
@@ -147,7 +154,7 @@ fn a_lock_that_never_releases_in_another_database_is_caught() {
 #[test]
 fn a_lock_that_never_renews_is_caught() {
     Lock::named("NeverRenews")
-        .breaks("mutual_exclusion", HELD_PAST_THE_TTL)
+        .overlaps_for("not_renewed", HELD_PAST_THE_TTL)
         .is_told("It does not renew");
 }
 

@@ -32,6 +32,22 @@ fn an_empty_file_does_not_run_as_the_defaults() {
 }
 
 #[test]
+fn an_operation_that_the_servers_cannot_do_is_refused() {
+    assert_each_refused(&[
+        ("fault = [{ kind = 'failover' }]", "it needs replicas"),
+        ("fault = [{ kind = 'reshard', for = '1s' }]", "it needs a cluster"),
+        ("fault = [{ kind = 'backup', for = '1s' }]", "`for`"),
+        ("fault = [{ kind = 'backup', target = 'holder' }]", "holder"),
+        ("fault = [{ kind = 'reset', target = 'holder/node:1' }]", "node"),
+        ("fault = [{ kind = 'pause', target = 'holder/node:0' }]", "holder/node:0"),
+        ("fault = [{ kind = 'pause', for = '2s..1s' }]", "1s..2s"),
+        ("fault = [{ kind = 'error_reply', op = 'renew', error = 'OMM' }]", "OOM"),
+        ("redis.without = ['PING']", "which the servers themselves need"),
+        ("redis.without = ['SCRIPT LOAD']", "not a subcommand"),
+    ]);
+}
+
+#[test]
 fn slips_of_form_get_their_fix() {
     assert_each_refused(&[
         ("ttl = '5s'", "belongs in [lock]"),

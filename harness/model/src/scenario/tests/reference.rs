@@ -45,6 +45,7 @@ fn settings_for_every_key() -> Vec<String> {
         "kind = 'latency', delay = '1ms'",
         "kind = 'bandwidth', rate = '1kB/s'",
         "kind = 'drop_reply', op = 'renew'",
+        "kind = 'error_reply', op = 'renew'",
         "kind = 'clock_jump', by = '1s'",
     ];
     let spreads = ["'exponential', mean = '1s'", "'lognormal', median = '1s', p99 = '1s'"];
