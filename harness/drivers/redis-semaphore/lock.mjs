@@ -1,14 +1,11 @@
-// redis-semaphore's Mutex on ioredis. Replace `connect` and `locks` to test your own code.
+// redis-semaphore's Mutex on ioredis. Replace `locks` to test your own code.
 
 import { createRequire } from "node:module";
-import { setTimeout } from "node:timers/promises";
-import { Cluster, Redis } from "ioredis";
 import { Mutex, RedlockMutex } from "redis-semaphore";
+import { connect } from "./connect.mjs";
 import { serve } from "./protocol.mjs";
 
 /** @import { Acquire, Setup } from "./protocol.mjs" */
-
-const CONNECT_MS = 5000;
 
 const hello = {
   driver: "redis-semaphore",
@@ -19,47 +16,9 @@ const hello = {
   key_prefix: "mutex:",
 };
 
-/** One client, or one for each node of a quorum. @param {Setup} setup */
-function connect(setup) {
-  const server = setup.redis;
-  const addresses = server.addresses.map(split);
-  const natMap = Object.fromEntries(
-    Object.entries(server.address_map).map(([named, dialled]) => [named, split(dialled)]),
-  );
-  const settings = {
-    username: server.username ?? undefined,
-    password: server.password ?? undefined,
-    db: server.database,
-    tls: server.tls ? {} : undefined,
-    commandTimeout: setup.duration("timeout"),
-  };
-  const enableAutoPipelining = setup.flag("auto_pipelining");
-  if (server.topology === "cluster") {
-    return [new Cluster(addresses, { natMap, enableAutoPipelining, redisOptions: settings })];
-  }
-  if (server.topology === "sentinel") {
-    const sentinels = { sentinels: addresses, name: server.primary_name ?? undefined, natMap };
-    const tls = { enableTLSForSentinelMode: server.tls, sentinelTLS: settings.tls };
-    return [new Redis({ ...settings, ...sentinels, ...tls, enableAutoPipelining })];
-  }
-  return addresses.map((address) => new Redis({ ...settings, ...address, enableAutoPipelining }));
-}
-
-/** @param {string} address */
-function split(address) {
-  const colon = address.lastIndexOf(":");
-  const host = address.slice(0, colon).replace(/^\[|\]$/g, "");
-  return { host, port: Number(address.slice(colon + 1)) };
-}
-
 /** @param {Setup} setup @returns {Promise<Acquire>} */
 async function locks(setup) {
-  const clients = connect(setup);
-  if (setup.duration("timeout") !== undefined) {
-    // Otherwise the first command spends its timeout on connecting.
-    const ready = clients.map((client) => new Promise((done) => client.once("ready", done)));
-    await Promise.race([Promise.all(ready), setTimeout(CONNECT_MS)]);
-  }
+  const clients = await connect(setup);
   const tries = setup.count("tries");
   const delay = setup.duration("retry_delay");
   const options = {

@@ -12,6 +12,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
 import org.redisson.Redisson;
 import org.redisson.api.LockOptions;
 import org.redisson.api.RFencedLock;
@@ -147,7 +148,7 @@ public final class Lock implements Protocol.Locks {
   }
 
   @Override
-  public Protocol.Held acquire(String name, Runnable lost) throws Exception {
+  public Protocol.Held acquire(String name, Runnable lost, LongConsumer renewed) throws Exception {
     RLock lock = named.apply(name);
     Grant grant;
     try {

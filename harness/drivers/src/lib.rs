@@ -29,6 +29,8 @@ pub fn implementation(name: DriverName) -> Implementation {
         Redsync => Implementation::Peer(&peers::REDSYNC),
         RedisSemaphore => Implementation::Peer(&peers::REDIS_SEMAPHORE),
         Rslock => Implementation::Peer(&peers::RSLOCK),
+        NodeRedlock => Implementation::Peer(&peers::NODE_REDLOCK),
+        SpringIntegration => Implementation::Peer(&peers::SPRING_INTEGRATION),
     }
 }
 

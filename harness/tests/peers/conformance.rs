@@ -44,6 +44,27 @@ fn rslock_conforms() {
 }
 
 #[test]
+fn node_redlock_conforms() {
+    conforms(&["node-redlock"], "5.0.0-beta.2", &["cancel", "reentry", "tokens"]);
+}
+
+#[test]
+fn spring_integration_conforms() {
+    conforms(&["spring-integration", "--jobs", "1"], "7.2.0", &["loss_notice", "tokens"]);
+}
+
+#[test]
+fn spring_integrations_other_lock_excludes() {
+    let scenario = r#"
+        duration = "2s"
+        lock = { driver = "spring-integration", options.kind = "pub_sub" }
+        load = { workers = 2, clients = 2, hold = "5ms", think = "10ms", depth = 2 }
+        gate.thresholds = ["acquired > 4", "error_ratio <= 0"]
+    "#;
+    assert!(crate::support::passing(scenario)[0]["contended"].as_u64() > Some(0));
+}
+
+#[test]
 fn redissons_other_locks_exclude_and_only_the_fenced_one_has_tokens() {
     let scenario = r#"
         duration = "2s"
@@ -84,6 +105,8 @@ fn each_driver_blames_the_scenario_for_a_bad_option() {
         ("redsync", "fail_fast"),
         ("redis-semaphore", "auto_pipelining"),
         ("rslock", "no_delay"),
+        ("node-redlock", "auto_pipelining"),
+        ("spring-integration", "renew_lock"),
     ] {
         let scenario =
             format!("load.workers = 1\nlock = {{ driver = {driver:?}, options.{flag} = 7 }}");

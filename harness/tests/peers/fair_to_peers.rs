@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::support::{Sandbox, passing};
 
 const REDISSON_WITH_LOSS_CHECK: &str = "lock.driver = 'redisson'\nlock.options.loss_check = true";
+const NODE_REDLOCK: &str = "lock.driver = 'node-redlock'\nlock.options.tries_per_call = 1";
+const SPRING_WITH_RENEW_LOCK: &str =
+    "lock.driver = 'spring-integration'\nlock.options.renew_lock = true";
 
 /// The work outlasts its lock, and stops when it is told.
 #[track_caller]
@@ -27,7 +30,12 @@ fn is_told_in_time(driver: &str, settings: &str) {
 
 #[test]
 fn a_library_that_says_when_a_lease_ends_stops_the_work_before_it() {
-    for driver in ["lock.driver = 'redsync'", "lock.driver = 'rslock'", REDISSON_WITH_LOSS_CHECK] {
+    for driver in [
+        "lock.driver = 'redsync'",
+        "lock.driver = 'rslock'",
+        REDISSON_WITH_LOSS_CHECK,
+        NODE_REDLOCK,
+    ] {
         is_told_in_time(driver, "lock.expiry = 'lease'");
     }
 }
@@ -35,8 +43,13 @@ fn a_library_that_says_when_a_lease_ends_stops_the_work_before_it() {
 #[test]
 fn a_renewal_that_hangs_does_not_delay_the_loss_notice() {
     let silence = "fault = [{ kind = 'partition', target = 'holder', at = '200ms', for = '4s' }]";
-    for driver in ["lock.driver = 'redsync'", "lock.driver = 'redis-py'", REDISSON_WITH_LOSS_CHECK]
-    {
+    for driver in [
+        "lock.driver = 'redsync'",
+        "lock.driver = 'redis-py'",
+        REDISSON_WITH_LOSS_CHECK,
+        NODE_REDLOCK,
+        SPRING_WITH_RENEW_LOCK,
+    ] {
         is_told_in_time(driver, silence);
     }
 }
@@ -57,6 +70,25 @@ fn a_lock_that_is_renewed_is_not_reported_lost() {
     "#;
     for variant in Sandbox::new().run(scenario, &["--jobs", "4"]).exits(0).variants() {
         assert_eq!(variant["losses"], 0, "{}", variant["name"]);
+    }
+}
+
+#[test]
+fn renewals_are_reported_where_the_library_shows_them() {
+    for driver in [NODE_REDLOCK, SPRING_WITH_RENEW_LOCK] {
+        let scenario = format!(
+            r#"
+            duration = "4s"
+            load = {{ workers = 1, clients = 1, hang_ratio = 1 }}
+            gate.thresholds = ["hold_max > 3.2s"]
+            lock.ttl = "3s"
+            lock.on_loss = "abort"
+            {driver}
+            "#
+        );
+        let variant = passing(&scenario).remove(0);
+        assert!(variant["renewals"].as_u64() > Some(0), "{driver}");
+        assert_eq!(variant["losses"], 0, "{driver}");
     }
 }
 

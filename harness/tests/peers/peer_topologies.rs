@@ -44,6 +44,16 @@ fn rslock_locks_on_each() {
 }
 
 #[test]
+fn node_redlock_locks_on_each() {
+    locks_on("node-redlock", &["replicated", "sentinel", "cluster", "quorum"]);
+}
+
+#[test]
+fn spring_integration_locks_on_each() {
+    locks_on("spring-integration", &["replicated", "sentinel", "cluster"]);
+}
+
+#[test]
 fn one_that_a_library_lacks_is_refused_by_name() {
     let scenario = "redis.topology = \"quorum\"\nlock.driver = \"redis-py\"";
     Sandbox::new().run(scenario, &[]).exits(2).says("does not run on the topology `quorum`");

@@ -17,6 +17,29 @@ macro_rules! source {
 const PYTHON_VERSION: &str =
     "import sys; sys.tracebacklimit = 0; import ensurepip; print(sys.version)";
 
+const JAVA: Toolchain = Toolchain {
+    name: "Maven and JDK 17 or newer",
+    tools: &[Tool::new("java").at_least("17"), Tool::new("javac").at_least("17"), Tool::new("mvn")],
+    install: "sudo apt-get install default-jdk-headless maven",
+};
+const BUILD_JAVA: &[&str] =
+    &["mvn", "-q", "-B", "compiler:compile", "dependency:copy-dependencies"];
+/// The JVM's own warnings go to standard output unless it is told otherwise.
+const START_JAVA: &[&str] = &[
+    "java",
+    "-Xlog:disable",
+    "-Xlog:all=warning:stderr",
+    "-cp",
+    "{}/target/classes:{}/target/dependency/*",
+    "Lock",
+];
+
+const NODE: Toolchain = Toolchain {
+    name: "Node.js 20 or newer, with npm",
+    tools: &[Tool::new("node").at_least("20"), Tool::new("npm")],
+    install: "see https://nodejs.org/en/download",
+};
+
 pub static REDISSON: Peer = Peer {
     name: DriverName::Redisson,
     version: "4.8.0",
@@ -24,30 +47,14 @@ pub static REDISSON: Peer = Peer {
     files: &[
         source!("redisson", "pom.xml"),
         source!("redisson", "Lock.java"),
-        source!("redisson", "Protocol.java"),
+        source!("java", "Protocol.java"),
     ],
     pin: "<redisson.version>",
-    toolchain: Toolchain {
-        name: "Maven and JDK 17 or newer",
-        tools: &[
-            Tool::new("java").at_least("17"),
-            Tool::new("javac").at_least("17"),
-            Tool::new("mvn"),
-        ],
-        install: "sudo apt-get install default-jdk-headless maven",
-    },
-    build: &[&["mvn", "-q", "-B", "compiler:compile", "dependency:copy-dependencies"]],
+    toolchain: JAVA,
+    build: &[BUILD_JAVA],
     artifact: "target/classes/Lock.class",
     scratch: &[],
-    // The JVM's own warnings go to standard output unless it is told otherwise.
-    start: &[
-        "java",
-        "-Xlog:disable",
-        "-Xlog:all=warning:stderr",
-        "-cp",
-        "{}/target/classes:{}/target/dependency/*",
-        "Lock",
-    ],
+    start: START_JAVA,
 };
 
 pub static REDIS_PY: Peer = Peer {
@@ -104,14 +111,11 @@ pub static REDIS_SEMAPHORE: Peer = Peer {
         source!("redis-semaphore", "package.json"),
         source!("redis-semaphore", "package-lock.json"),
         source!("redis-semaphore", "lock.mjs"),
-        source!("redis-semaphore", "protocol.mjs"),
+        source!("node", "connect.mjs"),
+        source!("node", "protocol.mjs"),
     ],
     pin: "\"redis-semaphore\": \"",
-    toolchain: Toolchain {
-        name: "Node.js 20 or newer, with npm",
-        tools: &[Tool::new("node").at_least("20"), Tool::new("npm")],
-        install: "see https://nodejs.org/en/download",
-    },
+    toolchain: NODE,
     // Older releases predate the pinned ioredis, and would refuse it as a peer.
     build: &[&["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--no-audit"]],
     artifact: "node_modules/redis-semaphore",
@@ -139,4 +143,41 @@ pub static RSLOCK: Peer = Peer {
     artifact: "target/release/driver",
     scratch: &["target/release/build", "target/release/deps"],
     start: &["{}/target/release/driver"],
+};
+
+pub static NODE_REDLOCK: Peer = Peer {
+    name: DriverName::NodeRedlock,
+    version: "5.0.0-beta.2",
+    lock_file: "lock.mjs",
+    files: &[
+        source!("node-redlock", "package.json"),
+        source!("node-redlock", "package-lock.json"),
+        source!("node-redlock", "lock.mjs"),
+        source!("node", "connect.mjs"),
+        source!("node", "protocol.mjs"),
+    ],
+    pin: "\"redlock\": \"",
+    toolchain: NODE,
+    build: &[&["npm", "install", "--ignore-scripts", "--no-audit"]],
+    // Releases before 5 have another API, and lack this file.
+    artifact: "node_modules/redlock/dist/index.d.ts",
+    scratch: &[],
+    start: &["node", "{}/lock.mjs"],
+};
+
+pub static SPRING_INTEGRATION: Peer = Peer {
+    name: DriverName::SpringIntegration,
+    version: "7.2.0",
+    lock_file: "Lock.java",
+    files: &[
+        source!("spring-integration", "pom.xml"),
+        source!("spring-integration", "Lock.java"),
+        source!("java", "Protocol.java"),
+    ],
+    pin: "<spring-integration.version>",
+    toolchain: JAVA,
+    build: &[BUILD_JAVA],
+    artifact: "target/classes/Lock.class",
+    scratch: &[],
+    start: START_JAVA,
 };

@@ -9,7 +9,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use catalogue::{REDIS_PY, REDIS_SEMAPHORE, REDISSON, REDSYNC, RSLOCK};
+pub(crate) use catalogue::{
+    NODE_REDLOCK, REDIS_PY, REDIS_SEMAPHORE, REDISSON, REDSYNC, RSLOCK, SPRING_INTEGRATION,
+};
 use lockstorm_model::scenario::DriverName;
 use lockstorm_system::BadInput;
 use lockstorm_system::tool::Tool;

@@ -54,6 +54,10 @@ pub enum DriverName {
     RedisSemaphore,
     /// A peer: the Rust library
     Rslock,
+    /// A peer: the npm package `redlock`
+    NodeRedlock,
+    /// A peer: Spring Integration's `RedisLockRegistry`
+    SpringIntegration,
 }
 
 /// What is known of a driver's lock before it starts. The rest is in its `hello`.
@@ -111,8 +115,10 @@ impl DriverName {
             }
             Self::BrokenNoTtl => Abilities { expires: false, ..hand_written },
             Self::Redisson => Abilities { is_notified: true, ..peer },
-            Self::RedisPy | Self::Redsync | Self::Rslock => peer,
+            Self::RedisPy | Self::Redsync | Self::Rslock | Self::SpringIntegration => peer,
             Self::RedisSemaphore => Abilities { renewal_margin: Some(0.2), ..peer },
+            // It renews a fixed time before the end, whatever the ttl.
+            Self::NodeRedlock => Abilities { renewal_margin: None, ..peer },
         }
     }
 }

@@ -25,6 +25,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongConsumer;
 
 final class Protocol {
   private Protocol() {}
@@ -48,9 +49,10 @@ final class Protocol {
 
     /**
      * Runs on the client's own thread, which `cancel` interrupts. Returns null if the lock is busy.
-     * Any thread may call `lost` when the library says that the lock is gone.
+     * Any thread may call `lost` when the library says that the lock is gone, and `renewed` at a
+     * renewal, with the nanoseconds that the lease had left.
      */
-    Held acquire(String name, Runnable lost) throws Exception;
+    Held acquire(String name, Runnable lost, LongConsumer renewed) throws Exception;
   }
 
   /** A grant. `release` returns false if the lock was no longer this client's. */
@@ -209,6 +211,7 @@ final class Protocol {
             isLost.set(true);
             LockSupport.unpark(thread);
           };
+      LongConsumer renewed = leftNs -> step("renewed", Math.max(0, leftNs));
       List<Held> grants = new ArrayList<>(job.depth);
       Exception failure = null;
       setAcquiring(true);
@@ -216,7 +219,7 @@ final class Protocol {
       try {
         Held held;
         while (grants.size() < job.depth
-            && (held = locks.acquire(setup.prefix + job.key, lost)) != null) {
+            && (held = locks.acquire(setup.prefix + job.key, lost, renewed)) != null) {
           grants.add(held);
         }
       } catch (Exception error) {

@@ -29,6 +29,7 @@ import { createInterface } from "node:readline";
  * @property {number} client
  * @property {AbortSignal} signal Fires at `cancel` and at `stop`.
  * @property {() => void} lost Call it when the library says that the lock is gone.
+ * @property {(leftMs: number) => void} renewed Call it at a renewal, with what the lease had left.
  *
  * @typedef {object} Held A grant.
  * @property {() => Promise<boolean>} release False if the lock was no longer this client's.
@@ -143,6 +144,9 @@ class Client {
       isLost = true;
       this.#wake();
     };
+    /** @param {number} leftMs */
+    const renewed = (leftMs) => this.#step("renewed", Math.max(0, Math.round(leftMs * 1e6)));
+    const name = this.setup.prefix + key;
     /** @type {Held[]} */
     const grants = [];
     /** @type {Ending} */
@@ -150,7 +154,7 @@ class Client {
     this.#step("ask");
     try {
       while (grants.length < depth) {
-        const held = await this.acquire({ name: this.setup.prefix + key, client, signal, lost });
+        const held = await this.acquire({ name, client, signal, lost, renewed });
         if (!held) break;
         grants.push(held);
       }
