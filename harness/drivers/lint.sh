@@ -1,25 +1,51 @@
 #!/usr/bin/env bash
 # Installs and runs each driver's linter, formatter and type checker: all of them, or those named.
+# The tests' programs that use other lock libraries are checked in the same way.
 # It works on copies under target/, so that no build output lands beside the sources.
 set -euo pipefail
 
 drivers=$(cd "$(dirname "$0")" && pwd)
 work="$drivers/../../target/driver-lint"
 
-lint_redis-py() {
-  # The tests' faulty locks are built on this driver's protocol.py.
-  cp "$drivers/../tests/peers/faulty_locks/locks.py" faulty_locks.py
+# Arguments go to the type checker.
+python_sources() {
   [ -x venv/bin/python ] || python3 -m venv venv
   venv/bin/pip install --quiet -r requirements.txt ruff==0.17.8 mypy==2.5.0
   venv/bin/ruff check --isolated --line-length 100 --select E,F,W,I,B,UP,SIM,RET,N,ANN \
     --ignore ANN401 ./*.py
   venv/bin/ruff format --isolated --line-length 100 --diff ./*.py
   # redis-py leaves some of its own methods without annotations.
-  venv/bin/mypy --strict --untyped-calls-exclude redis ./*.py
+  venv/bin/mypy --strict --untyped-calls-exclude redis "$@" ./*.py
+}
+
+javascript_sources() {
+  "$drivers/../scripts/lint-javascript.sh"
+}
+
+java_sources() {
+  rm -rf target/dependency
+  mvn -q -B dependency:copy-dependencies
+  # Without `classfile`, which is about annotations in the libraries' jars.
+  javac -Xlint:all,-classfile -Werror -cp 'target/dependency/*' -d target/classes ./*.java
+}
+
+lint_redis-py() {
+  # The tests' faulty locks are built on this driver's protocol.py.
+  cp "$drivers/../tests/peers/faulty_locks/locks.py" faulty_locks.py
+  python_sources
 }
 
 lint_redis-semaphore() {
-  "$drivers/../scripts/lint-javascript.sh"
+  cp "$drivers"/node/* .
+  javascript_sources
+}
+
+lint_node-redlock() {
+  cp "$drivers"/node/* .
+  npm install --silent --ignore-scripts --no-audit
+  # The package's `exports` hide the types that it ships, so the checker is shown them.
+  cp node_modules/redlock/dist/index.d.ts node_modules/redlock/dist/esm/
+  javascript_sources
 }
 
 lint_redsync() {
@@ -29,9 +55,13 @@ lint_redsync() {
 }
 
 lint_redisson() {
-  mvn -q -B dependency:copy-dependencies
-  # Without `classfile`, which is about annotations in the libraries' jars.
-  javac -Xlint:all,-classfile -Werror -cp 'target/dependency/*' -d target/classes ./*.java
+  cp "$drivers"/java/* .
+  java_sources
+}
+
+lint_spring-integration() {
+  cp "$drivers"/java/* .
+  java_sources
 }
 
 lint_rslock() {
@@ -41,10 +71,20 @@ lint_rslock() {
   cargo clippy --quiet --locked --target-dir target -- -D warnings
 }
 
-[ $# -gt 0 ] || set -- redis-py redis-semaphore redsync redisson rslock
+lint_shedlock() { java_sources; }
+
+# The library has no annotations.
+lint_python-redis-lock() { python_sources --ignore-missing-imports; }
+
+lint_bullmq() { javascript_sources; }
+
+[ $# -gt 0 ] || set -- redis-py redis-semaphore node-redlock redsync redisson spring-integration \
+  rslock shedlock python-redis-lock bullmq
 for driver in "$@"; do
   echo "Linting $driver"
   mkdir -p "$work/$driver"
-  cp "$drivers/$driver"/* "$work/$driver"
+  sources="$drivers/$driver"
+  [ -d "$sources" ] || sources="$drivers/../tests/peers/foreign_locks/$driver"
+  cp "$sources"/* "$work/$driver"
   (cd "$work/$driver" && "lint_$driver")
 done

@@ -9,6 +9,7 @@ mod conformance;
 mod fair_to_peers;
 mod faulty_locks;
 mod field_faults;
+mod foreign_locks;
 mod manual;
 mod misbehaving;
 mod mixed_fleet;
