@@ -42,10 +42,10 @@ fn render(feature: &Feature) -> String {
         _ => "optional",
     };
     let parts: Vec<String> = feature.parts.iter().map(describe).collect();
-    let mut text = format!("{word:10}{:17}{}\n", feature.name, plain(&parts.join(", ")));
+    let mut text = format!("{word:10}{:20}{}\n", feature.name, plain(&parts.join(", ")));
     if !feature.ready {
-        text += &format!("{:27}Unlocks {}. To get it:\n", "", feature.unlocks);
-        text.extend(feature.install.lines().map(|line| format!("{:29}{}\n", "", line.trim())));
+        text += &format!("{:30}Unlocks {}. To get it:\n", "", feature.unlocks);
+        text.extend(feature.install.lines().map(|line| format!("{:32}{}\n", "", line.trim())));
     }
     text
 }

@@ -176,9 +176,11 @@ impl Causes {
 /// What the servers may have done to a lock that was granted after `asked`.
 fn on_servers(lease: &Lease<'_>, asked: Nanos) -> Vec<Candidate> {
     let Lease { timeline, holder, confirmed, now, .. } = *lease;
-    let held = Window { from: holder.answered.saturating_sub(SLACK).max(asked), until: now };
-    // A renewal shows that the lock outlasted all before it, but in a quorum only on some nodes.
     let is_quorum = matches!(timeline.setup.redis.topology, Topology::Quorum { .. });
+    // One node of a quorum may grant long before the last one answers.
+    let earlier = if is_quorum { timeline.setup.ttl() } else { SLACK };
+    let held = Window { from: holder.answered.saturating_sub(earlier).max(asked), until: now };
+    // A renewal shows that the lock outlasted all before it, but in a quorum only on some nodes.
     let at_risk =
         Window { from: confirmed.previous.filter(|_| !is_quorum).unwrap_or(held.from), until: now };
     let candidate = |kind, is_sure| {

@@ -111,7 +111,6 @@ pub struct Declaration {
     pub name: &'static str,
     #[cfg_attr(not(test), expect(dead_code, reason = "only the manual reads it"))]
     pub about: &'static str,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual reads it"))]
     pub rules: Rules,
     pub keys: Vec<Key>,
 }

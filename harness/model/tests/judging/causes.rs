@@ -406,3 +406,17 @@ fn a_leak_after_a_failed_acquire_is_an_unclaimed_grant_if_a_fault_met_one() {
     assert_eq!(failed().note(13, Note::FaultStruck { fault: 0 }).cause(), GrantUnclaimed);
     assert_eq!(failed().cause(), Unknown);
 }
+
+#[test]
+fn a_node_of_a_quorum_can_forget_its_share_of_a_grant_before_the_holder_enters() {
+    let restarted_in_mid_acquire = |settings| {
+        with(&[settings])
+            .ask(0, 100)
+            .node(0, 500, ServerChange::Restarted(Restored::Nothing))
+            .step(0, 1000, Step::Enter { token: None })
+            .hold(1, 1100, 1200, 2)
+            .cause()
+    };
+    assert_eq!(restarted_in_mid_acquire("redis.topology = 'quorum'\n"), ServerForgot);
+    assert_eq!(restarted_in_mid_acquire(""), Unknown);
+}
