@@ -74,7 +74,7 @@ fn sound_locks_are_not_blamed_for_what_breaks_the_broken_ones() {
 fn a_paused_holder_is_a_finding_only_when_strict() {
     let sandbox = Sandbox::new();
     let pauses = ["--faults", "pause", "--spare-servers", "--first", "--budget", "3s"];
-    explore(&sandbox, "setnx", &pauses).exits(0).says("outlived its lease").says("pause ");
+    explore(&sandbox, "setnx", &pauses).exits(0).says("The lease ran out").says("pause ");
     assert_eq!(
         std::fs::read_dir(sandbox.path("out")).unwrap().count(),
         1,

@@ -131,5 +131,6 @@ impl Holders {
         has_expired
             || self.dispossessed.contains(&call.entry)
             || self.saw_unheld_delete(call.key, call.asked)
+            || self.stray_deletes.get(&call.key).is_some_and(|&at| at > call.answered)
     }
 }

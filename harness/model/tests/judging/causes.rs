@@ -106,6 +106,23 @@ fn a_late_delete_is_blamed_unless_it_found_another_owner() {
 }
 
 #[test]
+fn a_holder_whose_lock_was_deleted_unnoticed_deletes_the_next_one() {
+    let after_a_late_release_at = |at| {
+        with(&[LEASE, OWN_DRIVER])
+            .enter(2, 1, 1)
+            .step(2, 750, Step::Exit)
+            .step(2, at, Step::Released)
+            .enter(3, 1100, 2)
+            .step(3, 1300, Step::Exit)
+            .step(3, 1350, Step::Released)
+            .hold(0, 1310, 1900, 3)
+            .hold(1, 1400, 1800, 4)
+            .cause()
+    };
+    assert_eq!([1200, 1050].map(after_a_late_release_at), [ReleasedByAnother, Unknown]);
+}
+
+#[test]
 fn a_refusal_is_blamed_only_if_the_proxy_saw_it_delete_that_key_during_the_hold() {
     let refused = |at| {
         let history =
