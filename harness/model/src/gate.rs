@@ -12,6 +12,8 @@ use crate::result::{
 use crate::scenario::{Figure, Gate, Quantile, Threshold, Timing};
 use crate::time::show_millis;
 
+pub(crate) const NOTHING_ACQUIRED: &str = "Nothing was acquired, so nothing was shown.";
+
 /// Judges what was found. The caller adds the evidence and the setting.
 pub(crate) fn decide(
     name: String,
@@ -20,11 +22,16 @@ pub(crate) fn decide(
     figures: Figures,
     mut inconclusive_reasons: Vec<String>,
 ) -> VariantResult {
-    let invariants = Invariant::all().map(|invariant| invariant_result(invariant, gate, checker));
+    let is_listed = |one: &Invariant| {
+        !one.is_of_traffic() || checker.has_check(*one) || gate.expect_violated.contains(one)
+    };
+    let invariants = Invariant::all()
+        .filter(is_listed)
+        .map(|invariant| invariant_result(invariant, gate, checker));
     let invariants: Vec<_> = invariants.collect();
     let (mut unexpected, mut unmet) = (Vec::new(), Vec::new());
     if figures.acquired == 0 {
-        inconclusive_reasons.push("Nothing was acquired, so nothing was shown.".into());
+        inconclusive_reasons.push(NOTHING_ACQUIRED.into());
     }
     for InvariantResult { name, status, stance, count, causes } in &invariants {
         let times = if *count == 1 { "once".into() } else { format!("{count} times") };

@@ -9,6 +9,7 @@
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //!   [`live`] is how an output looks on meanwhile.
 //! - [`log`] judges a user's own log, and [`shards`] a run from several hosts.
+//! - [`traffic`] finds the locks in a server's traffic, and judges them.
 //! - [`repeat`] sums up a variant's repetitions, and [`compare`] holds them against another run's.
 //! - [`explore`] searches for faults. A [`diagnosis`] tells a lock's flaws from a lease's limits.
 
@@ -41,6 +42,7 @@ pub mod shards;
 pub mod stats;
 pub mod time;
 mod timeline;
+pub mod traffic;
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

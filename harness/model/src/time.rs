@@ -34,6 +34,13 @@ pub fn show(length: Nanos) -> String {
     show_millis(millis(length))
 }
 
+/// A stamp as a date, so that it can be looked up in an application's log.
+pub fn show_date(started_unix_ms: i64, at: Nanos) -> String {
+    let unix_ms = started_unix_ms.saturating_add_unsigned(at / 1_000_000);
+    jiff::Timestamp::from_millisecond(unix_ms)
+        .map_or_else(|_| show(at), |date| format!("{date:.3}"))
+}
+
 /// The part of a run that its figures cover: after the warm-up, until attempts stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {

@@ -3,9 +3,11 @@
 mod comparison;
 mod histogram_log;
 pub mod junit;
+mod locks;
 pub mod markdown;
 pub mod metrics;
 pub mod progress;
 pub mod report;
 pub mod rows;
 pub mod terminal;
+pub mod view;

@@ -14,6 +14,7 @@ pub struct Row {
     pub cells: Vec<Cell>,
 }
 
+#[derive(Clone)]
 pub struct Cell {
     pub text: String,
     pub tone: Tone,
@@ -65,7 +66,8 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
     };
     let invariants = Invariant::all().map(|name| {
         row(name.name(), &|variant| {
-            variant.invariants.iter().find(|result| result.name == name).map(invariant)
+            let applies = variant.locks.is_none() || name.is_of_traffic();
+            variant.invariants.iter().find(|result| applies && result.name == name).map(invariant)
         })
     });
     let figures = FIGURES.iter().map(|(label, show)| {

@@ -12,8 +12,8 @@ use lockstorm_model::result::{
 use lockstorm_model::time::show_millis;
 use lockstorm_system::quote::one_line;
 
-use super::comparison;
 use super::rows::{self, Cell, Row, Tone};
+use super::{comparison, locks};
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -79,6 +79,19 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
         let names = variants.iter().map(|variant| variant.name.as_str());
         writeln!(out, "{}\n", table(names, rows::rows(variants)))?;
     }
+    let watched = scenario.variants.iter().filter_map(|variant| variant.locks.as_deref());
+    for families in watched.filter(|families| !families.is_empty()) {
+        writeln!(
+            out,
+            "{}\n",
+            titled_table("family", locks::FAMILY_COLUMNS, locks::families(families))
+        )?;
+        writeln!(
+            out,
+            "{}\n",
+            titled_table("hottest", locks::KEY_COLUMNS, locks::hottest(families))
+        )?;
+    }
     out.push_str(&paragraph(&rows::footnotes(scenario)));
     for variant in &scenario.variants {
         let remarks = remarks(variant);
@@ -94,13 +107,22 @@ fn table<'a>(
     columns: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = Row>,
 ) -> String {
+    titled_table("", columns, rows)
+}
+
+pub(crate) fn titled_table<'a>(
+    title: &str,
+    columns: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     let names = columns.into_iter().map(|name| style(plain(name)).bold().to_string());
-    table.set_header(std::iter::once(String::new()).chain(names));
+    table.set_header(std::iter::once(title.to_owned()).chain(names));
     for row in rows {
         table.add_row(
-            std::iter::once(row.label).chain(row.cells.iter().map(|cell| styled(cell).to_string())),
+            std::iter::once(plain(&row.label))
+                .chain(row.cells.iter().map(|cell| styled(cell).to_string())),
         );
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 1)));
@@ -139,6 +161,8 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         let dropped = rows::count(variant.figures.dropped);
         lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));
     }
+    lines.extend(locks::risks(variant.locks.as_deref().unwrap_or_default()));
+    lines.extend(locks::gaps(variant));
     lines.extend(caveats(variant));
     lines.extend(
         variant

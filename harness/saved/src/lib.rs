@@ -8,6 +8,7 @@
 //!
 //! A variant that runs more than once has those files in `repetition-1`, `repetition-2` and so on.
 
+pub mod recording;
 pub mod scenario_file;
 pub mod shards;
 pub mod walk;
@@ -18,11 +19,12 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use lockstorm_model::compare::RunComparison;
-use lockstorm_model::history::{FORMAT, HistoryError, Shard};
+use lockstorm_model::history::{FORMAT, Header, HistoryError, Reader, Shard};
 use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult};
 use lockstorm_model::scenario::{Scenario, Variant};
+use lockstorm_model::traffic;
 use lockstorm_system::BadInput;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -90,6 +92,11 @@ impl Pacing {
 }
 
 impl Plan {
+    fn save(&self, folder: &Path) -> Result<()> {
+        let file = File::create_new(folder.join(PLAN)).map_err(|error| unusable(folder, error))?;
+        Ok(serde_json::to_writer_pretty(file, self)?)
+    }
+
     pub fn jobs(&self) -> usize {
         self.scenarios.iter().map(|scenario| scenario.jobs).max().unwrap_or(1)
     }
@@ -139,13 +146,24 @@ impl RunFolder {
             shard,
             scenarios: scenarios.iter().enumerate().map(planned).collect(),
         };
-        let file = File::create_new(path.join(PLAN)).map_err(|error| unusable(&path, error))?;
-        serde_json::to_writer_pretty(file, &plan)?;
+        plan.save(&path)?;
         for (index, scenario) in scenarios.iter().enumerate() {
             let folder = path.join(slug(index, &scenario.name));
             fs::create_dir(&folder)?;
             fs::write(folder.join(SCENARIO), scenario.to_toml())?;
         }
+        Ok(Self { path, plan })
+    }
+
+    fn create_for_traffic(out: &Path, name: &str) -> Result<Self> {
+        let path = create_empty(Some(out))?;
+        let variant = Header::TRAFFIC_VARIANT;
+        let variants =
+            vec![PlannedVariant { name: variant.into(), folder: variant.into(), repetitions: 1 }];
+        let scenario =
+            PlannedScenario { name: name.into(), description: String::new(), jobs: 1, variants };
+        let plan = Plan { format: FORMAT, shard: None, scenarios: vec![scenario] };
+        plan.save(&path)?;
         Ok(Self { path, plan })
     }
 
@@ -207,6 +225,12 @@ impl RunFolder {
     /// What was run, and its result, variant for variant. The histories are needed only if the run
     /// was cut short before it saved a result.
     pub fn load(&self) -> Result<(Vec<Scenario>, RunResult)> {
+        if self.path.join(Header::TRAFFIC_VARIANT).is_dir() {
+            let path = self.path.display();
+            bail!(BadInput(format!(
+                "{path} is a watch, which has no scenario. Give a run's folder"
+            )));
+        }
         let scenarios = self.scenarios()?;
         let result = match read_result(&self.path)? {
             Some(result) => result,
@@ -246,6 +270,11 @@ impl RunFolder {
 
     /// Judges every repetition of a variant again, and sums them up.
     pub fn judge_variant(&self, variant: &PlannedVariant) -> Result<VariantResult> {
+        if let Some(path) = self.history(variant, 0)
+            && let Some(judge) = replay_traffic(&path)?
+        {
+            return Ok(judge.result());
+        }
         let judge = |repetition| {
             let replayed = self.replay_repetition(variant, repetition, |_| ())?;
             Ok(replayed.map_or_else(|| variant.did_not_run(), |(judge, ())| judge.result()))
@@ -286,6 +315,15 @@ pub fn replay<O: Observer>(
 ) -> Result<(Judge, O)> {
     let file = File::open(history).map_err(HistoryError::from);
     file.and_then(|file| Judge::replay(file, observer)).map_err(|error| unreadable(history, error))
+}
+
+/// Judges a history again if it is that of a watch.
+pub fn replay_traffic(history: &Path) -> Result<Option<traffic::Judge>> {
+    let replay = || {
+        let (header, events) = Reader::open(File::open(history)?)?;
+        header.is_of_traffic().then(|| traffic::Judge::replay(header, events)).transpose()
+    };
+    replay().map_err(|error| unreadable(history, error))
 }
 
 /// How the run in `folder` compared with its baseline, which its histories cannot tell.

@@ -1,19 +1,16 @@
 //! The part of `lockstorm check` that reads a user's own logs.
 
-use std::fs::File;
-use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use lockstorm_model::history::HistoryError;
 use lockstorm_model::log::{Action, Alias, Field, Layout, Log, Unit, UtcOffset};
 use lockstorm_model::result::ScenarioResult;
 use lockstorm_model::scenario::parse_duration;
 use lockstorm_model::time::nanos;
 use lockstorm_saved as saved;
-use lockstorm_saved::walk;
 use lockstorm_system::BadInput;
+
+use super::inputs::{Input, Inputs};
 
 #[derive(clap::Args)]
 #[group(id = "logs")]
@@ -62,8 +59,8 @@ impl Flags {
         }
     }
 
-    /// Judges these files, and those in these folders, as one log.
-    pub fn judge(self, paths: &[&PathBuf]) -> Result<ScenarioResult> {
+    /// Judges the files as one log.
+    pub fn judge(self, inputs: Inputs) -> Result<ScenarioResult> {
         let layout = Layout {
             fields: self.field,
             events: self.event,
@@ -71,35 +68,15 @@ impl Flags {
             offset: self.utc_offset,
             skips_unrelated: self.skip_unrelated,
         };
-        let mut log = Log::default();
-        for path in paths {
-            for file in files(path)? {
-                read(&mut log, &file, &layout).map_err(|error| saved::unreadable(&file, error))?;
-            }
+        let (name, mut log) = (inputs.name("logs"), Log::default());
+        for input in inputs.open() {
+            let Input { path, source } = input?;
+            log.read(source, &layout).map_err(|error| saved::unreadable(&path, error))?;
         }
         if let Some(name) = log.unused_token_name(&layout) {
             bail!(BadInput(format!("no hold has the field `{name}`, which --field token= names")));
         }
-        let name = match paths {
-            [only] => only.display().to_string(),
-            _ => format!("{} logs", paths.len()),
-        };
         let result = log.judge("holds".into(), nanos(self.clock_skew.unwrap_or_default()));
         Ok(ScenarioResult::new(name, String::new(), vec![result]))
     }
-}
-
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    let files = if path.is_dir() { walk::files(path)? } else { vec![path.into()] };
-    if files.is_empty() {
-        bail!(BadInput(format!("{} is not the folder of a run, and has no log", path.display())));
-    }
-    Ok(files)
-}
-
-fn read(log: &mut Log, path: &Path, layout: &Layout) -> Result<(), HistoryError> {
-    if path.as_os_str() == "-" {
-        return log.read(io::stdin().lock(), layout);
-    }
-    log.read(BufReader::with_capacity(1 << 16, File::open(path)?), layout)
 }

@@ -1,6 +1,7 @@
 //! The command line. Each command is a file with its arguments and an `execute`.
 
 mod batch;
+mod captures;
 mod check;
 mod ci;
 mod compare;
@@ -10,6 +11,7 @@ mod driver;
 mod explore;
 mod gating;
 mod init;
+mod inputs;
 mod list;
 mod logs;
 mod output;
@@ -18,7 +20,9 @@ mod run;
 mod scoreboard;
 mod selection;
 mod sharding;
+mod traffic;
 mod validate;
+mod watch;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -48,7 +52,9 @@ enum Command {
     List(list::Arguments),
     /// Check scenario files without running them
     Validate(validate::Arguments),
-    /// Judge saved runs, or your own log of holds
+    /// Show and judge the locks of a running application, from its Redis's traffic
+    Watch(Box<watch::Arguments>),
+    /// Judge saved runs, your own log of holds, or a capture of MONITOR
     Check(check::Arguments),
     /// Write the report.html of a saved run again
     Report(report::Arguments),
@@ -80,6 +86,7 @@ impl Cli {
     pub fn execute(self) -> Result<Verdict> {
         match self.command {
             Command::Run(arguments) => return block_on(arguments.execute()),
+            Command::Watch(arguments) => return arguments.execute(),
             Command::Check(arguments) => return arguments.execute(),
             Command::Compare(arguments) => return arguments.execute(),
             Command::Explore(arguments) => return arguments.execute(),

@@ -9,6 +9,7 @@ pub(crate) use attribution::Causes;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
+use crate::history::HoldEnd;
 use crate::timeline::ServerEventKind;
 
 /// Each doc comment says when it is given, and is its row in the manual.
@@ -119,6 +120,16 @@ impl Cause {
     /// A clause that can follow "because" or "Why:".
     pub fn explanation(self) -> &'static str {
         self.get_message().unwrap_or_default()
+    }
+
+    /// Of an owner that came back after its hold had ended so.
+    pub fn of_hold_end(how: HoldEnd) -> Self {
+        match how {
+            HoldEnd::Expired => Self::LeaseRanOut,
+            HoldEnd::Deleted => Self::ReleasedByAnother,
+            HoldEnd::Flushed => Self::ServerForgot,
+            _ => Self::Unknown,
+        }
     }
 
     /// Of a lock that was lost to it.

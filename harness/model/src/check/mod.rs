@@ -36,6 +36,12 @@ pub fn checks_of(variant: &Variant) -> Checks {
     Invariant::all().filter_map(check).collect()
 }
 
+/// The checks that need no scenario: those of a server's traffic, or else those of a log.
+fn unplanned_checks(is_traffic: bool) -> Checks {
+    let invariants = Invariant::all().filter(|one| one.is_of_traffic() == is_traffic);
+    invariants.filter_map(|one| Some((one, (one.declaration().for_log)()?))).collect()
+}
+
 impl Checker {
     pub fn for_run(checks: Checks, clocks: Box<dyn Clocks>, timeline: Timeline) -> Self {
         let workers = timeline.setup.load.workers;
@@ -45,9 +51,17 @@ impl Checker {
     /// For bare holds, whose stamps may differ from each other's by up to `skew`.
     /// Each must have its `exit` already when it enters.
     pub fn for_log(skew: Nanos) -> Self {
-        let checks = Invariant::all().filter_map(|one| Some((one, (one.declaration().for_log)()?)));
         let state = CheckState::new(Box::new(Skew(skew)), Causes::default(), 0);
-        Self { log_coverage: Some(Coverage::Tested), ..Self::new(checks.collect(), state) }
+        Self { log_coverage: Some(Coverage::Tested), ..Self::new(unplanned_checks(false), state) }
+    }
+
+    /// For the notes of a watch.
+    pub fn for_traffic() -> Self {
+        Self::new(unplanned_checks(true), CheckState::new(Box::new(Skew(0)), Causes::default(), 0))
+    }
+
+    pub fn has_check(&self, invariant: Invariant) -> bool {
+        self.checks.iter().any(|(own, _)| *own == invariant)
     }
 
     fn new(checks: Checks, state: CheckState) -> Self {

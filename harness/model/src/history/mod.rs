@@ -4,11 +4,13 @@ mod file;
 mod merge;
 mod row;
 mod shard;
+mod sighting;
 
 pub use file::{Reader, Writer};
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
 pub use shard::{Part, Placement, Shard, ShardClocks};
+pub use sighting::{HoldEnd, HoldId, LockName, Return, Sighting};
 
 use crate::time::Nanos;
 
@@ -56,6 +58,32 @@ pub struct Header {
     /// Present if it was merged from the histories of shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fleet: Option<ShardClocks>,
+}
+
+impl Header {
+    /// The name of a watch's only variant.
+    pub const TRAFFIC_VARIANT: &str = "traffic";
+
+    /// That of a watch, which has no scenario file and no drivers. `started` counts from 1970.
+    pub fn of_traffic(name: String, server: String, started: Nanos) -> Self {
+        Self {
+            format: FORMAT,
+            lockstorm: env!("CARGO_PKG_VERSION").into(),
+            scenario: name,
+            description: String::new(),
+            variant: String::new(),
+            started_unix_ms: (started / 1_000_000) as i64,
+            server,
+            drivers: Vec::new(),
+            monitored: false,
+            part: None,
+            fleet: None,
+        }
+    }
+
+    pub fn is_of_traffic(&self) -> bool {
+        self.variant.is_empty() && self.drivers.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,44 +152,108 @@ pub enum Note {
     /// The last event of a whole history.
     Ended,
     /// `fault` counts the variant's faults from 0. Both lists say whom it struck.
-    FaultStarted { fault: usize, workers: Vec<usize>, nodes: Vec<usize> },
+    FaultStarted {
+        fault: usize,
+        workers: Vec<usize>,
+        nodes: Vec<usize>,
+    },
     /// A fault that waits for a command has met one.
-    FaultStruck { fault: usize },
+    FaultStruck {
+        fault: usize,
+    },
     /// `touched` counts what it acted on: chunks, commands, connections, processes or keys.
-    FaultHealed { fault: usize, touched: u64 },
+    FaultHealed {
+        fault: usize,
+        touched: u64,
+    },
     /// Stamped before the signal, so the worker was paused for no longer than the notes say.
-    Paused { worker: usize },
+    Paused {
+        worker: usize,
+    },
     /// Stamped after the signal.
-    Resumed { worker: usize },
+    Resumed {
+        worker: usize,
+    },
     /// Ends the worker's attempts. It may come back later.
-    Killed { worker: usize },
+    Killed {
+        worker: usize,
+    },
     /// The worker reported nothing from this stamp on: it was paused, blocked or starved.
-    Silent { worker: usize, until: Nanos },
+    Silent {
+        worker: usize,
+        until: Nanos,
+    },
     /// A server was seen to change, at some moment from `since` to `until`. `is_primary` is its role after that.
-    Server { node: usize, since: Nanos, until: Nanos, is_primary: bool, change: ServerChange },
+    Server {
+        node: usize,
+        since: Nanos,
+        until: Nanos,
+        is_primary: bool,
+        change: ServerChange,
+    },
     /// The proxy saw this worker send a plain `DEL` or `UNLINK` of a lock's key, which checks no owner.
-    Deleted { worker: usize, key: Key },
+    Deleted {
+        worker: usize,
+        key: Key,
+    },
     /// Open-loop arrivals that found the queue full.
-    Dropped { count: u64 },
+    Dropped {
+        count: u64,
+    },
     /// An open-loop arrival that no client ever took up.
-    Unserved { due: Nanos },
+    Unserved {
+        due: Nanos,
+    },
     /// The text of a client's error. Only the first of each kind are kept.
-    Message { text: String },
+    Message {
+        text: String,
+    },
     /// What was spent since the last such note. A figure that cannot be had is absent.
-    Usage { commands: Option<u64>, server_cpu_ns: Option<Nanos> },
+    Usage {
+        commands: Option<u64>,
+        server_cpu_ns: Option<Nanos>,
+    },
     /// The harness itself did not get to run from this stamp on.
-    Stalled { until: Nanos },
+    Stalled {
+        until: Nanos,
+    },
     /// What the servers still had after the last release. A server may not list its channels.
-    Leftovers { locks: Vec<LeftLock>, permanent_keys: u64, channels: Option<u64> },
+    Leftovers {
+        locks: Vec<LeftLock>,
+        permanent_keys: u64,
+        channels: Option<u64>,
+    },
     /// The lock keeps none of the run's keys on these nodes. With `is_all`, it writes to no node.
-    Unused { nodes: Vec<usize>, is_all: bool },
+    Unused {
+        nodes: Vec<usize>,
+        is_all: bool,
+    },
     /// A lock was held, and the servers had no key that could be told to be its own.
     KeyNotFound,
+    /// A watch saw this happen at `when`, which may be a while before it could tell.
+    Lock {
+        when: Nanos,
+        sighting: Sighting,
+    },
+    /// A watch stopped reading some server's traffic, and had last heard from it at `since`.
+    GapBegan {
+        since: Nanos,
+        reason: String,
+    },
+    GapEnded,
+    /// A watch had no room to follow this many holds to their end.
+    Forgotten {
+        holds: u64,
+    },
     /// Something that makes the run's evidence incomplete.
     #[serde(rename = "doubt")]
-    Inconclusive { text: String },
+    Inconclusive {
+        text: String,
+    },
     /// The machine failed the lock's clients, so nothing in the run can be laid to the lock.
-    Void { text: String },
+    Void {
+        text: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

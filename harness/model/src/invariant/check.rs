@@ -18,7 +18,7 @@ pub struct Declaration {
     pub scope: Scope,
     /// Its check, if it applies to the run. The flag says whether the gate expects a violation.
     pub for_run: fn(&Setup, bool) -> Option<Box<dyn Check>>,
-    /// The same for a log, which has only holds.
+    /// The same for a log, which has only holds, or for a server's traffic if that is its scope.
     pub for_log: fn() -> Option<Box<dyn Check>>,
 }
 
@@ -33,6 +33,8 @@ pub enum Scope {
     Order,
     /// What the servers have at the end.
     Servers,
+    /// What a server's traffic shows. No driver's run or log has it.
+    Traffic,
 }
 
 /// Watches for violations of one invariant, and adds them to `found`.

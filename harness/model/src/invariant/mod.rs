@@ -65,6 +65,16 @@ impl Invariant {
         Self::VARIANTS.iter().copied()
     }
 
+    /// Whether it is judged from a server's traffic, and not from clients' own stamps.
+    pub fn is_of_traffic(self) -> bool {
+        self.declaration().scope == Scope::Traffic
+    }
+
+    /// Those that a run of drivers is judged by.
+    pub fn of_drivers() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|one| !one.is_of_traffic())
+    }
+
     /// Its name in scenarios, results and metrics.
     pub fn name(self) -> &'static str {
         self.into()

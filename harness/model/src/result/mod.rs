@@ -2,12 +2,14 @@
 
 mod comparison;
 mod figures;
+mod locks;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
+pub use locks::{Gap, HotKey, LockFamily, LockRisk};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::cause::Cause;
@@ -96,6 +98,11 @@ pub struct VariantResult {
     pub evidence: Vec<ViolationRecord>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
+    /// Present if it is of a server's traffic: its families of locks, the busiest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locks: Option<Vec<LockFamily>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
     /// How it was run. A bare log has none.
     pub setting: Option<Setting>,
     /// Present if it ran more than once. The fields above then sum its repetitions up.
@@ -135,6 +142,8 @@ impl VariantResult {
             faults: Vec::new(),
             evidence: Vec::new(),
             messages: Vec::new(),
+            locks: None,
+            gaps: Vec::new(),
             setting: None,
             repeated: None,
         }

@@ -1,4 +1,4 @@
-//! The flags of `lockstorm run` that export metrics.
+//! The flags of `lockstorm run` and `watch` that export metrics.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;

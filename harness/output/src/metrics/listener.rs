@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -17,7 +16,8 @@ use prometheus::proto::MetricFamily;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
-use super::{AllSeries, say};
+use super::export::Exports;
+use super::say;
 
 /// How long the last scrape's reply may take to go out.
 const REPLY_PATIENCE: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn start(address: SocketAddr, patience: Duration, series: Arc<AllSeries>) -> Result<Self> {
+    pub fn start(address: SocketAddr, patience: Duration, series: Exports) -> Result<Self> {
         let socket = TcpListener::bind(address).with_context(|| {
             format!("cannot serve metrics on {address} (give --metrics another port, or 0 for any)")
         })?;
@@ -100,9 +100,9 @@ impl Listener {
 }
 
 /// The format wants all series of one name together, whichever variant they belong to.
-fn render(series: &AllSeries) -> String {
+fn render(series: &Exports) -> String {
     let mut families = BTreeMap::<String, MetricFamily>::new();
-    for mut family in series.values().flat_map(|series| series.gather()) {
+    for mut family in series.iter().flat_map(|series| series.gather()) {
         let metrics = family.take_metric();
         families.entry(family.name().into()).or_insert(family).mut_metric().extend(metrics);
     }

@@ -77,7 +77,7 @@ impl Meter {
 
     fn sample(&self) {
         if let Some(outbox) = &self.outbox {
-            outbox.sample(&self.series);
+            outbox.sample(&*self.series);
         }
     }
 

@@ -5,12 +5,14 @@
 //! other.
 
 mod arguments;
+mod export;
 mod listener;
 mod meter;
 mod outcome;
 mod registrar;
 mod remote;
 mod series;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -19,6 +21,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use arguments::Arguments;
+use export::{Export, Exports};
 use listener::Listener;
 use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::RunResult;
@@ -27,8 +30,10 @@ use lockstorm_saved::Pacing;
 use lockstorm_system::Interrupt;
 use meter::Meter;
 use outcome::Standing;
-use remote::{Receiver, Remote};
+use remote::{Pace, Receiver, Remote};
 use series::Series;
+pub use traffic::TrafficMeter;
+use traffic::TrafficSeries;
 
 use super::report;
 
@@ -41,7 +46,7 @@ type AllSeries = BTreeMap<(String, String), Arc<Series>>;
 /// The metrics of one run. Without `--metrics` and `--remote-write` it does nothing.
 #[derive(Default)]
 pub struct Metrics {
-    series: Arc<AllSeries>,
+    series: AllSeries,
     listener: Option<Listener>,
     remote: Option<Remote>,
     is_repeated: bool,
@@ -55,7 +60,6 @@ impl Metrics {
         scenarios: &[Scenario],
         pacing: Pacing,
     ) -> Result<Self> {
-        let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
         if !arguments.are_wanted() {
             return Ok(Self::default());
         }
@@ -68,7 +72,27 @@ impl Metrics {
                     .expect(variant);
             }
         }
-        let series = Arc::new(series);
+        let exports = series.values().map(|one| one.clone() as Arc<dyn Export>).collect();
+        let metrics = Self::export(arguments, run, Arc::new(exports), Pace::RUN)?;
+        Ok(Self { series, is_repeated: pacing.repetitions > 1, ..metrics })
+    }
+
+    /// Those of a watch of `server`, and what counts for them.
+    pub fn of_traffic(
+        arguments: &Arguments,
+        run: &str,
+        server: &str,
+    ) -> Result<(Self, TrafficMeter)> {
+        if !arguments.are_wanted() {
+            return Ok(Default::default());
+        }
+        let series = Arc::new(TrafficSeries::new(run, server));
+        let metrics = Self::export(arguments, run, Arc::new(vec![series.clone()]), Pace::WATCH)?;
+        Ok((metrics, TrafficMeter::new(series)))
+    }
+
+    fn export(arguments: &Arguments, run: &str, series: Exports, pace: Pace) -> Result<Self> {
+        let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
         let listen = |address| Listener::start(address, arguments.scrape_wait, series.clone());
         let listener = arguments.metrics.map(listen).transpose()?;
         if let Some(listener) = &listener {
@@ -77,8 +101,8 @@ impl Metrics {
         if let Some(receiver) = &receiver {
             say(&format!("Metrics of run {run} go to {receiver}"));
         }
-        let remote = receiver.map(|receiver| Remote::start(receiver, series.clone()));
-        Ok(Self { series, listener, remote, is_repeated: pacing.repetitions > 1 })
+        let remote = receiver.map(|receiver| Remote::start(receiver, series.clone(), pace));
+        Ok(Self { listener, remote, ..Self::default() })
     }
 
     /// Lets Prometheus see the zeros: `increase()` misses whatever precedes the first sample.

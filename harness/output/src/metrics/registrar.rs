@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{
-    Counter, Gauge, GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge,
-    IntGaugeVec, Opts, Registry,
+    Counter, Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec,
+    IntGauge, IntGaugeVec, Opts, Registry,
 };
 
 pub const FAULT_LABELS: [&str; 2] = ["kind", "fault"];
@@ -18,8 +18,11 @@ pub struct Registrar {
 
 impl Registrar {
     pub fn new(run: &str, scenario: &str, variant: &str) -> Self {
-        let labels = [("run", run), ("scenario", scenario), ("variant", variant)];
-        let labels = labels.map(|(name, value)| (name.into(), value.into())).into();
+        Self::with_labels(&[("run", run), ("scenario", scenario), ("variant", variant)])
+    }
+
+    pub fn with_labels(labels: &[(&str, &str)]) -> Self {
+        let labels = labels.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Self { registry: Registry::new(), labels }
     }
 
@@ -55,11 +58,20 @@ impl Registrar {
         self.add(GaugeVec::new(self.options(name, help), labels))
     }
 
-    /// With the lock library's buckets, from 50 microseconds to 7 minutes.
     pub fn histogram(&self, name: &str, help: &str) -> Histogram {
-        let buckets = prometheus::exponential_buckets(0.000_05, 2.0, 24);
         let options = HistogramOpts::from(self.options(name, help));
-        self.add(buckets.and_then(|buckets| Histogram::with_opts(options.buckets(buckets))))
+        self.add(Histogram::with_opts(options.buckets(duration_buckets())))
+    }
+
+    pub fn histograms(
+        &self,
+        name: &str,
+        help: &str,
+        labels: &[&str],
+        buckets: Vec<f64>,
+    ) -> HistogramVec {
+        let options = HistogramOpts::from(self.options(name, help));
+        self.add(HistogramVec::new(options.buckets(buckets), labels))
     }
 
     fn options(&self, name: &str, help: &str) -> Opts {
@@ -71,6 +83,11 @@ impl Registrar {
         self.registry.register(Box::new(collector.clone())).expect("each metric has its own name");
         collector
     }
+}
+
+/// Those of the lock library, from 50 microseconds to 7 minutes.
+pub fn duration_buckets() -> Vec<f64> {
+    prometheus::exponential_buckets(0.000_05, 2.0, 24).expect("the buckets grow")
 }
 
 pub fn unix_seconds() -> f64 {

@@ -10,6 +10,7 @@ use prometheus::{
 };
 use strum::VariantArray;
 
+use super::export::Export;
 use super::outcome::OutcomeSeries;
 use super::registrar::{FAULT_LABELS, Registrar};
 
@@ -112,7 +113,7 @@ impl Series {
 
     /// Creates, at zero, the labelled series that this variant can come to move.
     pub fn expect(&self, variant: &Variant) {
-        for invariant in Invariant::all() {
+        for invariant in Invariant::of_drivers() {
             Cause::all().for_each(|cause| drop(self.violations(invariant, cause)));
         }
         (0..variant.load.workers).for_each(|worker| drop(self.overlapped_holds(worker)));
@@ -120,10 +121,6 @@ impl Series {
             self.fault(fault);
             self.outcome.expect(fault);
         }
-    }
-
-    pub fn gather(&self) -> Vec<MetricFamily> {
-        self.registrar.gather()
     }
 
     pub fn attempts(&self, outcome: Outcome) -> &IntCounter {
@@ -154,6 +151,16 @@ impl Series {
             touches: self.fault_touches.with_label_values(&labels),
             start: self.fault_start.with_label_values(&labels),
         }
+    }
+}
+
+impl Export for Series {
+    fn gather(&self) -> Vec<MetricFamily> {
+        self.registrar.gather()
+    }
+
+    fn is_running(&self) -> bool {
+        self.running.get() > 0
     }
 }
 

@@ -3,6 +3,7 @@
 //! - `detail` replays a variant into a `timeline`, which is made of `series` and `lanes`.
 //! - `page`, `section`, `card` and `panel` write the words and tables; `ranking` names the winner.
 //! - `baseline` shows the comparison with an earlier run.
+//! - `traffic` is the section of a watch, in place of those.
 //! - The script in `assets` draws the charts.
 
 mod baseline;
@@ -18,16 +19,17 @@ mod series;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod traffic;
 mod words;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use detail::Detail;
-use lockstorm_model::result::{RunResult, VariantResult, Verdict};
+use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult, Verdict};
 use lockstorm_saved::RunFolder;
 use page::Part;
 
@@ -42,20 +44,39 @@ const DETAILS_PER_SCENARIO: usize = 12;
 
 /// Writes the report, and the histograms beside each history. `result` is the folder's.
 pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
-    let details = details(folder, result)?;
+    write_page(folder.path(), result, &details(folder, result)?)
+}
+
+/// Writes the report of a result that has no history, as a log's has none.
+pub fn write_without_charts(folder: &Path, result: &RunResult) -> Result<PathBuf> {
+    let none = |scenario: &ScenarioResult| scenario.variants.iter().map(|_| None).collect();
+    write_page(folder, result, &Vec::from_iter(result.scenarios.iter().map(none)))
+}
+
+fn write_page(
+    folder: &Path,
+    result: &RunResult,
+    details: &[Vec<Option<Detail>>],
+) -> Result<PathBuf> {
     let mut order: Vec<usize> = (0..result.scenarios.len()).collect();
     order.sort_by_key(|&number| result.scenarios[number].variants.iter().map(urgency).min());
     let compared = result.comparison.as_ref().map(baseline::render).unwrap_or_default();
     let (mut parts, mut room) = (BTreeMap::new(), SECTIONS_BYTES.saturating_sub(compared.0.len()));
     for number in order {
-        let section = section::render(number, &result.scenarios[number], &details[number]);
+        let scenario = &result.scenarios[number];
+        let section = match &scenario.variants[..] {
+            [only @ VariantResult { locks: Some(families), .. }] => {
+                traffic::render(number, scenario, only, families)
+            }
+            _ => section::render(number, scenario, &details[number]),
+        };
         let entry = page::entry(number, result);
         let Some(left) = room.checked_sub(section.0.len() + entry.0.len()) else { break };
         room = left;
         parts.insert(number, Part { entry, section });
     }
     let page = page::render(result, &compared, &parts.into_values().collect::<Vec<_>>());
-    let path = folder.path().join(FILE);
+    let path = folder.join(FILE);
     fs::write(&path, page.0).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
@@ -81,6 +102,7 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
         details.push(scenario.variants.iter().map(|_| None).collect());
         wanted += scenario.variants.len().min(DETAILS_PER_SCENARIO);
     }
+    queue.retain(|(.., variant)| variant.locks.is_none());
     queue.sort_by_key(|&(lost, _, _, _, variant)| (urgency(variant), lost));
     let allowance = ATTEMPTS / wanted.clamp(1, DETAILS);
     let (mut room, mut kept) = (DETAILS_BYTES, 0);

@@ -1,6 +1,7 @@
 //! A user's own Redis, on which a run may do nothing but use keys under its prefix, and remove them.
 
 mod discovery;
+mod primary;
 mod scheme;
 mod sweep;
 mod url;
@@ -9,6 +10,7 @@ use anyhow::Result;
 use discovery::Discovery;
 use lockstorm_model::scenario::{Fault, Target, Topology, Variant};
 use lockstorm_proxy::Proxy;
+pub use primary::Primary;
 pub use sweep::{block_on, cannot_remove, primaries, remove_keys, report, sweep};
 pub use url::{Form, Url};
 
@@ -30,13 +32,19 @@ impl External {
 
     /// Checks that the URL fits the servers, and that a run's keys could be found and removed.
     pub async fn check(&self) -> Result<()> {
+        self.check_scheme().await?;
+        sweep::rehearse(self).await
+    }
+
+    /// Checks only that the URL fits the servers.
+    pub async fn check_scheme(&self) -> Result<()> {
         // The other forms have been proved by the commands that found their nodes.
         if matches!(self.url.form, Form::Single | Form::Quorum) {
             for node in &self.endpoints.nodes {
                 scheme::check(&self.url.form, node).await?;
             }
         }
-        sweep::rehearse(self).await
+        Ok(())
     }
 
     /// Gives a variant the topology that was found. Returns why it does not compatibility, if it does not.

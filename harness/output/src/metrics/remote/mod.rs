@@ -15,19 +15,30 @@ use std::time::Duration;
 pub use receiver::Receiver;
 use tokio::sync::oneshot;
 
-use super::series::Series;
-use super::{AllSeries, say};
+use super::export::{Export, Exports};
+use super::say;
 
-const SAMPLE_PERIOD: Duration = Duration::from_millis(500);
-/// A batch is one sample of each series of one variant: about 4 KB.
-const QUEUE_BATCHES: usize = 8192;
 const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
 /// How long the end of a run waits for a receiver that takes nothing.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 
+/// How often series are sampled, and how many batches may wait for the receiver.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    period: Duration,
+    queue_batches: usize,
+}
+
+impl Pace {
+    /// A batch is one sample of each series of one variant: about 4 KB.
+    pub const RUN: Self = Self { period: Duration::from_millis(500), queue_batches: 8192 };
+    /// A watch may last for days, and its batch grows with its families to about 100 KB.
+    pub const WATCH: Self = Self { period: Duration::from_secs(2), queue_batches: 128 };
+}
+
 pub struct Remote {
     receiver_name: String,
-    series: Arc<AllSeries>,
+    series: Exports,
     outbox: Arc<Outbox>,
     delivered: Arc<AtomicU64>,
     emptied: oneshot::Receiver<()>,
@@ -44,7 +55,7 @@ struct Queue {
 
 impl Outbox {
     /// Queues the variant's values as they are now. It never waits for the receiver.
-    pub fn sample(&self, series: &Series) {
+    pub fn sample(&self, series: &dyn Export) {
         // Held throughout, as a receiver refuses samples whose timestamps do not rise.
         let mut queue = self.0.lock().expect("sampling does not panic");
         let at_ms = jiff::Timestamp::now().as_millisecond().max(queue.latest_ms + 1);
@@ -64,8 +75,8 @@ impl Outbox {
 }
 
 impl Remote {
-    pub fn start(receiver: Receiver, series: Arc<AllSeries>) -> Self {
-        let (post, batches) = mpsc::sync_channel(QUEUE_BATCHES);
+    pub fn start(receiver: Receiver, series: Exports, pace: Pace) -> Self {
+        let (post, batches) = mpsc::sync_channel(pace.queue_batches);
         let (note_empty, emptied) = oneshot::channel();
         let queue = Queue { post: Some(post), latest_ms: 0, batches: 0 };
         let remote = Self {
@@ -76,7 +87,7 @@ impl Remote {
             emptied,
         };
         let (outbox, delivered) = (Arc::downgrade(&remote.outbox), remote.delivered.clone());
-        thread::spawn(move || sample_while_open(&outbox, &series));
+        thread::spawn(move || sample_while_open(&outbox, &series, pace.period));
         thread::spawn(move || {
             deliver(&receiver, batches, &delivered);
             let _ = note_empty.send(());
@@ -90,7 +101,7 @@ impl Remote {
 
     /// Sends the final values, and says so if anything did not arrive.
     pub async fn close(mut self, impatience: impl Future<Output = ()>) {
-        self.series.values().for_each(|series| self.outbox.sample(series));
+        self.series.iter().for_each(|series| self.outbox.sample(&**series));
         let batches = self.outbox.close();
         tokio::select! {
             () = self.flushed() => {}
@@ -118,11 +129,11 @@ impl Remote {
     }
 }
 
-fn sample_while_open(outbox: &Weak<Outbox>, series: &AllSeries) {
+fn sample_while_open(outbox: &Weak<Outbox>, series: &Exports, period: Duration) {
     while let Some(outbox) = outbox.upgrade() {
-        let running = series.values().filter(|series| series.running.get() > 0);
-        running.for_each(|series| outbox.sample(series));
-        thread::sleep(SAMPLE_PERIOD);
+        let running = series.iter().filter(|series| series.is_running());
+        running.for_each(|series| outbox.sample(&**series));
+        thread::sleep(period);
     }
 }
 

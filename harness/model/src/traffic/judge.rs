@@ -1,0 +1,383 @@
+//! Judges the history of a watch, live or saved: feeds the checker and each family's figures.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::family::{Family, Measure};
+use crate::attempt::Attempt;
+use crate::check::Checker;
+use crate::gate;
+use crate::history::{
+    Event, Header, HistoryError, HoldEnd, HoldId, Key, LockName, Note, Reader, Return, Sighting,
+};
+use crate::invariant::{Invariant, Names, Wording};
+use crate::result::{Figures, Gap, LockRisk, Setting, Untested, VariantResult};
+use crate::scenario::Gate;
+use crate::stats::Timings;
+use crate::time::{Nanos, seconds, show_date};
+
+/// The families after these are counted as one, which also bounds the labels of the metrics.
+const FAMILIES_LIMIT: usize = 100;
+const OTHER_FAMILIES: &str = "(other)";
+const NEAR_TTL: f64 = 0.8;
+/// How long a lock may wait for a second command to give it a ttl.
+const TTL_PATIENCE_NS: Nanos = 1_000_000_000;
+const GAPS_LIMIT: usize = 1000;
+const FINDINGS_LIMIT: usize = 20;
+const NO_LOCK: &str = "No lock was seen. A key counts as one once it is taken only if free, and \
+    then is released by its owner or refused to another. Watch for longer, and check `--keys`.";
+
+/// Looks on as a watch is judged. `()` ignores everything.
+pub trait Observer {
+    /// Families are numbered from 0, as they first appear.
+    fn measure(&mut self, _family: usize, _pattern: &str, _measure: Measure) {}
+    /// A gap has begun, or has ended.
+    fn gap(&mut self, _is_open: bool) {}
+}
+
+impl Observer for () {}
+
+/// An open hold.
+#[derive(Clone)]
+pub struct Holder {
+    pub key: Arc<str>,
+    pub client: Arc<str>,
+    pub since: Nanos,
+    /// When its lease began, and for how long.
+    pub lease: Option<(Nanos, Nanos)>,
+    family: usize,
+    is_counted: bool,
+    lacked_ttl: bool,
+    was_near_ttl: bool,
+}
+
+pub struct Judge {
+    header: Header,
+    checker: Checker,
+    families: Vec<Family>,
+    numbers: FxHashMap<Arc<str>, usize>,
+    holders: FxHashMap<HoldId, Holder>,
+    holds: Timings,
+    /// Those that the checker keeps as evidence.
+    returns: FxHashMap<HoldId, Return>,
+    findings: VecDeque<String>,
+    gaps: Vec<Gap>,
+    is_in_gap: bool,
+    forgotten: u64,
+    latest: Nanos,
+    ended: bool,
+}
+
+impl Judge {
+    pub fn new(header: Header) -> Self {
+        Self {
+            header,
+            checker: Checker::for_traffic(),
+            families: Vec::new(),
+            numbers: FxHashMap::default(),
+            holders: FxHashMap::default(),
+            holds: Timings::default(),
+            returns: FxHashMap::default(),
+            findings: VecDeque::new(),
+            gaps: Vec::new(),
+            is_in_gap: false,
+            forgotten: 0,
+            latest: 0,
+            ended: false,
+        }
+    }
+
+    /// Judges a saved history as far as it goes.
+    pub fn replay(header: Header, mut events: Reader<impl Read>) -> Result<Self, HistoryError> {
+        let mut judge = Self::new(header);
+        while let Some(event) = events.next() {
+            judge.observe(&event?, &mut ()).map_err(|message| events.error(message))?;
+        }
+        Ok(judge)
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn holders(&self) -> impl Iterator<Item = &Holder> {
+        self.holders.values()
+    }
+
+    /// The latest violations in sentences, oldest first.
+    pub fn findings(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.findings.iter()
+    }
+
+    /// The gap that has not ended, if any.
+    pub fn open_gap(&self) -> Option<&Gap> {
+        self.gaps.last().filter(|_| self.is_in_gap)
+    }
+
+    /// Takes the next event. Fails if no watch could have produced it.
+    pub fn observe(&mut self, event: &Event, observer: &mut impl Observer) -> Result<(), String> {
+        let Event::Note { at, ref note } = *event else {
+            return Err("a watch has no steps".into());
+        };
+        if self.ended || at < self.latest {
+            return Err("an event is out of order".into());
+        }
+        self.latest = at;
+        self.check(at, note, observer);
+        match &**note {
+            Note::Lock { when, sighting } => self.count(*when, sighting, observer)?,
+            Note::GapBegan { since, reason } => {
+                // Beyond the limit the last gap grows, so that nothing is claimed for a missed stretch.
+                if self.gaps.len() < GAPS_LIMIT {
+                    self.gaps.push(Gap { from_ns: *since, until_ns: at, reason: reason.clone() });
+                }
+                self.is_in_gap = true;
+                observer.gap(true);
+            }
+            Note::GapEnded => {
+                self.gaps.last_mut().into_iter().for_each(|gap| gap.until_ns = at);
+                self.is_in_gap = false;
+                observer.gap(false);
+            }
+            Note::Forgotten { holds } => self.forgotten = *holds,
+            Note::Ended => self.ended = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Lets time pass, so that a lock with no ttl is found out while it is held.
+    pub fn advance(&mut self, now: Nanos, observer: &mut impl Observer) {
+        self.latest = self.latest.max(now);
+        let mut holders = mem::take(&mut self.holders);
+        holders.values_mut().for_each(|holder| self.check_ttl(holder, now, false, observer));
+        self.holders = holders;
+    }
+
+    pub fn result(&self) -> VariantResult {
+        let sum = |count: fn(&Family) -> u64| self.families.iter().map(count).sum::<u64>();
+        let (acquired, refused) = (sum(|one| one.counted.acquired), sum(|one| one.counted.refused));
+        let attempts = acquired + refused;
+        let figures = Figures {
+            duration_s: seconds(self.latest),
+            attempts,
+            acquired,
+            refused,
+            contended: refused,
+            renewals: sum(|one| one.counted.renewals),
+            throughput: if self.latest == 0 { 0.0 } else { acquired as f64 / seconds(self.latest) },
+            refused_ratio: (attempts > 0).then(|| refused as f64 / attempts as f64),
+            hold_ms: self.holds.quantiles(),
+            ..Figures::default()
+        };
+        let cut_short = (!self.ended)
+            .then(|| "The history was cut short, so it is judged only as far as it goes.".into());
+        let name = Header::TRAFFIC_VARIANT.into();
+        let mut result =
+            gate::decide(name, &Gate::default(), &self.checker, figures, Vec::from_iter(cut_short));
+        if self.families.is_empty() {
+            result.reasons.retain(|reason| reason != gate::NOTHING_ACQUIRED);
+            result.reasons.push(NO_LOCK.into());
+            result.untested.clear();
+        }
+        result.untested.extend((self.forgotten > 0).then(|| Untested {
+            name: "forgotten_holds".into(),
+            reason: format!(
+                "Too many locks were held at once, so {} were not followed to their end. \
+                 Narrow the watch with `--keys`.",
+                self.forgotten
+            ),
+        }));
+        let of_traffic = || Invariant::all().filter(|one| one.is_of_traffic());
+        let mut locks: Vec<_> = self.families.iter().map(|one| one.result(of_traffic())).collect();
+        locks.sort_by_key(|family| std::cmp::Reverse(family.acquired));
+        let names = Naming { header: &self.header, returned: |hold| self.returns.get(&hold) };
+        VariantResult {
+            evidence: self.checker.violations().describe(&names),
+            locks: Some(locks),
+            gaps: self.gaps.clone(),
+            setting: Some(Setting {
+                seed: 0,
+                server: self.header.server.clone(),
+                drivers: Vec::new(),
+                started_unix_ms: self.header.started_unix_ms,
+                measured_from_ns: 0,
+                fleet: None,
+            }),
+            ..result
+        }
+    }
+
+    fn check(&mut self, at: Nanos, note: &Note, observer: &mut impl Observer) {
+        let (kept, mut found) = (self.checker.violations().kept().len(), Vec::new());
+        self.checker.note(at, note, |violation| found.push(violation.clone()));
+        let Note::Lock { sighting: Sighting::Returned(returned), .. } = note else { return };
+        if self.checker.violations().kept().len() > kept {
+            self.returns.insert(returned.hold, (**returned).clone());
+        }
+        for violation in found {
+            let names = Naming { header: &self.header, returned: |_| Some(&**returned) };
+            let (key, holds) = (&*returned.lock.key, violation.holds());
+            let lines = violation.evidence.lines(&Wording { names: &names, key, holds });
+            if self.findings.len() == FINDINGS_LIMIT {
+                self.findings.pop_front();
+            }
+            self.findings.push_back(lines.join(" "));
+            let measure = Measure::Violation(violation.invariant, violation.cause);
+            self.measure_lock(&returned.lock, measure, observer);
+        }
+    }
+
+    fn count(
+        &mut self,
+        at: Nanos,
+        sighting: &Sighting,
+        observer: &mut impl Observer,
+    ) -> Result<(), String> {
+        let absent = |hold| format!("there is no open hold {hold}");
+        match *sighting {
+            Sighting::Granted { hold, ref lock, ref client, ttl, is_sure } => {
+                let holder = Holder {
+                    key: lock.key.clone(),
+                    client: client.clone(),
+                    since: at,
+                    lease: ttl.map(|ttl| (at, ttl)),
+                    family: self.number_of(&lock.family),
+                    is_counted: is_sure,
+                    lacked_ttl: false,
+                    was_near_ttl: false,
+                };
+                let measures = [
+                    Some(Measure::Opened),
+                    is_sure.then_some(Measure::Acquired),
+                    ttl.map(Measure::Ttl),
+                ];
+                measures.into_iter().flatten().for_each(|one| self.measure(&holder, one, observer));
+                self.holders.insert(hold, holder);
+            }
+            Sighting::Renewed { hold, ttl } => {
+                let mut holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
+                self.check_ttl(&mut holder, at, false, observer);
+                self.check_lease(&mut holder, at, observer);
+                let measure = if holder.lease.is_some() {
+                    Some(Measure::Renewed)
+                } else {
+                    ttl.map(Measure::Ttl)
+                };
+                measure.into_iter().for_each(|one| self.measure(&holder, one, observer));
+                holder.lease = ttl.map(|ttl| (at, ttl));
+                self.holders.insert(hold, holder);
+            }
+            Sighting::Ended { hold, how } => {
+                let holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
+                self.close(holder, at, how, observer);
+            }
+            Sighting::Refused { ref lock } => self.measure_lock(lock, Measure::Refused, observer),
+            Sighting::DeletedLate { ref lock } => {
+                self.measure_lock(lock, Measure::Risk(LockRisk::LateRelease), observer)
+            }
+            Sighting::Returned(_) => {}
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, mut holder: Holder, at: Nanos, how: HoldEnd, observer: &mut impl Observer) {
+        if !holder.is_counted {
+            let outcome =
+                if how == HoldEnd::Withdrawn { Measure::Refused } else { Measure::Acquired };
+            self.measure(&holder, outcome, observer);
+        }
+        let is_release = matches!(how, HoldEnd::Released | HoldEnd::Deleted);
+        self.check_ttl(&mut holder, at, is_release, observer);
+        if is_release {
+            let length = at.saturating_sub(holder.since);
+            self.holds.record(length);
+            self.measure(&holder, Measure::Held(length), observer);
+            self.check_lease(&mut holder, at, observer);
+        }
+        if how == HoldEnd::Deleted {
+            self.measure(&holder, Measure::Risk(LockRisk::UncheckedRelease), observer);
+        }
+        self.measure(&holder, Measure::Closed(how), observer);
+    }
+
+    fn check_ttl(
+        &mut self,
+        holder: &mut Holder,
+        now: Nanos,
+        is_over: bool,
+        observer: &mut impl Observer,
+    ) {
+        let is_overdue = is_over || now.saturating_sub(holder.since) >= TTL_PATIENCE_NS;
+        if holder.lease.is_none() && is_overdue && !mem::replace(&mut holder.lacked_ttl, true) {
+            self.measure(holder, Measure::Risk(LockRisk::NoTtl), observer);
+        }
+    }
+
+    fn check_lease(&mut self, holder: &mut Holder, now: Nanos, observer: &mut impl Observer) {
+        let Some((since, ttl)) = holder.lease else { return };
+        let used = (now.saturating_sub(since) as f64 / ttl.max(1) as f64).min(1.0);
+        self.measure(holder, Measure::LeaseUsed(used), observer);
+        if used > NEAR_TTL && !mem::replace(&mut holder.was_near_ttl, true) {
+            self.measure(holder, Measure::Risk(LockRisk::NearTtl), observer);
+        }
+    }
+
+    fn measure(&mut self, holder: &Holder, measure: Measure, observer: &mut impl Observer) {
+        self.add(holder.family, &holder.key, measure, observer);
+    }
+
+    fn measure_lock(&mut self, lock: &LockName, measure: Measure, observer: &mut impl Observer) {
+        let number = self.number_of(&lock.family);
+        self.add(number, &lock.key, measure, observer);
+    }
+
+    fn add(
+        &mut self,
+        number: usize,
+        key: &Arc<str>,
+        measure: Measure,
+        observer: &mut impl Observer,
+    ) {
+        let family = &mut self.families[number];
+        family.add(key, measure);
+        observer.measure(number, &family.counted.pattern, measure);
+    }
+
+    fn number_of(&mut self, pattern: &Arc<str>) -> usize {
+        if let Some(&number) = self.numbers.get(pattern) {
+            return number;
+        }
+        if self.families.len() < FAMILIES_LIMIT {
+            self.numbers.insert(pattern.clone(), self.families.len());
+            self.families.push(Family::new(pattern));
+        } else if self.families.len() == FAMILIES_LIMIT {
+            self.families.push(Family::new(OTHER_FAMILIES));
+        }
+        self.families.len() - 1
+    }
+}
+
+/// A watch has too many keys and clients to number them, so its violations number both by their hold.
+struct Naming<'a, F> {
+    header: &'a Header,
+    returned: F,
+}
+
+impl<'a, F: Fn(HoldId) -> Option<&'a Return>> Names for Naming<'a, F> {
+    fn owner(&self, attempt: &Attempt) -> String {
+        (self.returned)(attempt.entry).map(|one| one.client.to_string()).unwrap_or_default()
+    }
+
+    fn key(&self, key: Key) -> String {
+        (self.returned)(key).map(|one| one.lock.key.to_string()).unwrap_or_default()
+    }
+
+    fn moment(&self, at: Nanos) -> String {
+        show_date(self.header.started_unix_ms, at)
+    }
+}
