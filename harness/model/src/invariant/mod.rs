@@ -4,6 +4,7 @@ mod bounded_wait;
 mod check;
 mod coverage;
 mod floors;
+mod lease_kept;
 mod logged_tokens;
 pub(crate) mod loss_reported;
 mod mutual_exclusion;
@@ -47,6 +48,7 @@ pub enum Invariant {
     LossReported,
     BoundedWait,
     NoLeak,
+    LeaseKept,
 }
 
 impl Invariant {
@@ -58,6 +60,7 @@ impl Invariant {
             Self::LossReported => loss_reported::DECLARATION,
             Self::BoundedWait => bounded_wait::DECLARATION,
             Self::NoLeak => no_leak::DECLARATION,
+            Self::LeaseKept => lease_kept::DECLARATION,
         }
     }
 
