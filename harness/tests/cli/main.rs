@@ -29,3 +29,4 @@ mod shortages;
 mod starting;
 mod topologies;
 mod untested;
+mod watching;

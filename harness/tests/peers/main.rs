@@ -21,3 +21,4 @@ mod scoreboard;
 mod servers;
 mod sharding;
 mod toxiproxy;
+mod watching;

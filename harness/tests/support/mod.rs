@@ -11,6 +11,7 @@ pub mod processes;
 pub mod shards;
 pub mod synthetic;
 pub mod topologies;
+pub mod watching;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};

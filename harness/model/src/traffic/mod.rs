@@ -25,6 +25,8 @@ mod recogniser;
 mod request;
 mod scenario;
 mod scripts;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
 pub use capture::{Capture, is_capture};

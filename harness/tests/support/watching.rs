@@ -1,0 +1,170 @@
+//! Runs `lockstorm watch`, and holds what it sees against the harness's own history.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::process::Stdio;
+
+use lockstorm_model::history::{Event, HoldEnd, Note, Sighting, Step};
+use lockstorm_model::scenario::DriverName;
+use rustix::process::Signal;
+
+use super::own_redis::OwnRedis;
+use super::processes::Started;
+use super::{Finished, Sandbox, VARIANT_FOLDER, eventually};
+
+/// Where [`Watching`] puts the history.
+pub const TRAFFIC_FOLDER: &str = "out/traffic";
+const WORKERS: usize = 2;
+const TTL_MS: u64 = 600;
+const PAUSE_MS: u64 = 2 * TTL_MS;
+
+pub struct Watching {
+    pub process: Started,
+    pub sandbox: Sandbox,
+}
+
+impl Watching {
+    /// Returns once it reads every primary. It saves into `out`.
+    pub fn start(url: &str, more: &[&str]) -> Self {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&["watch", "--redis", url, "--out", "out"]);
+        let stderr = File::create(sandbox.path("stderr")).unwrap();
+        let process = Started::new(command.args(more).stdout(Stdio::piped()).stderr(stderr));
+        let watching = Self { process, sandbox };
+        eventually("the watch to start", || {
+            let said = watching.said();
+            assert!(!said.contains("error:"), "{said}");
+            said.contains("Ctrl-C ends it").then_some(())
+        });
+        watching
+    }
+
+    pub fn said(&self) -> String {
+        fs::read_to_string(self.sandbox.path("stderr")).unwrap()
+    }
+
+    /// Waits until the history on disk has this many such notes.
+    #[track_caller]
+    pub fn await_notes(&self, count: usize, is_it: fn(&Note) -> bool) {
+        let is_wanted = |event: &Event| matches!(event, Event::Note { note, .. } if is_it(note));
+        let found = || self.sandbox.events(TRAFFIC_FOLDER).filter(is_wanted).count();
+        eventually("a note in the history", || (found() >= count).then_some(()));
+    }
+
+    pub fn stop(self) -> (Finished, Sandbox) {
+        self.process.signal(Signal::INT);
+        let finished = self.process.finish();
+        let stderr = fs::read_to_string(self.sandbox.path("stderr")).unwrap();
+        (Finished { stderr, ..finished }, self.sandbox)
+    }
+}
+
+/// With a lease, and with a watchdog if the driver has one, on servers of its own.
+pub fn sees_what_the_harness_saw(driver: DriverName) {
+    let has_watchdog = driver.abilities().renewal_margin.is_some();
+    let check = |expiry| {
+        let count = if driver == DriverName::Redlock { 3 } else { 1 };
+        let servers = Vec::from_iter((0..count).map(|_| OwnRedis::start("redis-server", "", &[])));
+        let scheme = if count == 1 { "redis" } else { "redis+quorum" };
+        let addresses = Vec::from_iter(servers.iter().map(OwnRedis::address)).join(",");
+        matches_the_history(&format!("{scheme}://{addresses}"), driver, expiry);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| check("lease"));
+        if has_watchdog {
+            check("watchdog");
+        }
+    });
+}
+
+/// Each hold of a run, in order, is a grant of the watch, and outlives its lease in both or in neither.
+pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
+    // A watchdog's hold needs a renewal, and a lease's does not.
+    let hold_ms = if expiry == "lease" { TTL_MS / 4 } else { TTL_MS * 9 / 10 };
+    let name = driver.name();
+    let scenario = format!(
+        r#"
+        duration = "2500ms"
+        lock = {{ driver = "{name}", expiry = "{expiry}", ttl = "{TTL_MS}ms" }}
+        load = {{ workers = {WORKERS}, clients = 1, hold = "{hold_ms}ms", think = "20ms" }}
+        fault = [{{ kind = "pause", target = "holder", at = "400ms", for = "{PAUSE_MS}ms" }}]
+        "#
+    );
+    let (watching, run) = (Watching::start(url, &["--json"]), Sandbox::new());
+    let ran = run.run(&scenario, &["--redis", url]);
+    assert!(matches!(ran.status, 0 | 1 | 3), "{name}: {}", ran.stderr);
+    let (watched, sandbox) = watching.stop();
+    let abilities = driver.abilities();
+    if !abilities.takes_lock {
+        watched.exits(3).says("No lock was seen");
+        return;
+    }
+
+    let (held, seen) = (holds_of_run(&run), holds_of_watch(&sandbox));
+    // A release that names no owner shows only that the lease ran out.
+    let is_named = abilities.releases_safely;
+    // Not every library tells its caller of a loss, but no lease outlasts the pause.
+    let is_outlived = |hold: &Hold| {
+        abilities.expires && (hold.length > PAUSE_MS * 1_000_000 || (is_named && hold.was_told))
+    };
+    let held = Vec::from_iter(held.iter().map(is_outlived));
+    let (returns, expiries): (Vec<bool>, Vec<bool>) = seen.into_iter().unzip();
+    let case = format!("{name} with a {expiry}: {held:?} against {returns:?} and {expiries:?}");
+    assert_eq!(held.contains(&true), abilities.expires, "{case}");
+    let seen = if is_named { &returns } else { &expiries };
+    // A driver gives back the grants that come after the end of the load.
+    let (matched, given_back) = seen.split_at_checked(held.len()).expect(&case);
+    assert_eq!(matched, held, "{case}");
+    assert!(given_back.len() <= WORKERS && !given_back.contains(&true), "{case}");
+
+    let outlived = if is_named { held.iter().filter(|&&outlived| outlived).count() } else { 0 };
+    let result = &watched.exits((outlived > 0).into()).variants()[0];
+    assert_eq!(result["violations"]["lease_kept"].as_u64(), is_named.then_some(outlived as u64));
+    assert_eq!(result["locks"].as_array().unwrap().len(), 1, "{name}: {}", result["locks"]);
+}
+
+struct Hold {
+    entered: u64,
+    length: u64,
+    /// That its lock was gone.
+    was_told: bool,
+}
+
+fn holds_of_run(sandbox: &Sandbox) -> Vec<Hold> {
+    let (mut holds, mut latest) = (Vec::<Hold>::new(), BTreeMap::new());
+    for event in sandbox.events(VARIANT_FOLDER) {
+        let Event::Step { at, client, step } = event else { continue };
+        if let Step::Enter { .. } = step {
+            latest.insert(client, holds.len());
+            holds.push(Hold { entered: at, length: 0, was_told: false });
+        }
+        let Some(hold) = latest.get(&client).map(|&place| &mut holds[place]) else { continue };
+        match step {
+            Step::Exit | Step::Abort => hold.length = at - hold.entered,
+            Step::Lost | Step::NotOwner => hold.was_told = true,
+            _ => {}
+        }
+    }
+    holds
+}
+
+/// For each grant of key 0, whether its owner came back late, and whether it expired. Drivers warm up on others.
+fn holds_of_watch(sandbox: &Sandbox) -> Vec<(bool, bool)> {
+    let mut holds = BTreeMap::new();
+    for event in sandbox.events(TRAFFIC_FOLDER) {
+        let Event::Note { note, .. } = event else { continue };
+        let Note::Lock { sighting, .. } = *note else { continue };
+        match sighting {
+            Sighting::Granted { hold, lock, .. } if lock.key.ends_with(":0") => {
+                holds.insert(hold, (false, false));
+            }
+            Sighting::Ended { hold, how: HoldEnd::Withdrawn } => _ = holds.remove(&hold),
+            Sighting::Ended { hold, how: HoldEnd::Expired } => {
+                holds.entry(hold).and_modify(|(_, expired)| *expired = true);
+            }
+            Sighting::Returned(late) => holds.get_mut(&late.hold).unwrap().0 = true,
+            _ => {}
+        }
+    }
+    holds.into_values().collect()
+}
