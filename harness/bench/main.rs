@@ -13,6 +13,7 @@ mod runs;
 mod support;
 mod table;
 mod topologies;
+mod watch;
 
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ const SECTIONS: &[Section] = &[
     ("delays", proxy::delays),
     ("proxy", proxy::added_latency),
     ("check", commands::check),
+    ("watch", watch::watch),
     ("long-run", harness::long_run),
     ("scale", harness::scale),
     ("topologies", topologies::topologies),
