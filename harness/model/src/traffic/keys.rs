@@ -9,8 +9,8 @@ use super::patterns::FamilyId;
 use crate::history::{HoldEnd, HoldId, LockName};
 use crate::time::Nanos;
 
-/// Keys, former owners and contenders together.
-pub const LIMIT: usize = 56_000;
+/// Keys, former owners and contenders together. Above 28,672 the hash table would take twice the memory.
+pub const LIMIT: usize = 28_000;
 const FORMERS_LIMIT: usize = 64;
 const CONTENDERS_LIMIT: usize = 8;
 
