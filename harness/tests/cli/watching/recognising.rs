@@ -59,6 +59,7 @@ fn caches_sessions_limiters_idempotency_keys_and_queues_raise_nothing() {
         (0..2).for_each(|_| _ = app.acquire("added:1", "html", 40));
         app.await_expiry("added:1");
     }
+    assert!(app.acquire("seen:2", "1", 60_000) && !app.acquire("seen:2", "1", 60_000));
     app.hold("order:1");
 
     let result = &watching.stop().0.exits(0).variants()[0];
