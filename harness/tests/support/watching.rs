@@ -120,7 +120,10 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
     let outlived = if is_named { held.iter().filter(|&&outlived| outlived).count() } else { 0 };
     let result = &watched.exits((outlived > 0).into()).variants()[0];
     assert_eq!(result["violations"]["lease_kept"].as_u64(), is_named.then_some(outlived as u64));
-    assert_eq!(result["locks"].as_array().unwrap().len(), 1, "{name}: {}", result["locks"]);
+    // A library's other keys are not listed. A driver may take real locks of its own to probe it.
+    let patterns = result["locks"].as_array().unwrap().iter().map(|one| one["pattern"].to_string());
+    let patterns = Vec::from_iter(patterns.filter(|pattern| !pattern.ends_with(":probe-*\"")));
+    assert_eq!(patterns.len(), 1, "{name}: {patterns:?}");
 }
 
 struct Hold {
