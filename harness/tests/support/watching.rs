@@ -165,7 +165,10 @@ fn holds_of_watch(sandbox: &Sandbox) -> Vec<(bool, bool)> {
             Sighting::Ended { hold, how: HoldEnd::Expired } => {
                 holds.entry(hold).and_modify(|(_, expired)| *expired = true);
             }
-            Sighting::Returned(late) => holds.get_mut(&late.hold).unwrap().0 = true,
+            Sighting::Returned(late) => {
+                holds.get_mut(&late.hold).unwrap_or_else(|| panic!("not of key 0: {late:?}")).0 =
+                    true
+            }
             _ => {}
         }
     }
