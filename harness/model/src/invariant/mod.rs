@@ -4,6 +4,7 @@ mod bounded_wait;
 mod check;
 mod coverage;
 mod floors;
+mod lease_kept;
 mod logged_tokens;
 pub(crate) mod loss_reported;
 mod mutual_exclusion;
@@ -47,6 +48,7 @@ pub enum Invariant {
     LossReported,
     BoundedWait,
     NoLeak,
+    LeaseKept,
 }
 
 impl Invariant {
@@ -58,11 +60,22 @@ impl Invariant {
             Self::LossReported => loss_reported::DECLARATION,
             Self::BoundedWait => bounded_wait::DECLARATION,
             Self::NoLeak => no_leak::DECLARATION,
+            Self::LeaseKept => lease_kept::DECLARATION,
         }
     }
 
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         Self::VARIANTS.iter().copied()
+    }
+
+    /// Whether it is judged from a server's traffic, and not from clients' own stamps.
+    pub fn is_of_traffic(self) -> bool {
+        self.declaration().scope == Scope::Traffic
+    }
+
+    /// Those that a run of drivers is judged by.
+    pub fn of_drivers() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|one| !one.is_of_traffic())
     }
 
     /// Its name in scenarios, results and metrics.
