@@ -157,6 +157,9 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         lines.push(format!("  Why: {}.", first.cause.explanation()));
     }
     lines.extend(variant.faults.iter().filter_map(course_of));
+    lines.extend(
+        (!variant.server_changes.is_empty()).then(|| one_line(&variant.server_changes.join(" "))),
+    );
     if variant.figures.dropped > 0 {
         let dropped = rows::count(variant.figures.dropped);
         lines.push(format!("{dropped} arrivals were dropped: all clients were busy and the queue was full. Raise `clients` or lower `rate`."));

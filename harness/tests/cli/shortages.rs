@@ -46,9 +46,9 @@ fn start_crowded(sandbox: &Sandbox, setting: &str) -> (Started, impl Sized + use
     let port = sandbox.server_port();
     let mut server = redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap();
     // One that closed after the crowd had come would leave a place free.
-    eventually("the harness to close its own connections", || {
+    eventually("the harness to close all of its connections but the monitor's", || {
         let clients: String = redis::cmd("CLIENT").arg("LIST").query(&mut server).unwrap();
-        (!clients.contains("cmd=info")).then_some(())
+        (clients.contains("cmd=eval") && clients.matches("cmd=info").count() == 1).then_some(())
     });
     (run, (server, overfill(port)))
 }

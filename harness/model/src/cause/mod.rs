@@ -61,7 +61,7 @@ pub enum Cause {
     /// The holds did not overlap, but the first one's write landed after the second had read
     #[strum(message = "the write landed after its lock was released")]
     WriteAfterRelease,
-    /// During the hold, a primary restarted without `appendfsync always`, or evicted keys
+    /// During the hold, a primary restarted without `appendfsync always`, or evicted or flushed keys
     #[strum(message = "the server forgot the lock")]
     ServerForgot,
     /// A primary restarted from a snapshot, and then a released lock was back or a token fell

@@ -270,6 +270,8 @@ pub enum ServerChange {
     },
     Demoted,
     Evicted,
+    /// Someone ran `FLUSHALL` or `FLUSHDB`.
+    Flushed,
     ClockStepped {
         by_ms: i64,
     },

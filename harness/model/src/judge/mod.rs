@@ -4,6 +4,7 @@ mod faults;
 mod inconclusive;
 mod lapses;
 mod outages;
+mod server_changes;
 mod stranded;
 
 use std::io::Read;
@@ -11,6 +12,7 @@ use std::io::Read;
 use faults::FaultEvidence;
 use lapses::Lapses;
 use outages::Outages;
+use server_changes::ServerChanges;
 use stranded::Stranded;
 
 use crate::attempt::{Attempt, Attempts, Change, Outcome};
@@ -51,6 +53,7 @@ pub struct Judge {
     outages: Outages,
     lapses: Lapses,
     faults: FaultEvidence,
+    server_changes: ServerChanges,
     /// The lock writes to no server.
     is_off_server: bool,
     /// The first hold that had no token, of a driver that declares them.
@@ -79,6 +82,7 @@ impl Judge {
             outages: Outages::new(&variant),
             lapses: Lapses::new(&variant),
             faults: FaultEvidence::new(&variant),
+            server_changes: ServerChanges::default(),
             is_off_server: false,
             header,
             variant,
@@ -158,6 +162,7 @@ impl Judge {
         self.stranded.note(at, note);
         self.outages.note(note);
         self.faults.note(at, note);
+        self.server_changes.note(note);
         match &**note {
             Note::Inconclusive { text } => self.inconclusive_reasons.push(text.clone()),
             Note::Void { text } => self.void = Some(text.clone()),
@@ -201,6 +206,7 @@ impl Judge {
         let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
         VariantResult {
             faults,
+            server_changes: self.server_changes.sentences(self),
             evidence: self.checker.violations().describe(self),
             messages: self.messages.clone(),
             setting: Some(Setting {

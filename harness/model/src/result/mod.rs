@@ -94,6 +94,9 @@ pub struct VariantResult {
     pub untested: Vec<Untested>,
     pub thresholds: Vec<ThresholdResult>,
     pub faults: Vec<FaultResult>,
+    /// The first restarts, changes of role and the like that were seen, a sentence each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub server_changes: Vec<String>,
     /// The first violations of each invariant, in the order that they were found.
     pub evidence: Vec<ViolationRecord>,
     /// The first distinct errors that clients met.
@@ -140,6 +143,7 @@ impl VariantResult {
             untested: Vec::new(),
             thresholds: Vec::new(),
             faults: Vec::new(),
+            server_changes: Vec::new(),
             evidence: Vec::new(),
             messages: Vec::new(),
             locks: None,

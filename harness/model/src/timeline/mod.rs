@@ -246,7 +246,10 @@ impl Timeline {
             | ServerChange::Restarted(_)
             | ServerChange::Promoted { beside: None } => node,
             ServerChange::Promoted { beside: Some(replaced) } => replaced,
-            ServerChange::Demoted | ServerChange::Evicted | ServerChange::ClockStepped { .. } => {
+            ServerChange::Demoted
+            | ServerChange::Evicted
+            | ServerChange::Flushed
+            | ServerChange::ClockStepped { .. } => {
                 return;
             }
         };

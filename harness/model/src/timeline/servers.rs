@@ -19,6 +19,7 @@ pub struct ServerEvent {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ServerEventKind {
     Restart(Restored),
+    /// Or a flush.
     Eviction,
     ClockStep {
         by_ms: i64,
@@ -164,11 +165,13 @@ impl Servers {
                     None => self.file(event(ServerEventKind::Failover, seen, seen.until)),
                 }
             }
-            ServerChange::Evicted if is_primary => self.file(possible(ServerEventKind::Eviction)),
+            ServerChange::Evicted | ServerChange::Flushed if is_primary => {
+                self.file(possible(ServerEventKind::Eviction))
+            }
             ServerChange::ClockStepped { by_ms } if is_primary => {
                 self.file(possible(ServerEventKind::ClockStep { by_ms }))
             }
-            ServerChange::Evicted | ServerChange::ClockStepped { .. } => {}
+            ServerChange::Evicted | ServerChange::Flushed | ServerChange::ClockStepped { .. } => {}
         }
     }
 

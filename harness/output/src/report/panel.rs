@@ -45,6 +45,10 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
             h4 { "Before, during and after each fault" }
             (first_few(&result.faults, |fault| course(result, fault)))
         }
+        @if !result.server_changes.is_empty() {
+            h4 { "What the servers did" }
+            (first_few(&result.server_changes, |text| html! { p { (clip(text, SENTENCE_CHARACTERS)) } }))
+        }
         @if !result.reasons.is_empty() || !result.thresholds.is_empty() {
             h4 { "Gate" }
             (first_few(&result.reasons, |reason| html! { p { (words::reason(reason)) } }))

@@ -26,10 +26,10 @@ fn a_backup_that_the_load_does_not_outlast_is_no_evidence() {
 /// The node that each fault struck. The second one finds the primary after the first.
 fn primaries_around(fault: &str, redis: &str) -> [Value; 2] {
     let scenario = format!(
-        "duration = '8s'
+        "duration = '12s'
         redis = {redis}
         load = {{ workers = 2, clients = 1, think = '20ms' }}
-        fault = [{fault}, {{ kind = 'latency', target = 'primary', at = '7s', delay = '1ms' }}]"
+        fault = [{fault}, {{ kind = 'latency', target = 'primary', at = '10s', delay = '1ms' }}]"
     );
     let variant = Sandbox::new().run(&scenario, &[]).exits(0).variants().remove(0);
     [0, 1].map(|fault| variant["faults"][fault]["occurrences"][0]["nodes"][0].clone())

@@ -23,6 +23,7 @@ pub struct Reading {
     /// Names the stream that it leads or follows, and the one that it followed until it was promoted.
     replication_ids: [String; 2],
     evicted_keys: u64,
+    flushes: u64,
     restored: Restored,
     /// The least and the most that its clock can be ahead of the run's.
     offset: Option<(i128, i128)>,
@@ -38,7 +39,11 @@ impl Reading {
         let text = |name| field(name).unwrap_or_default().to_owned();
         let number = |name| field(name)?.parse::<u64>().ok();
         let clock = number("server_time_usec").map(|micros| i128::from(micros) * 1_000);
-        let restored = match (number("aof_enabled"), number("rdb_last_load_keys_loaded")) {
+        let calls =
+            |name| field(name)?.strip_prefix("calls=")?.split(',').next()?.parse::<u64>().ok();
+        // A snapshot whose keys have all expired was loaded all the same.
+        let loaded = number("rdb_last_load_keys_loaded").max(number("rdb_last_load_keys_expired"));
+        let restored = match (number("aof_enabled"), loaded) {
             (Some(1), _) => Restored::AppendOnlyFile,
             (_, Some(1..)) => Restored::Snapshot,
             _ => Restored::Nothing,
@@ -49,6 +54,7 @@ impl Reading {
             is_primary: field("role") != Some("slave"),
             replication_ids: ["master_replid", "master_replid2"].map(text),
             evicted_keys: number("evicted_keys").unwrap_or(0),
+            flushes: ["cmdstat_flushall", "cmdstat_flushdb"].into_iter().filter_map(calls).sum(),
             restored,
             offset: clock.map(|clock| (clock - i128::from(received), clock - i128::from(sent))),
         })
@@ -124,8 +130,10 @@ impl Node {
             _ => {}
         }
         if let Some(old) = &self.latest {
-            let evicted_before = if old.run_id == new.run_id { old.evicted_keys } else { 0 };
-            changes.extend((new.evicted_keys > evicted_before).then_some(ServerChange::Evicted));
+            let (evicted, flushes) =
+                if old.run_id == new.run_id { (old.evicted_keys, old.flushes) } else { (0, 0) };
+            changes.extend((new.evicted_keys > evicted).then_some(ServerChange::Evicted));
+            changes.extend((new.flushes > flushes).then_some(ServerChange::Flushed));
             changes.extend((old.is_primary && !new.is_primary).then_some(ServerChange::Demoted));
             if let (Some((old_least, old_most)), Some((least, most))) =
                 (old.offset, &mut new.offset)
@@ -186,6 +194,8 @@ mod tests {
         let loaded = [up(4, "run_id:b rdb_last_load_keys_loaded:3")];
         let rounds = [[up(0, "")], down(1), down(2), [up(3, "run_id:b loading:1")], loaded];
         assert_eq!(changes(rounds), [(0, Down), (0, Restarted(Restored::Snapshot))]);
+        let expired = [up(1, "run_id:b rdb_last_load_keys_loaded:0 rdb_last_load_keys_expired:1")];
+        assert_eq!(changes([[up(0, "")], expired]), [(0, Restarted(Restored::Snapshot))]);
         assert_eq!(changes([[up(0, "")], down(1), [up(2, "")]]), [(0, Down), (0, Up)]);
     }
 

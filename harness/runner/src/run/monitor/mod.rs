@@ -107,7 +107,16 @@ impl Node<'_> {
             Some(connection) => connection,
             None => self.connection.insert(self.admin.connect().await?),
         };
-        if_allowed(redis::cmd("INFO").query_async(connection).await)
-            .inspect_err(|_| self.connection = None)
+        let mut ask = async |section| {
+            let text =
+                redis::cmd("INFO").arg::<Option<&str>>(section).query_async(connection).await;
+            if_allowed::<String>(text)
+        };
+        // `INFO all` would also have the server work out percentiles.
+        let both = async {
+            let Some(info) = ask(None).await? else { return Ok(None) };
+            Ok(Some(info + &ask(Some("commandstats")).await?.unwrap_or_default()))
+        };
+        both.await.inspect_err(|_| self.connection = None)
     }
 }
