@@ -43,6 +43,8 @@ pub struct Claim {
     pub follows_miss: bool,
     /// Another client's script gave it the key, so it may never have heard of that.
     pub is_handed_over: bool,
+    /// The request did not bring the value, such as a job's new id, so any client may ask for it later.
+    pub is_made_by_script: bool,
 }
 
 pub struct Hold {

@@ -23,6 +23,8 @@ pub struct Family {
     pub is_lock: bool,
     /// One of its keys was written as no lock is, so a refusal is not enough to make it one.
     pub has_data: bool,
+    /// One of its keys was read outside a script, so a plain delete is not enough to make it one.
+    pub is_read: bool,
     words: u32,
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::line::{hash, unescape};
+use super::patterns::FamilyId;
 
 /// An application that puts its values into its scripts' text makes a new one for each call.
 const LIMIT: usize = 4096;
@@ -12,10 +13,27 @@ const OPERATION_LIMIT_BYTES: usize = 12;
 pub struct Habits {
     /// It has taken a key after it had looked at it, so when it only looks, it was refused.
     pub grants: bool,
+    /// A bit for each family in which it has, by the family's number. Some families share a bit.
+    families: u128,
     /// It has renewed or released a lock.
     pub writes: bool,
     /// It has come from a holder, and left the lock as it was.
     pub looks: bool,
+}
+
+impl Habits {
+    pub fn note_grant(&mut self, family: FamilyId) {
+        self.grants = true;
+        self.families |= bit(family);
+    }
+
+    pub fn grants_in(self, family: FamilyId) -> bool {
+        self.families & bit(family) != 0
+    }
+}
+
+fn bit(family: FamilyId) -> u128 {
+    1 << (family % u128::BITS as usize)
 }
 
 #[derive(Default)]

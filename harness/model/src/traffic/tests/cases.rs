@@ -130,6 +130,51 @@ fn an_owner_inside_a_packed_argument_is_found_on_a_key_that_was_not_declared() {
 }
 
 #[test]
+fn a_script_that_takes_one_key_is_not_refused_another_that_it_inspects() {
+    let result = watch(
+        "0 one EVALSHA next 0 $A; SET q:1:lock $A PX 100
+         10 two EVALSHA sweep 0 1700000000010; EXISTS q:swept; SET q:swept 1700000000010 PX 50; EXISTS q:1:lock
+         20 one EVALSHA done 0 $A; GET q:1:lock; DEL q:1:lock",
+    );
+    assert_eq!(counts(&result), [1, 0, 0]);
+    assert_eq!(result.locks.unwrap().len(), 1);
+}
+
+#[test]
+fn a_token_that_its_client_deletes_unread_is_a_lock_though_nobody_was_refused() {
+    let result = watch("0 one SET cron $A PX 100 NX\n10 one DEL cron");
+    assert_eq!(counts(&result), [1, 0, 0]);
+    assert_eq!(risks(&result), [(LockRisk::UncheckedRelease, 1)]);
+}
+
+#[test]
+fn an_entry_that_is_added_and_deleted_is_not_a_lock() {
+    let long = "x".repeat(200);
+    for traffic in [
+        "0 one GET k:1\n1 one SET k:1 $A NX PX 100\n2 one DEL k:1",
+        "0 one SET k:1 $A NX PX 100\n1 two GET k:1\n2 one SET k:2 $B NX PX 100\n3 one DEL k:2",
+        "0 one SET k:1 $A NX PX 100\n1 one SET k:1 $B PX 100\n2 one SET k:2 $B NX PX 100\n3 one DEL k:2",
+        "0 one SET k:1 $A NX PX 100\n1 two DEL k:1",
+        "0 one SET k:1 $A PX 100\n1 one DEL k:1",
+        "0 one SET k:1 $A NX\n1 one DEL k:1",
+        "0 one SET k:1 pending NX PX 100\n1 one DEL k:1",
+        &format!("0 one SET k:1 {long} NX PX 100\n1 one DEL k:1"),
+    ] {
+        assert!(watch(traffic).locks.unwrap().is_empty(), "{traffic}");
+    }
+}
+
+#[test]
+fn an_id_that_a_script_made_is_not_an_owner_that_comes_back() {
+    let result = watch(
+        "0 one EVALSHA add 0 mail; INCR q:id; SET q:once 1234567 PX 100 NX
+         10 one EVALSHA add 0 mail; INCR q:id; SET q:once 1234568 PX 100 NX
+         200 two EVALSHA remove 0 1234567; GET q:once",
+    );
+    assert_eq!(counts(&result)[2], 0);
+}
+
+#[test]
 fn a_member_of_a_sorted_set_can_be_an_owner() {
     let take = "ZSCORE k $A; ZSCORE k __write__; ZADD k 1 $A; ZADD k 1 __write__; PEXPIRE k 100";
     let result = watch(&format!(

@@ -55,7 +55,11 @@ impl Tracker {
         for effect in &request.effects {
             let id = (server, effect.key);
             if request.script.is_none() && effect.compared {
-                if self.keys.table.get(&id).is_none_or(|key| key.hold.is_none()) {
+                let key = self.keys.table.get(&id);
+                if let Some(key) = key {
+                    self.ledger.patterns.families[key.family].is_read = true;
+                }
+                if key.is_none_or(|key| key.hold.is_none()) {
                     self.ledger.note_miss(effect.key);
                 }
                 continue;

@@ -3,14 +3,19 @@
 //! A script's calls are evidence: one that compares the owner and then writes has found that owner
 //! there. Such evidence overrules what was worked out from the clock.
 
+use std::ops::RangeInclusive;
+
 use super::ledger::{Ledger, SLACK};
 use crate::history::{HoldEnd, Sighting};
 use crate::traffic::command::{Condition, Lease, Owner, Place, Removal};
-use crate::traffic::keys::{Claim, Former, Key, KeyId};
+use crate::traffic::keys::{Claim, Former, Hold, Key, KeyId};
 use crate::traffic::line::hash;
 use crate::traffic::patterns::Family;
 use crate::traffic::request::{Effect, Request, UNIQUE_BYTES};
 use crate::traffic::scripts::Habits;
+
+/// From a random id to one with a date and a host's name.
+const TOKEN_BYTES: RangeInclusive<u32> = UNIQUE_BYTES..=160;
 
 pub struct Turn<'a> {
     pub id: KeyId,
@@ -109,12 +114,24 @@ impl Turn<'_> {
         {
             self.tell(former.claim.owner, Sighting::DeletedLate { lock: self.key.lock.clone() });
         }
+        if is_holders && self.is_held_by_token() {
+            self.ledger.prove(self.key);
+        }
         let holder = self.key.holder();
         self.end(HoldEnd::Deleted);
         if is_holders {
             self.key.take_former(|former| Some(former.claim.owner) == holder);
         }
         self.key.is_free = Some(true);
+    }
+
+    /// Whether the key was leased, if free, with a token that nobody reads. A cache is there to be read.
+    fn is_held_by_token(&mut self) -> bool {
+        let Family { has_data, is_read, .. } = *self.family();
+        let is_token = |claim: &Claim| {
+            claim.is_exclusive && claim.lease.is_some() && TOKEN_BYTES.contains(&claim.owner.length)
+        };
+        !has_data && !is_read && self.key.hold.as_ref().is_some_and(|hold| is_token(&hold.claim))
     }
 
     fn remove(&mut self, owner: Owner) {
@@ -135,7 +152,9 @@ impl Turn<'_> {
     fn store_if_absent(&mut self, owner: Owner) {
         let now = self.request.stamp;
         let follows_miss = self.ledger.take_miss(self.effect.key);
-        let claim = Claim { follows_miss, ..self.claim(owner, true) };
+        self.family().is_read |= follows_miss;
+        let is_made_by_script = self.request.script.is_some() && !self.request.carries(owner);
+        let claim = Claim { follows_miss, is_made_by_script, ..self.claim(owner, true) };
         let is_close = |deadline: u64| deadline.abs_diff(now) < SLACK;
         let has_just_ended = self.key.formers.last().is_some_and(|former| {
             former.how == HoldEnd::Expired && former.successor.is_none() && is_close(former.ended)
@@ -214,7 +233,8 @@ impl Turn<'_> {
         }
         // Otherwise it may be the renewal of a lock from before the watch.
         if checked_existence || (compared && self.is_surely_free()) {
-            self.learn(|habits| habits.grants = true);
+            let family = self.key.family;
+            self.learn(|habits| habits.note_grant(family));
         }
         let claim = self.claim(owner, checked_existence && owner.length >= UNIQUE_BYTES);
         self.ledger.grant(self.id, self.key, claim, true);
@@ -258,7 +278,10 @@ impl Turn<'_> {
         let is_named = |former: &Former| request.compares(effect, former.claim.owner);
         if habits.grants {
             self.key.take_former(|former| request.carries(former.claim.owner));
-            if self.key.holder().is_some_and(|holder| !request.carries(holder)) {
+            // A script that takes keys of one family may only inspect those of another.
+            let is_wanted = |hold: &Hold| hold.id.is_none() || habits.grants_in(self.key.family);
+            let wanted = self.key.hold.as_ref().filter(|hold| is_wanted(hold));
+            if wanted.is_some_and(|hold| !request.carries(hold.claim.owner)) {
                 self.refuse();
             }
         } else if habits.looks && !habits.writes {
@@ -288,6 +311,9 @@ impl Turn<'_> {
     }
 
     fn come_back(&mut self, former: Former) {
+        if former.claim.is_made_by_script {
+            return;
+        }
         if former.claim.is_exclusive && former.claim.owner.is_identity && !self.family().has_data {
             self.ledger.prove(self.key);
         }
@@ -328,6 +354,7 @@ impl Turn<'_> {
             is_exclusive,
             follows_miss: false,
             is_handed_over: false,
+            is_made_by_script: false,
         }
     }
 
@@ -339,7 +366,7 @@ impl Turn<'_> {
         &mut self.ledger.patterns.families[self.key.family]
     }
 
-    fn learn(&mut self, learn: fn(&mut Habits)) {
+    fn learn(&mut self, learn: impl FnOnce(&mut Habits)) {
         if let Some(script) = self.request.script {
             learn(self.ledger.scripts.learn(script));
         }
