@@ -29,7 +29,7 @@ pub enum Measure {
     Ttl(Nanos),
     /// The part of a lease that had passed at its renewal or release.
     LeaseUsed(f64),
-    /// From a grant to its release.
+    /// From a grant to its release, or to the return of a late holder.
     Held(Nanos),
     Closed(HoldEnd),
     Risk(LockRisk),

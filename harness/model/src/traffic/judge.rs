@@ -280,7 +280,12 @@ impl Judge {
             Sighting::DeletedLate { ref lock } => {
                 self.measure_lock(lock, Measure::Risk(LockRisk::LateRelease), observer)
             }
-            Sighting::Returned(_) => {}
+            // These are the longest holds, so without them the times would look safe beside the ttl.
+            Sighting::Returned(ref returned) => {
+                let length = at.saturating_sub(returned.granted);
+                self.holds.record(length);
+                self.measure_lock(&returned.lock, Measure::Held(length), observer);
+            }
         }
         Ok(())
     }

@@ -47,6 +47,12 @@ fn a_late_holder_is_counted_once_and_its_successor_is_named() {
 }
 
 #[test]
+fn an_outlived_hold_lasts_until_its_holder_comes_back() {
+    let result = watch("0 one SET k $A NX PX 100\n160 one EVALSHA release 1 k $A; GET k");
+    assert_eq!(result.locks.unwrap()[0].hold_ms.unwrap().max, 160.0);
+}
+
+#[test]
 fn an_expiry_alone_and_a_script_that_never_ran_are_no_violation() {
     let result = watch(
         "0 one SET k $A NX PX 100
