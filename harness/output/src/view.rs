@@ -1,6 +1,6 @@
 //! The live view of a watch, on standard error. It draws nothing unless that is a terminal.
 
-use console::{Term, style, truncate_str};
+use console::{Term, measure_text_width, style, truncate_str};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lockstorm_model::time::{Nanos, seconds, show};
 use lockstorm_model::traffic::{Holder, Judge};
@@ -11,6 +11,8 @@ use crate::terminal::{plain, titled_table};
 
 /// The lines that are not rows of a table or findings: the head, the titles and the spaces.
 const FRAME_LINES: usize = 11;
+/// A narrow terminal goes without these, in this order, so that it keeps the longest hold and the ttl.
+const SPARE_COLUMNS: [&str; 4] = ["hold p99", "keys", "hold p50", "expired"];
 
 pub struct View {
     screen: ProgressBar,
@@ -61,9 +63,10 @@ impl View {
             return text + "\nNo lock has been seen yet.";
         }
         let room = (height.saturating_sub(FRAME_LINES) / 4).max(1);
+        let shown = &families[..room.min(families.len())];
+        text += &format!("\n{}\n", family_table(locks::families(shown), width));
         let tables = [
-            ("family", &locks::FAMILY_COLUMNS[..], locks::families(families)),
-            ("hottest", &locks::KEY_COLUMNS, locks::hottest(families)),
+            ("hottest", &locks::KEY_COLUMNS[..], locks::hottest(families)),
             ("held now", &["by", "for", "lease left"], holders(judge, now, room)),
         ];
         for (title, columns, rows) in tables {
@@ -81,6 +84,20 @@ impl View {
             }
         }
         text
+    }
+}
+
+fn family_table(mut rows: Vec<Row>, width: usize) -> String {
+    let (mut columns, mut spare) = (locks::FAMILY_COLUMNS.to_vec(), SPARE_COLUMNS.iter());
+    loop {
+        let copies =
+            rows.iter().map(|row| Row { label: row.label.clone(), cells: row.cells.clone() });
+        let table = titled_table("family", columns.iter().copied(), copies);
+        let is_too_wide = table.lines().any(|line| measure_text_width(line) > width);
+        let dropped = spare.next().and_then(|name| columns.iter().position(|one| one == name));
+        let Some(place) = dropped.filter(|_| is_too_wide) else { return table };
+        columns.remove(place);
+        rows.iter_mut().for_each(|row| _ = row.cells.remove(place));
     }
 }
 

@@ -76,7 +76,7 @@ fn its_metrics_are_by_family_and_move_while_it_watches() {
         ("attempts_total", "acquired", 3),
         ("attempts_total", "refused", 1),
         ("holds_total", "expired", 1),
-        ("hold_seconds_count", "", 2),
+        ("hold_seconds_count", "", 3),
         ("violations_total", "lease_ran_out", 1),
     ] {
         assert!(has(&page, name, label, value), "{name} {label}:\n{page}");
@@ -104,7 +104,7 @@ fn its_last_values_reach_a_remote_write_receiver() {
 #[test]
 fn on_a_terminal_it_shows_holders_and_findings_as_they_come() {
     let ((server, url), sandbox) = (server(), Sandbox::new());
-    let watch = format!("stty rows 40 cols 200; {LOCKSTORM} watch --redis {url} --for 2s");
+    let watch = format!("stty rows 40 cols 80; {LOCKSTORM} watch --redis {url} --for 2s");
     let mut command = sandbox.program("script", &["--quiet", "--return", "--command", &watch]);
     let screen = std::thread::spawn(move || command.env("TERM", "xterm").output().unwrap());
     eventually("the monitor", || {
@@ -116,6 +116,7 @@ fn on_a_terminal_it_shows_holders_and_findings_as_they_come() {
 
     let finished = Finished::from(screen.join().unwrap()).exits(1);
     let (view, summary) = finished.stdout.rsplit_once("1 held now").unwrap();
-    assert!(view.contains("lease left") && view.contains("came back"), "{view}");
+    assert!(view.contains("lease left") && view.contains("was granted"), "{view}");
+    assert!(view.contains("ttl") && !view.contains('…'), "{view}");
     assert!(summary.contains("order:2") && summary.contains("Verdict"), "{summary}");
 }
