@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lockstorm_model::time::Nanos;
+use lockstorm_model::time::{Nanos, nanos};
 use lockstorm_model::traffic::{Line, Recogniser};
 
 use crate::queue::{Lines, Message};
@@ -40,6 +40,7 @@ impl Feed {
                 self.deliver(true, recogniser);
                 recogniser.interrupt(server, &reason);
             }
+            Message::Missed { unread_for, reason } => recogniser.miss(nanos(unread_for), &reason),
             Message::Whole => recogniser.resume(),
         }
     }

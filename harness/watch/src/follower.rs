@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::future::pending;
+use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +45,8 @@ pub struct Follower {
     servers: BTreeMap<String, Server>,
     stop: watch::Sender<bool>,
     discovered: Instant,
+    /// When the latest discovery that succeeded began.
+    confirmed: Instant,
     is_whole: bool,
 }
 
@@ -56,6 +59,10 @@ pub struct Signals {
 struct Server {
     number: usize,
     reader: Option<JoinHandle<()>>,
+    /// As it was found when its reader began.
+    primary: Arc<Primary>,
+    /// The Sentinels name another in its place, but it has not been told yet.
+    is_replaced: bool,
 }
 
 impl Server {
@@ -76,8 +83,8 @@ impl Follower {
     pub async fn start(url: Url, sender: Sender) -> Result<(Self, Signals, Deployment)> {
         let external = Arc::new(External::discover(url).await?);
         external.check_scheme().await?;
-        let primaries = external.primaries().await?;
-        let clocks = join_all(primaries.iter().map(Primary::clock)).await;
+        let primaries = Vec::from_iter(external.primaries().await?.into_iter().map(Arc::new));
+        let clocks = join_all(primaries.iter().map(|primary| primary.clock())).await;
         let deployment = Deployment {
             primaries: primaries.iter().map(|primary| primary.address.clone()).collect(),
             version: primaries[0].version().await?,
@@ -92,6 +99,7 @@ impl Follower {
             servers: BTreeMap::new(),
             stop: watch::Sender::new(false),
             discovered: Instant::now(),
+            confirmed: Instant::now(),
             is_whole: true,
         };
         let monitors = try_join_all(primaries.iter().map(|one| follower.connect(one))).await?;
@@ -142,17 +150,18 @@ impl Follower {
             return;
         }
         let Some(primaries) = self.discover().await else { return };
-        self.leave_all_but(&primaries).await;
+        let unread_for = mem::replace(&mut self.confirmed, self.discovered).elapsed();
         let is_read = |servers: &BTreeMap<String, Server>, primary: &Primary| {
             servers.get(&primary.address).is_some_and(Server::is_read)
         };
-        let unread: Vec<_> = primaries.iter().filter(|one| !is_read(&self.servers, one)).collect();
-        if let Some(primary) = unread.first().filter(|_| self.is_whole) {
+        let found = primaries.iter().find(|primary| !is_read(&self.servers, primary));
+        if let Some(primary) = found.filter(|_| self.is_whole) {
             self.is_whole = false;
             let reason = format!("{} became a primary", primary.address);
-            let server = self.server(primary).number;
-            self.sender.send(Message::Lost { server, reason });
+            self.sender.send(Message::Missed { unread_for, reason });
         }
+        self.leave_all_but(&primaries).await;
+        let unread: Vec<_> = primaries.iter().filter(|one| !is_read(&self.servers, one)).collect();
         if !self.sender.is_drained() {
             return;
         }
@@ -166,17 +175,26 @@ impl Follower {
         }
     }
 
-    async fn leave_all_but(&mut self, primaries: &[Primary]) {
+    async fn leave_all_but(&mut self, primaries: &[Arc<Primary>]) {
         let has_roles = self.has_roles();
+        let has_sentinels = matches!(self.external.url.form, Form::Sentinel { .. });
         for (address, server) in self.servers.iter_mut().filter(|(_, server)| server.is_read()) {
-            let is_primary = match primaries.iter().find(|primary| primary.address == *address) {
+            let named = primaries.iter().find(|primary| primary.address == *address);
+            let is_primary = match named {
                 // A URL with no topology goes on naming a server that has stepped down.
                 Some(primary) => has_roles || !primary.is_replica().await,
-                None => false,
+                // Sentinels demote the old primary seconds later, and its clients use it until then.
+                None => has_sentinels && !server.primary.is_replica().await,
             };
+            let was_replaced = mem::replace(&mut server.is_replaced, named.is_none());
+            let reason = format!("{address} is no longer a primary");
             if !is_primary {
                 self.is_whole = false;
-                server.leave(&self.sender, format!("{address} is no longer a primary")).await;
+                server.leave(&self.sender, reason).await;
+            } else if server.is_replaced && !was_replaced {
+                // Its present holders may renew or release on the new primary.
+                self.is_whole = false;
+                self.sender.send(Message::Lost { server: server.number, reason });
             }
         }
     }
@@ -187,7 +205,7 @@ impl Follower {
     }
 
     /// A discovery fails while a server is down and not yet known to be. Those found before may know enough.
-    async fn discover(&mut self) -> Option<Vec<Primary>> {
+    async fn discover(&mut self) -> Option<Vec<Arc<Primary>>> {
         self.discovered = Instant::now();
         if self.has_roles() {
             let discovery = External::discover(self.external.url.clone());
@@ -195,7 +213,8 @@ impl Follower {
                 self.external = Arc::new(external);
             }
         }
-        timeout(DISCOVERY_PATIENCE, self.external.primaries()).await.ok()?.ok()
+        let primaries = timeout(DISCOVERY_PATIENCE, self.external.primaries()).await.ok()?.ok()?;
+        Some(primaries.into_iter().map(Arc::new).collect())
     }
 
     async fn connect(&self, primary: &Primary) -> Result<Monitor> {
@@ -208,20 +227,20 @@ impl Follower {
         Monitor::connect(primary, &self.external.url).await
     }
 
-    fn server(&mut self, primary: &Primary) -> &mut Server {
-        let number = self.servers.len();
-        self.servers.entry(primary.address.clone()).or_insert(Server { number, reader: None })
-    }
-
-    fn read(&mut self, primary: &Primary, monitor: Monitor) {
-        let (server, address) = (self.server(primary).number, primary.address.clone());
+    fn read(&mut self, primary: &Arc<Primary>, monitor: Monitor) {
+        let address = primary.address.clone();
+        let number = self.servers.get(&address).map_or(self.servers.len(), |known| known.number);
         let (sender, stop, tunnels) =
             (self.sender.clone(), self.stop.subscribe(), self.external.clone());
-        self.server(primary).reader = Some(tokio::spawn(async move {
+        let reader = tokio::spawn(async move {
             let _tunnels = tunnels;
-            if let Err(error) = monitor.read(server, &sender, stop).await {
-                sender.send(Message::Lost { server, reason: format!("{address}: {error:#}") });
+            if let Err(error) = monitor.read(number, &sender, stop).await {
+                let reason = format!("{address}: {error:#}");
+                sender.send(Message::Lost { server: number, reason });
             }
-        }));
+        });
+        let server =
+            Server { number, reader: Some(reader), primary: primary.clone(), is_replaced: false };
+        self.servers.insert(primary.address.clone(), server);
     }
 }

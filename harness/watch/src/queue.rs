@@ -15,6 +15,11 @@ pub enum Message {
         server: usize,
         reason: String,
     },
+    /// A new primary was found, which may have served clients for this long.
+    Missed {
+        unread_for: Duration,
+        reason: String,
+    },
     /// Every primary's traffic is read again.
     Whole,
 }

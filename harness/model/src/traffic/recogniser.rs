@@ -109,6 +109,15 @@ impl Recogniser {
         let latest = self.servers.get(server).and_then(|server| server.latest);
         let since = latest.map_or(self.now, |latest| self.shift(latest));
         self.close(server);
+        self.begin_gap(since, reason);
+    }
+
+    /// Another server's traffic has gone unread for this long. A gap lasts until [`Self::resume`].
+    pub fn miss(&mut self, unread_for: Nanos, reason: &str) {
+        self.begin_gap(self.now.saturating_sub(unread_for), reason);
+    }
+
+    fn begin_gap(&mut self, since: Nanos, reason: &str) {
         if !mem::replace(&mut self.is_in_gap, true) {
             self.note(Note::GapBegan { since, reason: reason.into() });
         }

@@ -1,7 +1,8 @@
 //! A watch sees what the harness's own history has, for each built-in driver and on each topology.
 
-use lockstorm_model::history::Note;
+use lockstorm_model::history::{Note, Sighting};
 use lockstorm_model::scenario::DriverName;
+use serde_json::Value;
 
 use super::application::Application;
 use crate::support::eventually;
@@ -32,7 +33,10 @@ fn follows(url: &str, [old, new]: [&OwnRedis; 2], key: &str, fail_over: impl FnO
 
     let result = &watching.stop().0.exits(1).variants()[0];
     assert_eq!([&result["acquired"], &result["violations"]["lease_kept"]], [4, 1], "{result}");
-    assert_eq!(result["gaps"].as_array().unwrap().len(), 1, "{}", result["gaps"]);
+    // The old primary's end is a gap of its own, if a Sentinel has demoted it by now.
+    let gaps = result["gaps"].as_array().unwrap();
+    let is_of_old = |gap: &Value| gap["reason"].as_str().unwrap().starts_with(&old.address());
+    assert!(gaps.len() == 1 || (gaps.len() == 2 && is_of_old(&gaps[1])), "{gaps:?}");
     assert_eq!(result["locks"][0]["risks"], serde_json::json!({}));
 }
 
@@ -63,6 +67,32 @@ fn it_sees_the_same_through_a_sentinel_and_follows_its_failover() {
         let failover = redis::cmd("SENTINEL").arg("FAILOVER").arg("orders").clone();
         eventually("a replica that can take over", || failover.exec(&mut connection).ok());
     });
+}
+
+#[test]
+fn a_primary_that_sentinels_have_replaced_is_read_until_it_steps_down() {
+    let old = OwnRedis::start(SERVER, "", &[]);
+    let new = OwnRedis::start(SERVER, "", &[]);
+    let config = format!("sentinel monitor orders 127.0.0.1 {} 1", old.port);
+    let sentinel = OwnRedis::start(SERVER, &config, &["--sentinel"]);
+    let url = format!("redis+sentinel://{}/orders", sentinel.address());
+    let watching = Watching::start(&url, &["--json"]);
+    // Unlike a failover, this leaves it to the test when the old primary steps down.
+    sentinel.ask::<()>(0, "SENTINEL REMOVE orders");
+    sentinel.ask::<()>(0, &format!("SENTINEL MONITOR orders 127.0.0.1 {} 1", new.port));
+    watching.await_notes(1, |note| *note == Note::GapEnded);
+    Application::of(&old).outlive("order:1");
+    Application::of(&new).hold("order:2");
+    watching
+        .await_notes(3, |note| matches!(note, Note::Lock { sighting: Sighting::Ended { .. }, .. }));
+    old.ask::<()>(0, &format!("REPLICAOF 127.0.0.1 {}", new.port));
+    watching.await_notes(2, |note| *note == Note::GapEnded);
+
+    let result = &watching.stop().0.exits(1).variants()[0];
+    assert_eq!([&result["acquired"], &result["violations"]["lease_kept"]], [3, 1], "{result}");
+    // The new primary may have had clients since the Sentinel was last asked.
+    let [from, until] = ["from_ns", "until_ns"].map(|end| result["gaps"][0][end].as_u64().unwrap());
+    assert!(until - from > 1_000_000_000, "{}", result["gaps"]);
 }
 
 #[test]
