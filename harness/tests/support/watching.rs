@@ -16,6 +16,8 @@ use super::{Finished, Sandbox, VARIANT_FOLDER, eventually};
 pub const TRAFFIC_FOLDER: &str = "out/traffic";
 const WORKERS: usize = 2;
 const TTL_MS: u64 = 600;
+/// In the name of a lock that a worker takes before the load, to learn which commands the server has.
+const PROBE: &str = ":probe-";
 const PAUSE_MS: u64 = 2 * TTL_MS;
 
 pub struct Watching {
@@ -82,10 +84,12 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
     // A watchdog's hold needs a renewal, and a lease's does not.
     let hold_ms = if expiry == "lease" { TTL_MS / 4 } else { TTL_MS * 9 / 10 };
     let name = driver.name();
+    // That library counts a lease from a call's first try, so a call that waits would lose its lock early.
+    let options = if name == "node-redlock" { "tries_per_call = 1" } else { "" };
     let scenario = format!(
         r#"
         duration = "2500ms"
-        lock = {{ driver = "{name}", expiry = "{expiry}", ttl = "{TTL_MS}ms" }}
+        lock = {{ driver = "{name}", expiry = "{expiry}", ttl = "{TTL_MS}ms", options = {{ {options} }} }}
         load = {{ workers = {WORKERS}, clients = 1, hold = "{hold_ms}ms", think = "20ms" }}
         fault = [{{ kind = "pause", target = "holder", at = "400ms", for = "{PAUSE_MS}ms" }}]
         "#
@@ -100,7 +104,10 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
         return;
     }
 
-    let (held, seen) = (holds_of_run(&run), holds_of_watch(&sandbox));
+    let (seen, early): (Vec<_>, Vec<_>) =
+        holds_of_watch(&sandbox).into_iter().partition(|hold| hold.key.ends_with(":0"));
+    let late_early = late_before_the_load(name, &early);
+    let held = holds_of_run(&run);
     // A release that names no owner shows only that the lease ran out.
     let is_named = abilities.releases_safely;
     // Not every library tells its caller of a loss, but no lease outlasts the pause.
@@ -108,7 +115,8 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
         abilities.expires && (hold.length > PAUSE_MS * 1_000_000 || (is_named && hold.was_told))
     };
     let held = Vec::from_iter(held.iter().map(is_outlived));
-    let (returns, expiries): (Vec<bool>, Vec<bool>) = seen.into_iter().unzip();
+    let (returns, expiries): (Vec<bool>, Vec<bool>) =
+        seen.iter().map(|hold| (hold.came_back_after.is_some(), hold.has_expired)).unzip();
     let case = format!("{name} with a {expiry}: {held:?} against {returns:?} and {expiries:?}");
     assert_eq!(held.contains(&true), abilities.expires, "{case}");
     let seen = if is_named { &returns } else { &expiries };
@@ -118,12 +126,31 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
     assert!(given_back.len() <= WORKERS && !given_back.contains(&true), "{case}");
 
     let outlived = if is_named { held.iter().filter(|&&outlived| outlived).count() } else { 0 };
+    let outlived = outlived + late_early;
     let result = &watched.exits((outlived > 0).into()).variants()[0];
     assert_eq!(result["violations"]["lease_kept"].as_u64(), is_named.then_some(outlived as u64));
     // A library's other keys are not listed. A driver may take real locks of its own to probe it.
     let patterns = result["locks"].as_array().unwrap().iter().map(|one| one["pattern"].to_string());
-    let patterns = Vec::from_iter(patterns.filter(|pattern| !pattern.ends_with(":probe-*\"")));
+    let patterns = Vec::from_iter(patterns.filter(|pattern| !pattern.contains(PROBE)));
     assert_eq!(patterns.len(), 1, "{name}: {patterns:?}");
+}
+
+/// How many of the holds that no history records were late. A cold JVM on a busy machine can take
+/// longer than the ttl over its first release, and the run allows that.
+fn late_before_the_load(driver: &str, holds: &[SeenHold]) -> usize {
+    let case = format!("{driver}: {holds:?}");
+    let late = Vec::from_iter(holds.iter().filter(|hold| hold.came_back_after.is_some()));
+    let is_past_ttl = |hold: &&SeenHold| hold.came_back_after > Some(TTL_MS * 1_000_000);
+    assert!(late.iter().all(|hold| hold.has_expired && is_past_ttl(hold)), "{case}");
+    // Each worker has one cycle on a scratch key. Spring's also probes, until a probe is not late.
+    for worker in 1..=WORKERS {
+        let cycles = holds.iter().filter(|hold| hold.key.ends_with(&format!(":{worker}")));
+        assert_eq!(cycles.count(), 1, "{case}");
+    }
+    let probers = if driver == "spring-integration" { WORKERS } else { 0 };
+    let late_probes = late.iter().filter(|hold| hold.key.contains(PROBE)).count();
+    assert_eq!(holds.len(), WORKERS + probers + late_probes, "{case}");
+    late.len()
 }
 
 struct Hold {
@@ -151,23 +178,31 @@ fn holds_of_run(sandbox: &Sandbox) -> Vec<Hold> {
     holds
 }
 
-/// For each grant of key 0, whether its owner came back late, and whether it expired. Drivers warm up on others.
-fn holds_of_watch(sandbox: &Sandbox) -> Vec<(bool, bool)> {
+#[derive(Debug)]
+struct SeenHold {
+    key: String,
+    has_expired: bool,
+    /// If its owner came back after its end, how long after the grant.
+    came_back_after: Option<u64>,
+}
+
+fn holds_of_watch(sandbox: &Sandbox) -> Vec<SeenHold> {
     let mut holds = BTreeMap::new();
     for event in sandbox.events(TRAFFIC_FOLDER) {
         let Event::Note { note, .. } = event else { continue };
-        let Note::Lock { sighting, .. } = *note else { continue };
+        let Note::Lock { sighting, when } = *note else { continue };
         match sighting {
-            Sighting::Granted { hold, lock, .. } if lock.key.ends_with(":0") => {
-                holds.insert(hold, (false, false));
+            Sighting::Granted { hold, lock, .. } => {
+                let key = lock.key.to_string();
+                holds.insert(hold, SeenHold { key, has_expired: false, came_back_after: None });
             }
             Sighting::Ended { hold, how: HoldEnd::Withdrawn } => _ = holds.remove(&hold),
             Sighting::Ended { hold, how: HoldEnd::Expired } => {
-                holds.entry(hold).and_modify(|(_, expired)| *expired = true);
+                holds.get_mut(&hold).expect("an expiry follows its grant").has_expired = true
             }
             Sighting::Returned(late) => {
-                holds.get_mut(&late.hold).unwrap_or_else(|| panic!("not of key 0: {late:?}")).0 =
-                    true
+                holds.get_mut(&late.hold).expect("a return follows its grant").came_back_after =
+                    Some(when - late.granted)
             }
             _ => {}
         }

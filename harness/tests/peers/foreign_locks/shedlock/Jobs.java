@@ -1,6 +1,6 @@
 // Instances of a service that each schedule the same job, under ShedLock with its defaults.
 //
-// Usage: Jobs HOST:PORT within-lease|outlived-lease. Prints what it did as JSON.
+// Usage: Jobs HOST:PORT within-lease|outlived-lease|alone. Prints what it did as JSON.
 
 import com.google.gson.Gson;
 import java.net.URI;
@@ -118,6 +118,7 @@ public final class Jobs {
         switch (arguments[1]) {
           case "within-lease" -> List.of(() -> first.tickFor(time), () -> second.tickFor(time));
           case "outlived-lease" -> outliveLease(first, second);
+          case "alone" -> List.of(() -> first.tickFor(time));
           default -> throw new IllegalArgumentException("no such run: " + arguments[1]);
         };
     ExecutorService threads = Executors.newCachedThreadPool();

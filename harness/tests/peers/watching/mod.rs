@@ -1,5 +1,9 @@
 //! `lockstorm watch` on the traffic of each peer, and on the commands of newer servers.
 
+mod programs;
+
+use std::panic::catch_unwind;
+
 use lockstorm_model::scenario::DriverName;
 
 use crate::support::eventually;
@@ -8,7 +12,10 @@ use crate::support::watching::{Watching, sees_what_the_harness_saw};
 
 #[test]
 fn each_peers_grants_and_outlived_leases_are_those_of_its_history() {
-    DriverName::all().filter(|one| one.abilities().is_peer).for_each(sees_what_the_harness_saw);
+    let peers = DriverName::all().filter(|one| one.abilities().is_peer);
+    let fails = |&peer: &DriverName| catch_unwind(|| sees_what_the_harness_saw(peer)).is_err();
+    let failed = Vec::from_iter(peers.filter(fails).map(|peer| peer.name()));
+    assert!(failed.is_empty(), "{failed:?}");
 }
 
 #[test]
