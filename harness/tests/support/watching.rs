@@ -71,12 +71,11 @@ pub fn sees_what_the_harness_saw(driver: DriverName) {
         let addresses = Vec::from_iter(servers.iter().map(OwnRedis::address)).join(",");
         matches_the_history(&format!("{scheme}://{addresses}"), driver, expiry);
     };
-    std::thread::scope(|scope| {
-        scope.spawn(|| check("lease"));
-        if has_watchdog {
-            check("watchdog");
-        }
-    });
+    // One after the other, since four JVMs that start at once on a busy machine miss the handshake.
+    check("lease");
+    if has_watchdog {
+        check("watchdog");
+    }
 }
 
 /// Each hold of a run, in order, is a grant of the watch, and outlives its lease in both or in neither.
