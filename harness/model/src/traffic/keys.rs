@@ -43,8 +43,8 @@ pub struct Claim {
     pub follows_miss: bool,
     /// Another client's script gave it the key, so it may never have heard of that.
     pub is_handed_over: bool,
-    /// The request did not bring the value, such as a job's new id, so any client may ask for it later.
-    pub is_made_by_script: bool,
+    /// A script made the value, or it names another key, as a job's id does. Any client may ask for it later.
+    pub is_reference: bool,
 }
 
 pub struct Hold {

@@ -12,6 +12,8 @@ use crate::time::Nanos;
 
 /// A script that touches more keys than this is too large to be followed.
 const EFFECTS_LIMIT: usize = 1 << 14;
+/// So that a script with many keys does not cost their square.
+const NAMES_SEARCHED: usize = 32;
 const PACKED_LIMIT_BYTES: usize = 4096;
 /// An owner of this length is in no other text by chance.
 pub const UNIQUE_BYTES: u32 = 16;
@@ -111,6 +113,16 @@ impl Request {
     /// Whether the script looked for this owner in the key.
     pub fn compares(&self, effect: &Effect, owner: Owner) -> bool {
         effect.compared && effect.asked.map_or_else(|| self.carries(owner), |asked| asked == owner)
+    }
+
+    /// Whether the last part of another key's name is this value.
+    pub fn names_a_key(&self, value: Owner) -> bool {
+        let is_named = |effect: &Effect| {
+            let name = self.name(effect);
+            let start = name.len().saturating_sub(value.length as usize);
+            name[..start].ends_with(b":") && hash(&name[start..]) == value.hash
+        };
+        self.effects.iter().take(NAMES_SEARCHED).filter(|one| one.store.is_none()).any(is_named)
     }
 
     /// Whether the script sent a message with the owner in it.

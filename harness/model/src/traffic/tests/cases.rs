@@ -181,6 +181,16 @@ fn an_id_that_a_script_made_is_not_an_owner_that_comes_back() {
 }
 
 #[test]
+fn an_id_that_names_another_key_is_not_an_owner_that_comes_back() {
+    let result = watch(
+        "0 one EVALSHA add 0 $A; EXISTS q:$A; SET q:once $A PX 100 NX
+         10 one EVALSHA add 0 $B; EXISTS q:$B; SET q:once $B PX 100 NX
+         200 two EVALSHA remove 0 $A; GET q:once",
+    );
+    assert_eq!(counts(&result)[2], 0);
+}
+
+#[test]
 fn a_member_of_a_sorted_set_can_be_an_owner() {
     let take = "ZSCORE k $A; ZSCORE k __write__; ZADD k 1 $A; ZADD k 1 __write__; PEXPIRE k 100";
     let result = watch(&format!(

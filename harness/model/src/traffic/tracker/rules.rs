@@ -153,8 +153,9 @@ impl Turn<'_> {
         let now = self.request.stamp;
         let follows_miss = self.ledger.take_miss(self.effect.key);
         self.family().is_read |= follows_miss;
-        let is_made_by_script = self.request.script.is_some() && !self.request.carries(owner);
-        let claim = Claim { follows_miss, is_made_by_script, ..self.claim(owner, true) };
+        let is_reference = self.request.script.is_some()
+            && (!self.request.carries(owner) || self.request.names_a_key(owner));
+        let claim = Claim { follows_miss, is_reference, ..self.claim(owner, true) };
         let is_close = |deadline: u64| deadline.abs_diff(now) < SLACK;
         let has_just_ended = self.key.formers.last().is_some_and(|former| {
             former.how == HoldEnd::Expired && former.successor.is_none() && is_close(former.ended)
@@ -311,7 +312,7 @@ impl Turn<'_> {
     }
 
     fn come_back(&mut self, former: Former) {
-        if former.claim.is_made_by_script {
+        if former.claim.is_reference {
             return;
         }
         if former.claim.is_exclusive && former.claim.owner.is_identity && !self.family().has_data {
@@ -354,7 +355,7 @@ impl Turn<'_> {
             is_exclusive,
             follows_miss: false,
             is_handed_over: false,
-            is_made_by_script: false,
+            is_reference: false,
         }
     }
 
