@@ -162,6 +162,8 @@ impl Follower {
         }
         self.leave_all_but(&primaries).await;
         let unread: Vec<_> = primaries.iter().filter(|one| !is_read(&self.servers, one)).collect();
+        // A reader may have ended, and begun a gap, while the servers were being asked.
+        self.is_whole &= unread.is_empty();
         if !self.sender.is_drained() {
             return;
         }
