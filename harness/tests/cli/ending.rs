@@ -93,7 +93,7 @@ fn nothing_outlives_a_killed_harness_and_its_run_cannot_pass() {
 }
 
 #[test]
-fn no_process_outlives_a_harness_that_is_killed_along_with_its_warden() {
+fn no_process_outlives_a_harness_that_is_killed_along_with_its_reaper() {
     let running = Running::start(LONG_RUN);
     signal(running.member(|process| process.arguments.contains("reaper")), Signal::KILL);
     running.harness.signal(Signal::KILL);
