@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use lockstorm_model::history::{Event, HoldEnd, Note, Sighting, Step};
+use lockstorm_model::history::{Event, HoldEnd, LockEvent, Note, Step};
 use lockstorm_model::scenario::DriverName;
 use rustix::process::Signal;
 
@@ -189,17 +189,17 @@ fn holds_of_watch(sandbox: &Sandbox) -> Vec<SeenHold> {
     let mut holds = BTreeMap::new();
     for event in sandbox.events(TRAFFIC_FOLDER) {
         let Event::Note { note, .. } = event else { continue };
-        let Note::Lock { sighting, when } = *note else { continue };
-        match sighting {
-            Sighting::Granted { hold, lock, .. } => {
+        let Note::Lock { event, when } = *note else { continue };
+        match event {
+            LockEvent::Granted { hold, lock, .. } => {
                 let key = lock.key.to_string();
                 holds.insert(hold, SeenHold { key, has_expired: false, came_back_after: None });
             }
-            Sighting::Ended { hold, how: HoldEnd::Withdrawn } => _ = holds.remove(&hold),
-            Sighting::Ended { hold, how: HoldEnd::Expired } => {
+            LockEvent::Ended { hold, how: HoldEnd::Withdrawn } => _ = holds.remove(&hold),
+            LockEvent::Ended { hold, how: HoldEnd::Expired } => {
                 holds.get_mut(&hold).expect("an expiry follows its grant").has_expired = true
             }
-            Sighting::Returned(late) => {
+            LockEvent::Returned(late) => {
                 holds.get_mut(&late.hold).expect("a return follows its grant").came_back_after =
                     Some(when - late.granted)
             }

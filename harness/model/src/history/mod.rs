@@ -1,16 +1,16 @@
 //! The history of one variant's run: a header, then events in the order of their stamps.
 
 mod file;
+mod lock_event;
 mod merge;
 mod row;
 mod shard;
-mod sighting;
 
 pub use file::{Reader, Writer};
+pub use lock_event::{HoldEnd, HoldId, LockEvent, LockName, Return};
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
 pub use shard::{Part, Placement, Shard, ShardClocks};
-pub use sighting::{HoldEnd, HoldId, LockName, Return, Sighting};
 
 use crate::time::Nanos;
 
@@ -233,7 +233,7 @@ pub enum Note {
     /// A watch saw this happen at `when`, which may be a while before it could tell.
     Lock {
         when: Nanos,
-        sighting: Sighting,
+        event: LockEvent,
     },
     /// A watch stopped reading some server's traffic, and had last heard from it at `since`.
     GapBegan {

@@ -8,7 +8,7 @@ use super::violation::{Evidence, Violation, Wording};
 use crate::attempt::{Attempt, Change, NOT_YET};
 use crate::cause::Cause;
 use crate::diagnosis::{Blame, Diagnosis};
-use crate::history::{HoldEnd, Note, Return, Sighting};
+use crate::history::{HoldEnd, LockEvent, Note, Return};
 use crate::time::{Nanos, show};
 
 pub const DECLARATION: Declaration = Declaration {
@@ -32,10 +32,10 @@ impl Check for LeaseKept {
 
     fn note(&mut self, _: Nanos, note: &Note, _: &CheckState, found: &mut Vec<Violation>) {
         match *note {
-            Note::Lock { sighting: Sighting::Ended { how: HoldEnd::Released, .. }, .. } => {
+            Note::Lock { event: LockEvent::Ended { how: HoldEnd::Released, .. }, .. } => {
                 self.saw_owner = true
             }
-            Note::Lock { when, sighting: Sighting::Returned(ref returned) } => {
+            Note::Lock { when, event: LockEvent::Returned(ref returned) } => {
                 let cause = Cause::of_hold_end(returned.how);
                 let hold = Attempt {
                     key: returned.hold,

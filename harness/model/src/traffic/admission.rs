@@ -1,4 +1,4 @@
-//! Holds a family's sightings back until it has shown itself to be one of locks.
+//! Holds a family's events back until it has shown itself to be one of locks.
 //!
 //! A cache entry looks like a grant at first, and not even its name may reach the history.
 
@@ -7,14 +7,14 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::patterns::FamilyId;
-use crate::history::{HoldId, Sighting};
+use crate::history::{HoldId, LockEvent};
 use crate::time::Nanos;
 
-/// How many ended holds and other sightings wait for each family, and for all together.
+/// How many ended holds and other events wait for each family, and for all together.
 const FAMILY_LIMIT: usize = 256;
 const LIMIT: usize = 16_384;
 
-pub type Stamped = (Nanos, Sighting);
+pub type Stamped = (Nanos, LockEvent);
 
 #[derive(Default)]
 pub struct Admission {
@@ -27,29 +27,29 @@ struct Waiting {
     is_lock: bool,
     /// Each open hold's grant, and its latest renewal.
     open: FxHashMap<HoldId, Vec<Stamped>>,
-    /// An ended hold's sightings are kept or dropped together.
+    /// An ended hold's events are kept or dropped together.
     past: VecDeque<Vec<Stamped>>,
 }
 
 impl Admission {
-    /// Gives the sighting back if its family is one of locks.
+    /// Gives the event back if its family is one of locks.
     pub fn pass(&mut self, family: FamilyId, stamped: Stamped) -> Option<Stamped> {
         let is_full = self.waiting >= LIMIT;
         let family = self.family(family);
         let mut story = match stamped.1 {
             _ if family.is_lock => return Some(stamped),
-            Sighting::Granted { hold, .. } => {
+            LockEvent::Granted { hold, .. } => {
                 family.open.insert(hold, vec![stamped]);
                 return None;
             }
-            Sighting::Renewed { hold, .. } => {
+            LockEvent::Renewed { hold, .. } => {
                 let story = family.open.get_mut(&hold)?;
                 story.truncate(1);
                 story.reserve_exact(1);
                 story.push(stamped);
                 return None;
             }
-            Sighting::Ended { hold, .. } => family.open.remove(&hold)?,
+            LockEvent::Ended { hold, .. } => family.open.remove(&hold)?,
             _ => Vec::new(),
         };
         if family.open.capacity() > 4 * family.open.len() + FAMILY_LIMIT {

@@ -12,7 +12,7 @@ use crate::attempt::Attempt;
 use crate::check::Checker;
 use crate::gate;
 use crate::history::{
-    Event, Header, HistoryError, HoldEnd, HoldId, Key, LockName, Note, Reader, Return, Sighting,
+    Event, Header, HistoryError, HoldEnd, HoldId, Key, LockEvent, LockName, Note, Reader, Return,
 };
 use crate::invariant::{Invariant, Names, Wording};
 use crate::result::{Figures, Gap, LockRisk, Setting, Untested, VariantResult};
@@ -129,7 +129,7 @@ impl Judge {
         self.latest = at;
         self.check(at, note, observer);
         match &**note {
-            Note::Lock { when, sighting } => self.count(*when, sighting, observer)?,
+            Note::Lock { when, event } => self.count(*when, event, observer)?,
             Note::GapBegan { since, reason } => {
                 // Beyond the limit the last gap grows, so that nothing is claimed for a missed stretch.
                 if self.gaps.len() < GAPS_LIMIT {
@@ -215,7 +215,7 @@ impl Judge {
     fn check(&mut self, at: Nanos, note: &Note, observer: &mut impl Observer) {
         let (kept, mut found) = (self.checker.violations().kept().len(), Vec::new());
         self.checker.note(at, note, |violation| found.push(violation.clone()));
-        let Note::Lock { sighting: Sighting::Returned(returned), .. } = note else { return };
+        let Note::Lock { event: LockEvent::Returned(returned), .. } = note else { return };
         if self.checker.violations().kept().len() > kept {
             self.returns.insert(returned.hold, (**returned).clone());
         }
@@ -235,12 +235,12 @@ impl Judge {
     fn count(
         &mut self,
         at: Nanos,
-        sighting: &Sighting,
+        event: &LockEvent,
         observer: &mut impl Observer,
     ) -> Result<(), String> {
         let absent = |hold| format!("there is no open hold {hold}");
-        match *sighting {
-            Sighting::Granted { hold, ref lock, ref client, ttl, is_sure } => {
+        match *event {
+            LockEvent::Granted { hold, ref lock, ref client, ttl, is_sure } => {
                 let holder = Holder {
                     key: lock.key.clone(),
                     client: client.clone(),
@@ -259,7 +259,7 @@ impl Judge {
                 measures.into_iter().flatten().for_each(|one| self.measure(&holder, one, observer));
                 self.holders.insert(hold, holder);
             }
-            Sighting::Renewed { hold, ttl } => {
+            LockEvent::Renewed { hold, ttl } => {
                 let mut holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
                 self.check_ttl(&mut holder, at, false, observer);
                 self.check_lease(&mut holder, at, observer);
@@ -272,16 +272,16 @@ impl Judge {
                 holder.lease = ttl.map(|ttl| (at, ttl));
                 self.holders.insert(hold, holder);
             }
-            Sighting::Ended { hold, how } => {
+            LockEvent::Ended { hold, how } => {
                 let holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
                 self.close(holder, at, how, observer);
             }
-            Sighting::Refused { ref lock } => self.measure_lock(lock, Measure::Refused, observer),
-            Sighting::DeletedLate { ref lock } => {
+            LockEvent::Refused { ref lock } => self.measure_lock(lock, Measure::Refused, observer),
+            LockEvent::DeletedLate { ref lock } => {
                 self.measure_lock(lock, Measure::Risk(LockRisk::LateRelease), observer)
             }
             // These are the longest holds, so without them the times would look safe beside the ttl.
-            Sighting::Returned(ref returned) => {
+            LockEvent::Returned(ref returned) => {
                 let length = at.saturating_sub(returned.granted);
                 self.holds.record(length);
                 self.measure_lock(&returned.lock, Measure::Held(length), observer);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{HoldEnd, HoldId, LockName, Return, Sighting};
+use crate::history::{HoldEnd, HoldId, LockEvent, LockName, Return};
 use crate::time::Nanos;
 
 const ENDED_LIMIT: usize = 10_000;
@@ -46,10 +46,10 @@ impl Quorum {
         Self { servers, claims, votes, ended, ended_count: 0, refusals: 0 }
     }
 
-    /// What one server's sighting shows of the lock as a whole, if anything.
-    pub fn combine(&mut self, owner: u64, at: Nanos, sighting: Sighting) -> Option<Sighting> {
-        match sighting {
-            Sighting::Granted { hold, lock, client, ttl, is_sure } => {
+    /// What one server's event shows of the lock as a whole, if anything.
+    pub fn combine(&mut self, owner: u64, at: Nanos, event: LockEvent) -> Option<LockEvent> {
+        match event {
+            LockEvent::Granted { hold, lock, client, ttl, is_sure } => {
                 let claim = (lock.key.clone(), owner);
                 self.claims.insert(hold, claim.clone());
                 let votes = self.votes.entry(claim).or_default();
@@ -66,28 +66,28 @@ impl Quorum {
                         former.successor.get_or_insert_with(|| (client.clone(), at));
                     }
                 }
-                Some(Sighting::Granted { hold, lock, client, ttl, is_sure: !votes.is_in_doubt })
+                Some(LockEvent::Granted { hold, lock, client, ttl, is_sure: !votes.is_in_doubt })
             }
-            Sighting::Renewed { hold, ttl } => {
+            LockEvent::Renewed { hold, ttl } => {
                 let votes = self.votes.get(self.claims.get(&hold)?)?;
                 let whole = votes.grant.as_ref()?.hold;
-                (votes.holds[0] == hold).then_some(Sighting::Renewed { hold: whole, ttl })
+                (votes.holds[0] == hold).then_some(LockEvent::Renewed { hold: whole, ttl })
             }
-            Sighting::Ended { hold, how } => self.end(hold, at, how),
-            Sighting::Returned(returned) => {
+            LockEvent::Ended { hold, how } => self.end(hold, at, how),
+            LockEvent::Returned(returned) => {
                 let ended = self.ended.get_mut(&returned.lock.key)?;
                 let place = ended.iter().position(|(former, _)| *former == owner)?;
-                Some(Sighting::Returned(Box::new(ended.remove(place).1)))
+                Some(LockEvent::Returned(Box::new(ended.remove(place).1)))
             }
             // Each server sees the same request.
-            Sighting::Refused { .. } | Sighting::DeletedLate { .. } => {
+            LockEvent::Refused { .. } | LockEvent::DeletedLate { .. } => {
                 self.refusals = (self.refusals + 1) % self.servers;
-                (self.refusals == 0).then_some(sighting)
+                (self.refusals == 0).then_some(event)
             }
         }
     }
 
-    fn end(&mut self, hold: HoldId, at: Nanos, how: HoldEnd) -> Option<Sighting> {
+    fn end(&mut self, hold: HoldId, at: Nanos, how: HoldEnd) -> Option<LockEvent> {
         let claim = self.claims.remove(&hold)?;
         let owner = claim.1;
         let Entry::Occupied(mut entry) = self.votes.entry(claim) else { return None };
@@ -110,6 +110,6 @@ impl Quorum {
             let former = Return { hold, lock, client, granted, ended: at, how, successor: None };
             ended.push((owner, former));
         }
-        Some(Sighting::Ended { hold, how })
+        Some(LockEvent::Ended { hold, how })
     }
 }

@@ -8,7 +8,7 @@ use super::line::Line;
 use super::quorum::Quorum;
 use super::request::Request;
 use super::tracker::{Seen, Tracker};
-use crate::history::{Event, Note, Sighting};
+use crate::history::{Event, LockEvent, Note};
 use crate::time::Nanos;
 
 /// A stamp that is older than the one before by this much means that the clock was set back.
@@ -194,13 +194,12 @@ impl Recogniser {
                 Seen::Lock(family) => {
                     self.admission.admit(family).into_iter().for_each(|one| self.record(one))
                 }
-                Seen::Sighting { family, owner, at, sighting } => {
-                    let sighting = match &mut self.quorum {
-                        Some(quorum) => quorum.combine(owner, at, sighting),
-                        None => Some(sighting),
+                Seen::LockEvent { family, owner, at, event } => {
+                    let event = match &mut self.quorum {
+                        Some(quorum) => quorum.combine(owner, at, event),
+                        None => Some(event),
                     };
-                    if let Some(one) = sighting.and_then(|it| self.admission.pass(family, (at, it)))
-                    {
+                    if let Some(one) = event.and_then(|it| self.admission.pass(family, (at, it))) {
                         self.record(one);
                     }
                 }
@@ -209,13 +208,13 @@ impl Recogniser {
         *self.tracker.seen() = seen;
     }
 
-    fn record(&mut self, (at, mut sighting): Stamped) {
+    fn record(&mut self, (at, mut event): Stamped) {
         let shift = |stamp| self.shift(stamp);
-        if let Sighting::Returned(returned) = &mut sighting {
+        if let LockEvent::Returned(returned) = &mut event {
             (returned.granted, returned.ended) = (shift(returned.granted), shift(returned.ended));
             returned.successor.iter_mut().for_each(|(_, at)| *at = shift(*at));
         }
-        self.note(Note::Lock { when: shift(at), sighting });
+        self.note(Note::Lock { when: shift(at), event });
     }
 
     /// From a server's clock to the history's.

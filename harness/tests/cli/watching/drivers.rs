@@ -1,6 +1,6 @@
 //! A watch sees what the harness's own history has, for each built-in driver and on each topology.
 
-use lockstorm_model::history::{Note, Sighting};
+use lockstorm_model::history::{LockEvent, Note};
 use lockstorm_model::scenario::DriverName;
 use serde_json::Value;
 
@@ -84,7 +84,7 @@ fn a_primary_that_sentinels_have_replaced_is_read_until_it_steps_down() {
     Application::of(&old).outlive("order:1");
     Application::of(&new).hold("order:2");
     watching
-        .await_notes(3, |note| matches!(note, Note::Lock { sighting: Sighting::Ended { .. }, .. }));
+        .await_notes(3, |note| matches!(note, Note::Lock { event: LockEvent::Ended { .. }, .. }));
     old.ask::<()>(0, &format!("REPLICAOF 127.0.0.1 {}", new.port));
     watching.await_notes(2, |note| *note == Note::GapEnded);
 

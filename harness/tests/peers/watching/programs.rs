@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lockstorm_model::history::{Event, Note, Sighting};
+use lockstorm_model::history::{Event, LockEvent, Note};
 use serde_json::{Value, json};
 
 use crate::foreign_locks::{Account, BULLMQ, PYTHON_REDIS_LOCK, Program, Run, SHEDLOCK};
@@ -39,7 +39,7 @@ fn watch(program: &Program, run: Run, pattern: &str) -> Watched {
 
 fn granted_key(event: Event) -> Option<String> {
     let Event::Note { note, .. } = event else { return None };
-    let Note::Lock { sighting: Sighting::Granted { lock, .. }, .. } = *note else { return None };
+    let Note::Lock { event: LockEvent::Granted { lock, .. }, .. } = *note else { return None };
     Some(lock.key.to_string())
 }
 

@@ -1,4 +1,4 @@
-//! Records each change of a key's holder: in the key, among its server's deadlines, and as a sighting.
+//! Records each change of a key's holder: in the key, among its server's deadlines, and as an event.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{HoldEnd, HoldId, Return, Sighting};
+use crate::history::{HoldEnd, HoldId, LockEvent, Return};
 use crate::time::Nanos;
 use crate::traffic::command::{Lease, MILLISECOND, Owner};
 use crate::traffic::keys::{Claim, Former, Hold, Key, KeyId};
@@ -19,8 +19,8 @@ pub const SLACK: Nanos = 5 * MILLISECOND;
 const RECENT_LIMIT: usize = 8192;
 
 pub enum Seen {
-    /// `at` is on the server's clock, and so are the stamps inside the sighting.
-    Sighting { family: FamilyId, owner: u64, at: Nanos, sighting: Sighting },
+    /// `at` is on the server's clock, and so are the stamps inside the event.
+    LockEvent { family: FamilyId, owner: u64, at: Nanos, event: LockEvent },
     /// The family has shown itself to be one of locks.
     Lock(FamilyId),
 }
@@ -90,8 +90,8 @@ impl Ledger {
         }
     }
 
-    pub fn tell(&mut self, key: &Key, owner: Owner, at: Nanos, sighting: Sighting) {
-        self.seen.push(Seen::Sighting { family: key.family, owner: owner.hash, at, sighting });
+    pub fn tell(&mut self, key: &Key, owner: Owner, at: Nanos, event: LockEvent) {
+        self.seen.push(Seen::LockEvent { family: key.family, owner: owner.hash, at, event });
     }
 
     /// Marks the key as taken, with no grant to show.
@@ -107,7 +107,7 @@ impl Ledger {
         for former in key.formers.iter_mut().rev().take_while(|one| one.successor.is_none()) {
             former.successor = Some((claim.client.clone(), claim.at));
         }
-        let granted = Sighting::Granted {
+        let granted = LockEvent::Granted {
             hold: self.holds,
             lock: key.lock.clone(),
             client: claim.client.clone(),
@@ -125,7 +125,7 @@ impl Ledger {
         hold.claim.lease = lease;
         self.move_deadline(id, before, lease);
         if let (Some(hold), owner) = (hold.id, hold.claim.owner) {
-            self.tell(key, owner, at, Sighting::Renewed { hold, ttl: lease.map(|one| one.ttl) });
+            self.tell(key, owner, at, LockEvent::Renewed { hold, ttl: lease.map(|one| one.ttl) });
         }
     }
 
@@ -139,7 +139,7 @@ impl Ledger {
             HoldEnd::Withdrawn | HoldEnd::Unseen => false,
         });
         let Some(hold) = hold else { return };
-        self.tell(key, claim.owner, at, Sighting::Ended { hold, how });
+        self.tell(key, claim.owner, at, LockEvent::Ended { hold, how });
         match how {
             HoldEnd::Released | HoldEnd::Unseen => key.contenders.clear(),
             HoldEnd::Withdrawn => {
@@ -159,7 +159,7 @@ impl Ledger {
         if claim.owner.is_identity {
             let (lock, client, granted) = (key.lock.clone(), claim.client, claim.at);
             let returned = Return { hold, lock, client, granted, ended, how, successor };
-            self.tell(key, claim.owner, at, Sighting::Returned(Box::new(returned)));
+            self.tell(key, claim.owner, at, LockEvent::Returned(Box::new(returned)));
         }
     }
 

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::ledger::{Ledger, SLACK};
-use crate::history::{HoldEnd, Sighting};
+use crate::history::{HoldEnd, LockEvent};
 use crate::traffic::command::{Condition, Lease, Owner, Place, Removal};
 use crate::traffic::keys::{Claim, Former, Hold, Key, KeyId};
 use crate::traffic::line::hash;
@@ -112,7 +112,7 @@ impl Turn<'_> {
             && !self.effect.compared
             && let Some(former) = self.key.take_former(is_late)
         {
-            self.tell(former.claim.owner, Sighting::DeletedLate { lock: self.key.lock.clone() });
+            self.tell(former.claim.owner, LockEvent::DeletedLate { lock: self.key.lock.clone() });
         }
         if is_holders && self.is_held_by_token() {
             self.ledger.prove(self.key);
@@ -328,7 +328,7 @@ impl Turn<'_> {
         {
             self.ledger.prove(self.key);
         }
-        self.tell(Owner::default(), Sighting::Refused { lock: self.key.lock.clone() });
+        self.tell(Owner::default(), LockEvent::Refused { lock: self.key.lock.clone() });
     }
 
     fn renew(&mut self) {
@@ -377,7 +377,7 @@ impl Turn<'_> {
         self.ledger.end(self.id, self.key, self.request.stamp, how);
     }
 
-    fn tell(&mut self, owner: Owner, sighting: Sighting) {
-        self.ledger.tell(self.key, owner, self.request.stamp, sighting);
+    fn tell(&mut self, owner: Owner, event: LockEvent) {
+        self.ledger.tell(self.key, owner, self.request.stamp, event);
     }
 }

@@ -12,7 +12,7 @@ pub type HoldId = u64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sighting {
+pub enum LockEvent {
     /// A grant is not sure while the key may have had a holder that the traffic did not show.
     Granted {
         hold: HoldId,
