@@ -67,12 +67,27 @@ services:
       <<: *often
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
+  # Shows the locks of the stack's Redis on the watch dashboard.
+  watch:
+    network_mode: service:toxiproxy
+    build: &harness
+      context: .
+      dockerfile: harness/Dockerfile
+    command: [watch, "--redis=redis://127.0.0.1:6379", --metrics=9465]
+    init: true
+    volumes:
+      - watches:/home/lockstorm
+    depends_on:
+      toxiproxy: { condition: service_healthy, restart: true }
+      redis: { condition: service_healthy }
+    healthcheck:
+      <<: *often
+      test: [CMD, sh, -c, "redis-cli -p 6379 client list | grep -q flags=O"]
+
   # Runs once, and exits with the verdict.
   lockstorm:
     network_mode: service:toxiproxy
-    build:
-      context: .
-      dockerfile: harness/Dockerfile
+    build: *harness
     command:
       - run
       - /etc/lockstorm/stack.toml
@@ -88,7 +103,9 @@ services:
       toxiproxy: { condition: service_healthy }
       redis: { condition: service_healthy }
       prometheus: { condition: service_healthy }
+      watch: { condition: service_healthy }
 
 volumes:
   prometheus:
   runs:
+  watches:

@@ -140,3 +140,172 @@ tests:
               summary: A variant failed its gate, or regressed from its baseline.
               description: The reasons are in the run's result.json.
       - { alertname: LockstormGateFailed, eval_time: 10m, exp_alerts: [] }
+
+  - name: an outlived lease fires once, whenever its series began or was not sampled
+    interval: 1m
+    input_series:
+      - series: lockstorm_watch_violations_total{job="w", run="a", server="s", family="first", invariant="lease_kept", cause="lease_ran_out"}
+        values: _x2 1x15 2x60
+      - series: lockstorm_watch_violations_total{job="w", run="a", server="s", family="restarted", invariant="lease_kept", cause="lease_ran_out"}
+        values: 0x29 1 stale
+      - series: lockstorm_watch_violations_total{job="w", run="b", server="s", family="restarted", invariant="lease_kept", cause="lease_ran_out"}
+        values: _x31 0x8 1x38
+      - series: lockstorm_watch_violations_total{job="w", run="a", server="s", family="unsampled", invariant="lease_kept", cause="lease_ran_out"}
+        values: 0x49 _x10 1x6 stale _x9 1x5
+      - series: lockstorm_watch_violations_total{job="w", run="a", server="s", family="healthy", invariant="lease_kept", cause="lease_ran_out"}
+        values: 0x80
+    alert_rule_test:
+      - { alertname: LockstormLeaseOutlived, eval_time: 1m, exp_alerts: [] }
+      # The first sample is already 1.
+      - alertname: LockstormLeaseOutlived
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: critical }
+            exp_annotations: &outlived
+              summary: A holder came back after its lock had ended.
+              description: Its work may have overlapped another's. Look for a pause, or a ttl that is too short. The watch's report names the holder.
+      - alertname: LockstormLeaseOutlived
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: critical }
+            exp_annotations: *outlived
+      - { alertname: LockstormLeaseOutlived, eval_time: 8m, exp_alerts: [] }
+      - alertname: LockstormLeaseOutlived
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: critical }
+            exp_annotations: *outlived
+      # The watch ends just after an event, and the next starts from zero.
+      - alertname: LockstormLeaseOutlived
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: critical }
+            exp_annotations: *outlived
+      - { alertname: LockstormLeaseOutlived, eval_time: 37m, exp_alerts: [] }
+      - alertname: LockstormLeaseOutlived
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: critical }
+            exp_annotations: *outlived
+      # An event comes while samples are missed. The next time that they are, none does.
+      - { alertname: LockstormLeaseOutlived, eval_time: 59m, exp_alerts: [] }
+      - alertname: LockstormLeaseOutlived
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: unsampled, severity: critical }
+            exp_annotations: *outlived
+      - { alertname: LockstormLeaseOutlived, eval_time: 78m, exp_alerts: [] }
+
+  - name: a lock with no ttl fires once, whenever its series began or was not sampled
+    interval: 1m
+    input_series:
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="first", risk="no_ttl"}
+        values: _x2 1x15 2x60
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="restarted", risk="no_ttl"}
+        values: 0x29 1 stale
+      - series: lockstorm_watch_risks_total{job="w", run="b", server="s", family="restarted", risk="no_ttl"}
+        values: _x31 0x8 1x38
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="unsampled", risk="no_ttl"}
+        values: 0x49 _x10 1x6 stale _x9 1x5
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="healthy", risk="no_ttl"}
+        values: 0x80
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="healthy", risk="unchecked_release"}
+        values: 0+1x80
+    alert_rule_test:
+      - { alertname: LockstormLockWithoutTtl, eval_time: 1m, exp_alerts: [] }
+      # The first sample is already 1.
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: &no-ttl
+              summary: A lock was held with no ttl.
+              description: If its holder dies, nobody gets it again. Set the expiry in the command that takes the lock.
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: *no-ttl
+      - { alertname: LockstormLockWithoutTtl, eval_time: 8m, exp_alerts: [] }
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: *no-ttl
+      # The watch ends just after an event, and the next starts from zero.
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: warning }
+            exp_annotations: *no-ttl
+      - { alertname: LockstormLockWithoutTtl, eval_time: 37m, exp_alerts: [] }
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: warning }
+            exp_annotations: *no-ttl
+      # An event comes while samples are missed. The next time that they are, none does.
+      - { alertname: LockstormLockWithoutTtl, eval_time: 59m, exp_alerts: [] }
+      - alertname: LockstormLockWithoutTtl
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: unsampled, severity: warning }
+            exp_annotations: *no-ttl
+      - { alertname: LockstormLockWithoutTtl, eval_time: 78m, exp_alerts: [] }
+
+  - name: a hold near its ttl fires once, whenever its series began or was not sampled
+    interval: 1m
+    input_series:
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="first", risk="near_ttl"}
+        values: _x2 1x15 2x60
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="restarted", risk="near_ttl"}
+        values: 0x29 1 stale
+      - series: lockstorm_watch_risks_total{job="w", run="b", server="s", family="restarted", risk="near_ttl"}
+        values: _x31 0x8 1x38
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="unsampled", risk="near_ttl"}
+        values: 0x49 _x10 1x6 stale _x9 1x5
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="healthy", risk="near_ttl"}
+        values: 0x80
+      - series: lockstorm_watch_risks_total{job="w", run="a", server="s", family="healthy", risk="unchecked_release"}
+        values: 0+1x80
+    alert_rule_test:
+      - { alertname: LockstormHoldNearTtl, eval_time: 1m, exp_alerts: [] }
+      # The first sample is already 1.
+      - alertname: LockstormHoldNearTtl
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: &near-ttl
+              summary: A hold had used over 80% of its lease when it was renewed or released.
+              description: A little more delay would lose the lock. Raise the ttl, renew sooner, or shorten the work.
+      - alertname: LockstormHoldNearTtl
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: *near-ttl
+      - { alertname: LockstormHoldNearTtl, eval_time: 8m, exp_alerts: [] }
+      - alertname: LockstormHoldNearTtl
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: first, severity: warning }
+            exp_annotations: *near-ttl
+      # The watch ends just after an event, and the next starts from zero.
+      - alertname: LockstormHoldNearTtl
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: warning }
+            exp_annotations: *near-ttl
+      - { alertname: LockstormHoldNearTtl, eval_time: 37m, exp_alerts: [] }
+      - alertname: LockstormHoldNearTtl
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: restarted, severity: warning }
+            exp_annotations: *near-ttl
+      # An event comes while samples are missed. The next time that they are, none does.
+      - { alertname: LockstormHoldNearTtl, eval_time: 59m, exp_alerts: [] }
+      - alertname: LockstormHoldNearTtl
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { job: w, server: s, family: unsampled, severity: warning }
+            exp_annotations: *near-ttl
+      - { alertname: LockstormHoldNearTtl, eval_time: 78m, exp_alerts: [] }

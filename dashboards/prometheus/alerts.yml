@@ -82,3 +82,51 @@ groups:
         annotations:
           summary: A variant failed its gate, or regressed from its baseline.
           description: The reasons are in the run's result.json.
+
+  # For `lockstorm watch`. Each rule takes what a counter gained in 5 minutes. Not increase(): a
+  # family's series appear with its first lock, so the first sample may already hold an event.
+  # The earlier value is looked for over an hour, so that missed samples do not make old events new.
+  - name: watch
+    rules:
+      - alert: LockstormLeaseOutlived
+        expr: |
+          sum by (job, server, family) (
+            last_over_time(lockstorm_watch_violations_total{invariant="lease_kept"}[5m]) - (
+              last_over_time(lockstorm_watch_violations_total{invariant="lease_kept"}[1h] offset 5m)
+                or 0 * last_over_time(lockstorm_watch_violations_total{invariant="lease_kept"}[5m])
+            )
+          ) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A holder came back after its lock had ended.
+          description: Its work may have overlapped another's. Look for a pause, or a ttl that is too short. The watch's report names the holder.
+
+      - alert: LockstormLockWithoutTtl
+        expr: |
+          sum by (job, server, family) (
+            last_over_time(lockstorm_watch_risks_total{risk="no_ttl"}[5m]) - (
+              last_over_time(lockstorm_watch_risks_total{risk="no_ttl"}[1h] offset 5m)
+                or 0 * last_over_time(lockstorm_watch_risks_total{risk="no_ttl"}[5m])
+            )
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A lock was held with no ttl.
+          description: If its holder dies, nobody gets it again. Set the expiry in the command that takes the lock.
+
+      - alert: LockstormHoldNearTtl
+        # Not hold times against the ttl: under a watchdog, a healthy hold lasts many leases.
+        expr: |
+          sum by (job, server, family) (
+            last_over_time(lockstorm_watch_risks_total{risk="near_ttl"}[5m]) - (
+              last_over_time(lockstorm_watch_risks_total{risk="near_ttl"}[1h] offset 5m)
+                or 0 * last_over_time(lockstorm_watch_risks_total{risk="near_ttl"}[5m])
+            )
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A hold had used over 80% of its lease when it was renewed or released.
+          description: A little more delay would lose the lock. Raise the ttl, renew sooner, or shorten the work.

@@ -1,4 +1,4 @@
-// What every dashboard has: variables, links to the others, and faults as annotations.
+// What every dashboard has: variables, annotations, and links to the others.
 
 import {
   AnnotationQueryBuilder,
@@ -16,27 +16,32 @@ import { OWN, selected } from "./promql.js";
 // biome-ignore lint/suspicious/noTemplateCurlyInString: Grafana fills it in.
 export const DATASOURCE = { type: "prometheus", uid: "${datasource}" };
 
+export function frame(uid: string, title: string, description: string): DashboardBuilder {
+  return new DashboardBuilder(`lockstorm: ${title}`)
+    .uid(`lockstorm-${uid}`)
+    .description(description)
+    .tags(["lockstorm"])
+    .time({ from: "now-10m", to: "now" })
+    .refresh("5s")
+    .tooltip(DashboardCursorSync.Crosshair)
+    .link(
+      new DashboardLinkBuilder("lockstorm")
+        .type(DashboardLinkType.Dashboards)
+        .tags(["lockstorm"])
+        .includeVars(true)
+        .keepTime(true),
+    )
+    .withVariable(
+      new DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"),
+    );
+}
+
+/** A dashboard of runs, with their faults as annotations. */
 export function dashboard(uid: string, title: string, description: string): DashboardBuilder {
   const byFault = `max by (${OWN}, kind, fault)`;
   const struck = `${byFault} (last_over_time(${selected("fault_start_timestamp_seconds")}[1m]))`;
   return (
-    new DashboardBuilder(`lockstorm: ${title}`)
-      .uid(`lockstorm-${uid}`)
-      .description(description)
-      .tags(["lockstorm"])
-      .time({ from: "now-10m", to: "now" })
-      .refresh("5s")
-      .tooltip(DashboardCursorSync.Crosshair)
-      .link(
-        new DashboardLinkBuilder("lockstorm")
-          .type(DashboardLinkType.Dashboards)
-          .tags(["lockstorm"])
-          .includeVars(true)
-          .keepTime(true),
-      )
-      .withVariable(
-        new DatasourceVariableBuilder("datasource").label("Data source").type("prometheus"),
-      )
+    frame(uid, title, description)
       .withVariable(variable("job", "Job", []))
       .withVariable(variable("run", "Run", ["job"]).sort(VariableSort.AlphabeticalDesc))
       .withVariable(variable("scenario", "Scenario", ["job", "run"]))
@@ -47,12 +52,18 @@ export function dashboard(uid: string, title: string, description: string): Dash
   );
 }
 
-function variable(name: string, label: string, parents: string[]): QueryVariableBuilder {
+/** A menu of the values that a label has on `metric`. */
+export function variable(
+  name: string,
+  label: string,
+  parents: string[],
+  metric = "waiters",
+): QueryVariableBuilder {
   const matchers = parents.map((parent) => `${parent}=~"$${parent}"`).join(", ");
   return new QueryVariableBuilder(name)
     .label(label)
     .datasource(DATASOURCE)
-    .query(`label_values(lockstorm_waiters${matchers && `{${matchers}}`}, ${name})`)
+    .query(`label_values(lockstorm_${metric}${matchers && `{${matchers}}`}, ${name})`)
     .refresh(VariableRefresh.OnTimeRangeChanged)
     .sort(VariableSort.AlphabeticalAsc)
     .multi(true)
@@ -61,14 +72,18 @@ function variable(name: string, label: string, parents: string[]): QueryVariable
     .current({ text: "All", value: "$__all" });
 }
 
-/** Names from scenarios go into tags, which are plain text. An annotation's own text is HTML. */
-function fault(name: string, query: string): AnnotationQueryBuilder {
+/** Users' names belong in its tags, which are plain text. An annotation's own text is HTML. */
+export function annotation(name: string, query: string): AnnotationQueryBuilder {
   return new AnnotationQueryBuilder()
     .name(name)
     .datasource(DATASOURCE)
     .enable(true)
     .iconColor("orange")
-    .expr(query)
+    .expr(query);
+}
+
+function fault(name: string, query: string): AnnotationQueryBuilder {
+  return annotation(name, query)
     .step("1s")
     .titleFormat("{{kind}}")
     .textFormat("{{fault}}")

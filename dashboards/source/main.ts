@@ -5,10 +5,11 @@ import { join } from "node:path";
 import { contention } from "./contention.js";
 import { overview } from "./overview.js";
 import { safety } from "./safety.js";
+import { watch } from "./watch.js";
 
 const folder = process.argv[2];
 mkdirSync(folder, { recursive: true });
-for (const [name, builder] of Object.entries({ overview, contention, safety })) {
+for (const [name, builder] of Object.entries({ overview, contention, safety, watch })) {
   const dashboard = builder.build();
   dashboard.panels?.forEach((panel, index) => {
     panel.id = index + 1;

@@ -133,9 +133,9 @@ export function lanes(about: About, queries: Queries): statetimeline.PanelBuilde
     .legend(legend(false));
 }
 
-export function heatmap(about: About, histogram: string): heatmaps.PanelBuilder {
+export function heatmap(about: About, histogram: string, select = selected): heatmaps.PanelBuilder {
   // Prometheus 3 respells this one bound when it scrapes, and not when it is written to.
-  const buckets = `rate(${selected(`${histogram}_seconds_bucket`)}[$__rate_interval])`;
+  const buckets = `rate(${select(`${histogram}_seconds_bucket`)}[$__rate_interval])`;
   const query = `sum by (le) (label_replace(${buckets}, "le", "0.00005", "le", "5e-05"))`;
   return described(new heatmaps.PanelBuilder(), about, 8)
     .withTarget(target(query, 0).range().format(PromQueryFormat.Heatmap).legendFormat("{{le}}"))

@@ -3,10 +3,15 @@
 /** The labels that name one run of one variant. */
 export const OWN = "run, scenario, variant";
 
-/** A metric, narrowed by the dashboard's variables. "All" also matches a label that is absent. */
-export function selected(name: string, ...matchers: string[]): string {
-  const chosen = ["job", "run", "scenario", "variant"].map((label) => `${label}=~"$${label}"`);
+/** A metric, narrowed by these variables. "All" also matches a label that is absent. */
+export function narrowed(name: string, variables: string[], ...matchers: string[]): string {
+  const chosen = variables.map((label) => `${label}=~"$${label}"`);
   return `lockstorm_${name}{${[...matchers, ...chosen].join(", ")}}`;
+}
+
+/** A metric of the chosen runs. */
+export function selected(name: string, ...matchers: string[]): string {
+  return narrowed(name, ["job", "run", "scenario", "variant"], ...matchers);
 }
 
 /** Its last value in the time range, which outlives the process that was scraped. */
@@ -54,4 +59,14 @@ export function peak(name: string, labels: string): string {
 /** A counter as it climbs, once it has left zero. */
 export function climbing(name: string, labels: string): string {
   return `sum by (${labels}) (last_over_time(${selected(name)}[$__rate_interval])) > 0`;
+}
+
+/**
+ * What a counter gained in a window, counting from zero if it had no sample within `memory` before.
+ * `increase` would miss what is in its first sample.
+ */
+export function gained(series: string, labels: string, window: string, memory = "1h"): string {
+  const last = `last_over_time(${series}[${window}])`;
+  const before = `last_over_time(${series}[${memory}] offset ${window})`;
+  return `sum by (${labels}) (${last} - (${before} or 0 * ${last}))`;
 }
