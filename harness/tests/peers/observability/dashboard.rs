@@ -9,20 +9,25 @@ use super::prometheus::{Stack, now, number};
 use super::shipped;
 
 const RANGE_SECONDS: f64 = 600.0;
+const SCRAPE_SECONDS: u32 = 1;
 
 pub struct Dashboard(pub Value);
 
-/// The choice in the variable `scenario`. The others are at "All".
+/// The choice in the variable `scenario`, or in a watch's `family`. The others are at "All".
 pub struct Chosen<'a>(pub Option<&'a str>);
 
 impl Dashboard {
-    pub fn all() -> Vec<Self> {
+    fn all() -> Vec<Self> {
         let paths = fs::read_dir(shipped("dashboards/grafana")).unwrap();
         let files = paths.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
         let read = |path| Self(serde_json::from_slice(&fs::read(path).unwrap()).unwrap());
         let all: Vec<Self> = files.map(read).collect();
-        assert_eq!(all.len(), 3);
+        assert_eq!(all.len(), 4);
         all
+    }
+
+    pub fn of_runs() -> impl Iterator<Item = Self> {
+        Self::all().into_iter().filter(|dashboard| dashboard.0["uid"] != "lockstorm-watch")
     }
 
     pub fn named(uid: &str) -> Self {
@@ -85,13 +90,23 @@ impl Dashboard {
         list(&self.0["templating"]["list"]).iter().filter(|variable| variable["type"] == "query")
     }
 
-    fn fill_in(&self, query: &str, Chosen(scenario): &Chosen) -> String {
+    /// The panels of one dashboard agree on it.
+    fn step_seconds(&self) -> u32 {
+        let shortest = self.panels()[0]["interval"].as_str();
+        shortest.map_or(SCRAPE_SECONDS, |text| text.trim_end_matches('s').parse().unwrap())
+    }
+
+    fn fill_in(&self, query: &str, Chosen(name): &Chosen) -> String {
+        let step = self.step_seconds();
         let mut query = query
             .replace("$__range", &format!("{RANGE_SECONDS}s"))
-            .replace("$__rate_interval", "4s")
-            .replace("$__interval", "1s");
-        if let Some(scenario) = scenario {
-            query = query.replace("$scenario", &escaped(scenario));
+            .replace(
+                "$__rate_interval",
+                &format!("{}s", (step + SCRAPE_SECONDS).max(4 * SCRAPE_SECONDS)),
+            )
+            .replace("$__interval", &format!("{step}s"));
+        if let Some(name) = name.map(escaped) {
+            query = query.replace("$scenario", &name).replace("$family", &name);
         }
         self.variables().fold(query, |query, variable| {
             let name = format!("${}", variable["name"].as_str().unwrap());

@@ -1,11 +1,15 @@
 //! Metrics, dashboards, alerts and the Compose stack, against a real Prometheus.
 
+#[path = "../../cli/watching/application.rs"]
+#[allow(dead_code, reason = "the command's own tests use the rest")]
+mod application;
 mod dashboard;
 mod library;
 mod prometheus;
 mod runs;
 mod stack;
 mod tls;
+mod watches;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -28,7 +28,8 @@ impl Stack {
         let (sandbox, compose) = (Sandbox::new(), compose_file());
         let here = |name: &str| sandbox.path(name).display().to_string();
         let mut moves = vec![("0.0.0.0".into(), "127.0.0.1".into())];
-        moves.extend(["6379", "8474", "9090", "9464"].map(|port| (port.into(), free_port())));
+        let ports = ["6379", "8474", "9090", "9464", "9465"];
+        moves.extend(ports.map(|port| (port.into(), free_port())));
         moves.push(("=/prometheus".into(), format!("={}", here("storage"))));
         moves.push(("/etc/lockstorm".into(), here("etc")));
         let mut stack = Self { services: Vec::new(), sandbox, compose, moves };
@@ -107,10 +108,21 @@ impl Stack {
         self.ask("query", &[("query", query)])["result"].as_array().unwrap().clone()
     }
 
-    /// Waits until a scrape from now on is stored, and with it every earlier one.
+    /// Waits until a scrape of each target from now on is stored, and with it every earlier one.
     pub fn await_scrape(&self) {
-        let query = format!("timestamp(up) > {}", now());
+        let query = format!("min(timestamp(up)) > {}", now());
         eventually("a scrape", || self.query(&query).pop());
+    }
+
+    /// Waits until a group of rules has been evaluated on all that is stored now.
+    pub fn await_rules(&self, group: &str) {
+        let since = jiff::Timestamp::now();
+        eventually("the rules to be evaluated", || {
+            let rules = self.ask("rules", &[]);
+            let group = rules["groups"].as_array()?.iter().find(|one| one["name"] == group)?;
+            let began: jiff::Timestamp = group["lastEvaluation"].as_str()?.parse().unwrap();
+            (began > since).then_some(())
+        });
     }
 
     /// The first and the last stored value of every series.

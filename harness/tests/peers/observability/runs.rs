@@ -33,7 +33,7 @@ fn assert_run_reaches_the_dashboards(flags: &[&str]) {
     first.0.iter().for_each(|(labels, value)| assert_eq!(*value, 0.0, "{labels:?}"));
     last.assert_equal_to(&result);
 
-    for dashboard in Dashboard::all() {
+    for dashboard in Dashboard::of_runs() {
         dashboard.assert_full(&stack, &Chosen(None));
         dashboard.assert_full(&stack, &Chosen(Some(HOSTILE_SCENARIO)));
     }
