@@ -28,6 +28,8 @@ pub enum LockEvent {
     Renewed {
         hold: HoldId,
         ttl: Option<Nanos>,
+        /// How many renewals just before this one are not in the history.
+        omitted: u16,
     },
     /// Every grant has one, before the history ends.
     Ended {

@@ -25,7 +25,7 @@ pub struct Admission {
 #[derive(Default)]
 struct Waiting {
     is_lock: bool,
-    /// Each open hold's grant, and its latest renewal.
+    /// Each open hold's grant, its first renewal, which may be what gave it a ttl, and its latest.
     open: FxHashMap<HoldId, Vec<Stamped>>,
     /// An ended hold's events are kept or dropped together.
     past: VecDeque<Vec<Stamped>>,
@@ -42,11 +42,15 @@ impl Admission {
                 family.open.insert(hold, vec![stamped]);
                 return None;
             }
-            LockEvent::Renewed { hold, .. } => {
+            LockEvent::Renewed { hold, ttl, .. } => {
                 let story = family.open.get_mut(&hold)?;
-                story.truncate(1);
+                let omitted = match story.get(2) {
+                    Some((_, LockEvent::Renewed { omitted, .. })) => omitted.saturating_add(1),
+                    _ => 0,
+                };
+                story.truncate(2);
                 story.reserve_exact(1);
-                story.push(stamped);
+                story.push((stamped.0, LockEvent::Renewed { hold, ttl, omitted }));
                 return None;
             }
             LockEvent::Ended { hold, .. } => family.open.remove(&hold)?,

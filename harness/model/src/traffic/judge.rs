@@ -259,10 +259,13 @@ impl Judge {
                 measures.into_iter().flatten().for_each(|one| self.measure(&holder, one, observer));
                 self.holders.insert(hold, holder);
             }
-            LockEvent::Renewed { hold, ttl } => {
+            LockEvent::Renewed { hold, ttl, omitted } => {
                 let mut holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
                 self.check_ttl(&mut holder, at, false, observer);
-                self.check_lease(&mut holder, at, observer);
+                if omitted == 0 {
+                    self.check_lease(&mut holder, at, observer);
+                }
+                (0..omitted).for_each(|_| self.measure(&holder, Measure::Renewed, observer));
                 let measure = if holder.lease.is_some() {
                     Some(Measure::Renewed)
                 } else {
@@ -296,6 +299,7 @@ impl Judge {
                 if how == HoldEnd::Withdrawn { Measure::Refused } else { Measure::Acquired };
             self.measure(&holder, outcome, observer);
         }
+        holder.is_counted |= how == HoldEnd::Released;
         let is_release = matches!(how, HoldEnd::Released | HoldEnd::Deleted);
         self.check_ttl(&mut holder, at, is_release, observer);
         if is_release {
@@ -318,7 +322,14 @@ impl Judge {
         observer: &mut impl Observer,
     ) {
         let is_overdue = is_over || now.saturating_sub(holder.since) >= TTL_PATIENCE_NS;
-        if holder.lease.is_none() && is_overdue && !mem::replace(&mut holder.lacked_ttl, true) {
+        // Where a second command gives the ttl, a refusal has none either.
+        let may_be_refusal =
+            !holder.is_counted && self.families[holder.family].counted.ttl_ms.is_some();
+        if holder.lease.is_none()
+            && is_overdue
+            && !may_be_refusal
+            && !mem::replace(&mut holder.lacked_ttl, true)
+        {
             self.measure(holder, Measure::Risk(LockRisk::NoTtl), observer);
         }
     }

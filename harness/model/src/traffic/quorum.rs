@@ -68,10 +68,10 @@ impl Quorum {
                 }
                 Some(LockEvent::Granted { hold, lock, client, ttl, is_sure: !votes.is_in_doubt })
             }
-            LockEvent::Renewed { hold, ttl } => {
+            LockEvent::Renewed { hold, ttl, omitted } => {
                 let votes = self.votes.get(self.claims.get(&hold)?)?;
                 let whole = votes.grant.as_ref()?.hold;
-                (votes.holds[0] == hold).then_some(LockEvent::Renewed { hold: whole, ttl })
+                (votes.holds[0] == hold).then_some(LockEvent::Renewed { hold: whole, ttl, omitted })
             }
             LockEvent::Ended { hold, how } => self.end(hold, at, how),
             LockEvent::Returned(returned) => {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use super::application::{Application, server};
+use crate::support::application::{Application, server};
 use crate::support::processes::Started;
 use crate::support::{Finished, Sandbox, eventually};
 

@@ -4,7 +4,7 @@ use lockstorm_model::history::{LockEvent, Note};
 use lockstorm_model::scenario::DriverName;
 use serde_json::Value;
 
-use super::application::Application;
+use crate::support::application::Application;
 use crate::support::eventually;
 use crate::support::own_redis::{LOGIN, OwnRedis, reserve_port};
 use crate::support::watching::{Watching, matches_the_history, sees_what_the_harness_saw};

@@ -3,7 +3,7 @@
 use lockstorm_model::history::Note;
 use rustix::process::Signal;
 
-use super::application::{Application, server};
+use crate::support::application::{Application, server};
 use crate::support::own_redis::{LOGIN, OwnRedis, assert_no_password, reserve_port};
 use crate::support::processes::process;
 use crate::support::watching::Watching;

@@ -1,6 +1,5 @@
 //! `lockstorm watch`, and `lockstorm check` on a capture.
 
-mod application;
 mod captures;
 mod drivers;
 mod gaps;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::application::{Application, server};
+use crate::support::application::{Application, server};
 use crate::support::watching::{TRAFFIC_FOLDER, Watching};
 use crate::support::{Finished, LOCKSTORM, Sandbox, eventually, serve_http};
 

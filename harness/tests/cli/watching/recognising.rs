@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::application::{Application, server};
+use crate::support::application::{Application, server};
 use crate::support::watching::Watching;
 
 const FIXED_WINDOW: &str =

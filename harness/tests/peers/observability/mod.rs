@@ -1,8 +1,5 @@
 //! Metrics, dashboards, alerts and the Compose stack, against a real Prometheus.
 
-#[path = "../../cli/watching/application.rs"]
-#[allow(dead_code, reason = "the command's own tests use the rest")]
-mod application;
 mod dashboard;
 mod library;
 mod prometheus;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use lockstorm_model::history::Note;
 use serde_json::Value;
 
-use super::application::{Application, server};
 use super::dashboard::{Chosen, Dashboard};
 use super::prometheus::{Stack, now, number};
 use super::succeeds;
+use crate::support::application::{Application, server};
 use crate::support::own_redis::OwnRedis;
 use crate::support::watching::Watching;
 use crate::support::{Sandbox, eventually};

@@ -2,6 +2,7 @@
 
 mod cases;
 mod properties;
+mod risks;
 
 use super::{Judge, Line, Options, Recogniser};
 use crate::history::Header;

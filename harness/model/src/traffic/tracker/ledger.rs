@@ -125,7 +125,12 @@ impl Ledger {
         hold.claim.lease = lease;
         self.move_deadline(id, before, lease);
         if let (Some(hold), owner) = (hold.id, hold.claim.owner) {
-            self.tell(key, owner, at, LockEvent::Renewed { hold, ttl: lease.map(|one| one.ttl) });
+            self.tell(
+                key,
+                owner,
+                at,
+                LockEvent::Renewed { hold, ttl: lease.map(|one| one.ttl), omitted: 0 },
+            );
         }
     }
 

@@ -2,8 +2,8 @@
 
 use redis::{Connection, FromRedisValue};
 
-use crate::support::eventually;
-use crate::support::own_redis::OwnRedis;
+use super::eventually;
+use super::own_redis::OwnRedis;
 
 const RELEASE: &str =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
