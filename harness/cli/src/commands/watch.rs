@@ -18,8 +18,8 @@ use lockstorm_watch::Watch;
 
 use super::{output, traffic};
 
-const COST: &str = "This reads MONITOR, which slows a busy server: each command may cost it up to \
-    twice the CPU. Nothing is written to it, and no value is kept.";
+const COST: &str = "This reads MONITOR, which slows a busy server: one that is never idle can lose three \
+    quarters of its throughput. Nothing is written to it, and no value is kept.";
 const REFRESH_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]

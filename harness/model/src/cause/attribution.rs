@@ -7,7 +7,7 @@ use super::lease::{Lease, late_entry};
 use crate::attempt::{Attempt, Change};
 use crate::fault::{Obstacle, Operation};
 use crate::history::{Note, Restored};
-use crate::settings::{Acquire, Topology};
+use crate::settings::{Acquire, Expiry, Topology};
 use crate::time::{Nanos, Window, nanos};
 use crate::timeline::{SLACK, ServerEventKind, Timeline};
 
@@ -203,7 +203,13 @@ fn on_servers(lease: &Lease<'_>, asked: Nanos) -> Vec<Candidate> {
         timeline.servers.events_in(held).filter(|event| event.is_takeover()).last()
     {
         // A replica that had the lock keeps it for the rest of its lease.
-        let was_lost = timeline.was_unreplicated(held) || !lease.may_have_run_out();
+        // Of a driver that reports no renewals, it is enough that they could reach only the old primary.
+        let renewed_in_vain = lease.seen_margin.is_none()
+            && takeover.kind == ServerEventKind::SplitBrain
+            && matches!(timeline.setup.lock.expiry, Expiry::Watchdog(_))
+            && timeline.was_cut_off_with_primary(holder.worker, held);
+        let was_lost =
+            timeline.was_unreplicated(held) || !lease.may_have_run_out() || renewed_in_vain;
         let is_sure = was_lost && !has_forgotten && holder.answered < takeover.certain_before;
         candidates.push(candidate(takeover.kind, is_sure));
     }

@@ -10,7 +10,7 @@ use super::violation::{Evidence, Violation, Wording};
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::cause::Cause;
 use crate::diagnosis::{Blame, Diagnosis, Flaw};
-use crate::history::{Key, LeftLock, Note};
+use crate::history::{Client, Key, LeftLock, Note};
 use crate::time::{Nanos, Window};
 use crate::timeline::{ServerEvent, ServerEventKind};
 
@@ -36,6 +36,8 @@ struct NoLeak {
     /// When each of those workers was first killed.
     kills: FxHashMap<usize, Nanos>,
     traces: FxHashMap<Key, Trace>,
+    /// Whose release of each key failed, until another client gets it. Its own later grants may be re-entries.
+    failed_releases: FxHashMap<Key, Client>,
     /// When each key that has been granted since the servers first went back was last asked for.
     regranted: FxHashMap<Key, Nanos>,
     saw_leftovers: bool,
@@ -85,6 +87,7 @@ impl NoLeak {
             {
                 Cause::GrantUnclaimed
             }
+            _ if self.failed_releases.contains_key(&key) => Cause::ReleaseFailed,
             _ => Cause::Unknown,
         }
     }
@@ -98,7 +101,14 @@ impl NoLeak {
             .is_some_and(|orphan| !orphan.is_succeeded || self.kills.iter().any(was_disturbed))
     }
 
-    fn trace(&mut self, change: Change, &Attempt { key, worker, asked, .. }: &Attempt) {
+    fn trace(&mut self, change: Change, &Attempt { key, client, worker, asked, .. }: &Attempt) {
+        if change == Change::Released(Release::Error) {
+            self.failed_releases.insert(key, client);
+        } else if change == Change::Answered(Outcome::Acquired)
+            && self.failed_releases.get(&key).is_some_and(|&other| other != client)
+        {
+            self.failed_releases.remove(&key);
+        }
         let cause = match change {
             Change::Released(Release::Kept) => Cause::NeverReleased,
             Change::Released(Release::Error) => Cause::ReleaseFailed,

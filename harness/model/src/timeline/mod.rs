@@ -214,6 +214,14 @@ impl Timeline {
         })
     }
 
+    /// Whether a partition in `window` left this worker on the primary's side.
+    pub fn was_cut_off_with_primary(&self, worker: usize, window: Window) -> bool {
+        self.on_nodes(window).any(|(fault, _)| {
+            [Target::PrimaryWithHolder, Target::PrimaryWithWorker(worker)].contains(&fault.target)
+                && matches!(fault.kind.effect().obstacle, Obstacle::Hold | Obstacle::Outage)
+        })
+    }
+
     /// Whether a target on nodes is the one that has every key.
     fn surely_serves(&self, target: Target) -> bool {
         match (self.setup.redis.topology, target) {

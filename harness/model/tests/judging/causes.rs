@@ -437,3 +437,21 @@ fn a_node_of_a_quorum_can_forget_its_share_of_a_grant_before_the_holder_enters()
     assert_eq!(restarted_in_mid_acquire("redis.topology = 'quorum'\n"), ServerForgot);
     assert_eq!(restarted_in_mid_acquire(""), Unknown);
 }
+
+#[test]
+fn a_failed_release_is_blamed_for_a_leak_until_another_client_has_had_the_key() {
+    let then_held_by = |client| {
+        let failed =
+            with(&[]).enter(0, 10, 1).step(0, 20, Step::Exit).step(0, 30, Step::ReleaseError);
+        failed.hold(client, 100, 200, 2).leaks(true).cause()
+    };
+    assert_eq!([0, 1].map(then_held_by), [ReleaseFailed, Unknown]);
+}
+
+#[test]
+fn a_holder_that_stays_with_the_old_primary_is_in_a_split_brain_although_it_reports_no_renewals() {
+    let cut_off = with(&[SENTINEL, "fault = [{ kind = 'partition', target = 'primary+holder' }]"])
+        .note(1100, Note::FaultStarted { fault: 0, workers: vec![0], nodes: vec![0] })
+        .node(1, 3000, PROMOTED);
+    assert_eq!(cut_off.overlapping_at(6000).cause(), SplitBrain);
+}
