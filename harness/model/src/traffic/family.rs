@@ -42,6 +42,8 @@ pub struct Family {
     pub holds: Timings,
     /// Whether any of its holders could have been seen to come back.
     pub names_owners: bool,
+    /// Whether a grant of it has had its ttl from a second command.
+    pub sets_ttl_later: bool,
     holders: u64,
     /// Grants and refusals.
     hot: FxHashMap<Arc<str>, [u64; 2]>,

@@ -272,6 +272,8 @@ impl Judge {
                     ttl.map(Measure::Ttl)
                 };
                 measure.into_iter().for_each(|one| self.measure(&holder, one, observer));
+                self.families[holder.family].sets_ttl_later |=
+                    holder.lease.is_none() && ttl.is_some();
                 holder.lease = ttl.map(|ttl| (at, ttl));
                 self.holders.insert(hold, holder);
             }
@@ -323,8 +325,7 @@ impl Judge {
     ) {
         let is_overdue = is_over || now.saturating_sub(holder.since) >= TTL_PATIENCE_NS;
         // Where a second command gives the ttl, a refusal has none either.
-        let may_be_refusal =
-            !holder.is_counted && self.families[holder.family].counted.ttl_ms.is_some();
+        let may_be_refusal = !holder.is_counted && self.families[holder.family].sets_ttl_later;
         if holder.lease.is_none()
             && is_overdue
             && !may_be_refusal

@@ -31,7 +31,8 @@ fn renewals_from_before_a_family_was_known_to_be_locks_all_count() {
 }
 
 #[test]
-fn a_setnx_that_an_earlier_lock_may_have_refused_lacks_a_ttl_only_if_its_family_does() {
+fn a_setnx_that_an_earlier_lock_may_have_refused_is_not_blamed_where_a_second_command_gives_the_ttl()
+ {
     let after = |second: &str| {
         let requests = [
             (0, "SETNX job:1 token-a"),
