@@ -97,6 +97,10 @@ impl Quorum {
         let how = if how == HoldEnd::Released { how } else { votes.excuse.unwrap_or(how) };
         votes.excuse = is_excused(how).then_some(how);
         let grant = votes.grant.take_if(|_| votes.holds.len() <= self.servers / 2);
+        // What is left of a released hold must not make a majority with a slow server's late grant.
+        if grant.is_some() && how == HoldEnd::Released {
+            votes.holds.drain(..).for_each(|spent| _ = self.claims.remove(&spent));
+        }
         if votes.holds.is_empty() {
             entry.remove();
         }

@@ -259,6 +259,23 @@ fn on_a_quorum_only_a_majority_holds() {
 }
 
 #[test]
+fn a_slow_servers_grant_during_the_release_is_no_second_hold() {
+    let (take, release) = ("SET k a NX PX 100", "EVALSHA release 1 k a; GET k; DEL k");
+    for servers in [3, 5] {
+        let mut watch = Watch::new(Some(servers));
+        let majority = servers / 2 + 1;
+        let grants = (0..majority).map(|server| (server, take));
+        let late = (majority..servers).map(|server| (server, take));
+        let releases = (1..servers).map(|server| (server, release));
+        for (server, request) in grants.chain([(0, release)]).chain(late).chain(releases) {
+            watch.read(server, &lines(200, "one", request));
+            watch.read(server, &lines(200, "one", "PING"));
+        }
+        assert_eq!(counts(&watch.finish()), [1, 0, 0], "{servers} servers");
+    }
+}
+
+#[test]
 fn ids_are_masked_and_words_become_ids_when_there_are_many() {
     let mut patterns = Patterns::default();
     let mut pattern = |name: &str| {
