@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::history::{Client, Event, Key, Note, Step};
+use crate::history::{Client, Delivery, Event, Key, Note, Step};
 use crate::settings::Load;
 use crate::time::{Nanos, Window};
 
@@ -116,6 +116,19 @@ impl Attempt {
     /// Whether it was answered inside the window.
     pub fn is_measured(&self, window: Window) -> bool {
         (window.from..=window.until).contains(&self.answered)
+    }
+}
+
+impl Delivery {
+    /// As [`Attempt::measure`], for the job that this answer ends at `at`. A success counts as acquired.
+    pub fn measure(&self, at: Nanos, window: Window) -> Option<(Outcome, Nanos)> {
+        let outcome = match self.answer {
+            answer if answer.is_success() => Outcome::Acquired,
+            answer if answer.is_error() => Outcome::Error,
+            _ => Outcome::Refused,
+        };
+        Attempt { due: self.due?.min(at), answered: at, ..Attempt::default() }
+            .measure(outcome, window)
     }
 }
 

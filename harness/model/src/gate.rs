@@ -23,7 +23,9 @@ pub(crate) fn decide(
     mut inconclusive_reasons: Vec<String>,
 ) -> VariantResult {
     let is_listed = |one: &Invariant| {
-        !one.is_of_traffic() || checker.has_check(*one) || gate.expect_violated.contains(one)
+        (one.is_of_drivers() && !checker.has_app())
+            || checker.has_check(*one)
+            || gate.expect_violated.contains(one)
     };
     let invariants = Invariant::all()
         .filter(is_listed)

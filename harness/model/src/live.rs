@@ -6,6 +6,7 @@ use crate::invariant::Violation;
 use crate::judge::Observer;
 use crate::result::VariantResult;
 use crate::time::{Nanos, Window};
+use crate::traffic::Measure;
 
 /// Changes and notes come as they arrive, so they keep coming while a worker is paused. Hand-offs
 /// and violations need every worker's steps, so they wait for it. Neither is ever taken back.
@@ -14,6 +15,8 @@ pub trait LiveOutput: Send {
     fn note(&mut self, _at: Nanos, _note: &Note, _window: Window) {}
     fn handoff(&mut self, _length: Nanos) {}
     fn violation(&mut self, _finding: &Violation) {}
+    /// Stands in for changes where the run is of an app.
+    fn measure(&mut self, _measure: Measure) {}
     /// Comes every few milliseconds, with how late the harness was for it.
     fn tick(&mut self, _now: Nanos, _lag: Nanos) {}
     fn finish(&mut self, _result: &VariantResult) {}
@@ -30,6 +33,10 @@ impl LiveOutputs {
 impl Observer for LiveOutputs {
     fn handoff(&mut self, _: Nanos, length: Nanos) {
         self.each(|output| output.handoff(length));
+    }
+
+    fn measure(&mut self, measure: Measure) {
+        self.each(|output| output.measure(measure));
     }
 
     fn violation(&mut self, violation: &Violation) {

@@ -9,10 +9,10 @@ use crate::diagnosis::Flaw;
 use crate::fault::{Fault, FaultKind, SPELLINGS, Scope, Timing};
 use crate::format::{Key, Settings, Shape};
 use crate::invariant::Invariant;
-use crate::scenario::{DriverName, FILE, Variant};
+use crate::scenario::{DriverName, FILE, Placeholder, Variant};
 
 const MARK: &str = "<!-- generated: ";
-const PAGES: [&str; 4] = ["scenarios", "faults", "invariants", "explore"];
+const PAGES: [&str; 5] = ["app", "scenarios", "faults", "invariants", "explore"];
 
 fn table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | ")).replace("|  |", "| |");
@@ -83,6 +83,7 @@ fn generated(name: &str) -> String {
             SPELLINGS.map(|(spelling, _, about)| vec![code(spelling), about.into()]),
         ),
         "drivers" => cases::<DriverName>(&["`driver`", "Is"]),
+        "placeholders" => cases::<Placeholder>(&["Name", "Value"]),
         "causes" => cases::<Cause>(&["`cause`", "Given when"]),
         "flaws" => cases::<Flaw>(&["Flaw", "Shown by"]),
         "invariants" => {

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use crate::fault::Fault;
-use crate::settings::{Load, Lock, Redis, Resource};
+use crate::settings::{App, Load, Lock, Redis, Resource};
 use crate::time::{Nanos, nanos};
 
 #[derive(Clone)]
 pub struct Setup {
     pub redis: Redis,
     pub lock: Lock,
+    pub app: Option<App>,
     pub load: Load,
     pub resource: Resource,
     pub faults: Vec<Fault>,

@@ -9,5 +9,6 @@ pub mod metrics;
 pub mod progress;
 pub mod report;
 pub mod rows;
+mod story;
 pub mod terminal;
 pub mod view;

@@ -1,7 +1,7 @@
 //! A watch's families of locks as tables and sentences, for the terminal and the report alike.
 
 use lockstorm_model::result::{Gap, LockFamily, VariantResult};
-use lockstorm_model::time::{show, show_date, show_millis};
+use lockstorm_model::time::{seconds, show, show_date, show_millis};
 
 use crate::rows::{Cell, Row, Tone, count};
 
@@ -51,10 +51,16 @@ pub fn risks(locks: &[LockFamily]) -> Vec<String> {
 }
 
 pub fn gaps(variant: &VariantResult) -> Vec<String> {
-    let started = variant.setting.as_ref().map_or(0, |setting| setting.started_unix_ms);
+    let (started, zero) = variant
+        .setting
+        .as_ref()
+        .map_or((0, 0), |setting| (setting.started_unix_ms, setting.measured_from_ns));
     let line = |Gap { from_ns, until_ns, reason }: &Gap| {
-        let (length, from) =
-            (show(until_ns.saturating_sub(*from_ns)), show_date(started, *from_ns));
+        let from = match variant.app {
+            Some(_) => format!("{:.3} s", seconds(*from_ns) - seconds(zero)),
+            None => show_date(started, *from_ns),
+        };
+        let length = show(until_ns.saturating_sub(*from_ns));
         format!("A gap of {length} from {from}, in which nothing is claimed: {reason}.")
     };
     let mut lines: Vec<_> = variant.gaps.iter().take(GAPS_SHOWN).map(line).collect();

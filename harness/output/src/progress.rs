@@ -13,6 +13,7 @@ use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_model::time::{Nanos, Window, nanos};
 
 use super::terminal::plain;
+use lockstorm_model::traffic::Measure;
 
 const REDRAW_NS: Nanos = 100_000_000;
 
@@ -53,6 +54,10 @@ impl LiveOutput for Progress {
             Note::Stopped => self.phase = ", draining",
             _ => {}
         }
+    }
+
+    fn measure(&mut self, measure: Measure) {
+        self.acquired += u64::from(measure == Measure::Acquired);
     }
 
     fn violation(&mut self, _: &Violation) {

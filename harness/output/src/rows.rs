@@ -32,6 +32,9 @@ type Show = fn(&Figures) -> Option<String>;
 
 /// A figure that no variant has, or a count that is zero in all, gets no row.
 const FIGURES: &[(&str, Show)] = &[
+    ("jobs", |figures| figures.jobs.as_ref().map(|jobs| count(jobs.ended))),
+    ("succeeded", |figures| figures.jobs.as_ref().map(|jobs| count(jobs.succeeded))),
+    ("redelivered", |figures| nonzero(figures.jobs.as_ref().map(|jobs| jobs.redelivered))),
     ("acquired", |figures| Some(count(figures.acquired))),
     ("throughput", |figures| Some(format!("{}/s", rate(figures.throughput)))),
     ("refused", |figures| share(figures.refused, figures.refused_ratio)),
@@ -66,7 +69,7 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
     };
     let invariants = Invariant::all().map(|name| {
         row(name.name(), &|variant| {
-            let applies = variant.locks.is_none() || name.is_of_traffic();
+            let applies = variant.locks.is_none() || !name.is_of_drivers();
             variant.invariants.iter().find(|result| applies && result.name == name).map(invariant)
         })
     });
@@ -99,7 +102,12 @@ pub fn footnotes(scenario: &ScenarioResult) -> Vec<String> {
             scenario.jobs
         )
     });
-    repeated.into_iter().chain(parallel).chain(sharded(scenario)).collect()
+    let jobs = scenario.variants.iter().any(|variant| variant.figures.jobs.is_some()).then(|| {
+        "Throughput, errors and waits are those of jobs, and a wait lasts until the job's answer. Acquired, \
+         refused and holds are those of locks."
+            .into()
+    });
+    jobs.into_iter().chain(repeated).chain(parallel).chain(sharded(scenario)).collect()
 }
 
 fn sharded(scenario: &ScenarioResult) -> Option<String> {

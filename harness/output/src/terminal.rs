@@ -13,7 +13,7 @@ use lockstorm_model::time::show_millis;
 use lockstorm_system::quote::one_line;
 
 use super::rows::{self, Cell, Row, Tone};
-use super::{comparison, locks};
+use super::{comparison, locks, story};
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -79,7 +79,11 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
         let names = variants.iter().map(|variant| variant.name.as_str());
         writeln!(out, "{}\n", table(names, rows::rows(variants)))?;
     }
-    let watched = scenario.variants.iter().filter_map(|variant| variant.locks.as_deref());
+    let watched = scenario
+        .variants
+        .iter()
+        .filter(|variant| variant.app.is_none())
+        .filter_map(|variant| variant.locks.as_deref());
     for families in watched.filter(|families| !families.is_empty()) {
         writeln!(
             out,
@@ -141,7 +145,12 @@ fn styled(cell: &Cell) -> StyledObject<&str> {
 
 pub fn remarks(variant: &VariantResult) -> Vec<String> {
     let mut lines = variant.reasons.clone();
-    for result in variant.invariants.iter().filter(|result| result.status == Status::Violated) {
+    lines.extend(story::lines(variant));
+    for result in variant
+        .invariants
+        .iter()
+        .filter(|result| result.status == Status::Violated && variant.app.is_none())
+    {
         let mut evidence = repetitions(variant).iter().flat_map(|repetition| &repetition.evidence);
         let Some(first) = evidence.find(|violation| violation.invariant == result.name) else {
             continue;

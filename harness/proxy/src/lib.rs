@@ -27,6 +27,7 @@ mod tracker;
 mod upstream;
 mod wire;
 
+use std::net::IpAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -98,6 +99,16 @@ impl Proxy {
     /// Opens a link to `upstream`, a `host:port` that need not be listening yet, on a free loopback port.
     pub async fn open(&self, upstream: &str, traffic: Traffic) -> Result<Link> {
         self.open_to(Upstream::plain(upstream)?, traffic).await
+    }
+
+    /// The same for a server on loopback, which sees all of the link's connections come from `source`.
+    pub async fn open_from(
+        &self,
+        upstream: &str,
+        traffic: Traffic,
+        source: IpAddr,
+    ) -> Result<Link> {
+        self.open_to(Upstream { source: Some(source), ..Upstream::plain(upstream)? }, traffic).await
     }
 
     /// Opens a link that is plain on loopback and TLS to `upstream`, which must prove that it has this

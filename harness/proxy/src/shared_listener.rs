@@ -3,7 +3,7 @@
 //! A server announces one address to all the others, and yet a fault must be able to strike only one
 //! caller's way to it. And a name for the primary must lead to another server after a failover.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 
@@ -12,10 +12,11 @@ use super::socket::{Socket, reserve_port};
 use super::{Link, Proxy};
 
 impl Proxy {
-    /// Opens a loopback port that hands each connection to the link that `choose` picks for its caller.
+    /// Opens a loopback port that hands each connection to the link that `choose` picks, given the
+    /// caller's address and this one.
     pub fn shared_listener(
         &self,
-        choose: impl Fn(IpAddr) -> Link + Send + 'static,
+        choose: impl Fn(SocketAddr, SocketAddr) -> Link + Send + 'static,
     ) -> Result<SocketAddr> {
         let _entered = self.thread.runtime.enter();
         let listener = reserve_port().and_then(|port| port.listen(BACKLOG.unsigned_abs()));
@@ -25,7 +26,7 @@ impl Proxy {
             loop {
                 match listener.accept().await {
                     Ok((client, caller)) => {
-                        choose(caller.ip()).adopt(Socket::new(client));
+                        choose(caller, address).adopt(Socket::new(client));
                     }
                     Err(error) => rest_after(&error).await,
                 }

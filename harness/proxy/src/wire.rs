@@ -25,6 +25,9 @@ struct Pattern {
     argument: Option<String>,
     /// A script's digest, or a function's name.
     script: Option<String>,
+    /// The start of one argument, which tells an app's locks from its other keys.
+    #[serde(skip)]
+    stem: String,
 }
 
 impl Wire {
@@ -43,7 +46,33 @@ impl Wire {
         // A renewal that was sent just before the exit may pass the proxy just after it.
         let release = within(exit_ns, u64::MAX).find(|pattern| *pattern != renew);
         let release = release.or_else(|| within(exit_ns, u64::MAX).next()).unwrap_or_default();
-        let all = [&acquire, &renew, &release];
+        Self::distinct([&acquire, &renew, &release])
+    }
+
+    /// Learns from commands that were seen to take, renew and release a lock whose names start with `stem`.
+    pub fn of_commands(
+        acquire: &[Vec<u8>],
+        renew: Option<&[Vec<u8>]>,
+        release: &[Vec<u8>],
+        stem: &str,
+    ) -> Self {
+        let pattern = |arguments: &[Vec<u8>]| {
+            let is_condition = |word: &&Vec<u8>| {
+                word.eq_ignore_ascii_case(b"NX") || word.eq_ignore_ascii_case(b"XX")
+            };
+            let argument = arguments
+                .iter()
+                .find(is_condition)
+                .map(|word| String::from_utf8_lossy(word).into());
+            Pattern { argument, stem: stem.into(), ..Pattern::of(arguments) }
+        };
+        let acquire = pattern(acquire);
+        // Re-entry looks like a renewal.
+        let renew = renew.map(pattern).filter(|renew| *renew != acquire).unwrap_or_default();
+        Self::distinct([&acquire, &renew, &pattern(release)])
+    }
+
+    fn distinct(all: [&Pattern; 3]) -> Self {
         let [acquire, renew, release] = all.map(|pattern| {
             let alike = all.iter().filter(|other| **other == pattern).count();
             if alike == 1 { pattern.clone() } else { Pattern::default() }
@@ -75,7 +104,7 @@ impl Pattern {
     fn of(arguments: &[Vec<u8>]) -> Self {
         let arguments: Vec<&[u8]> = arguments.iter().map(Vec::as_slice).collect();
         let command = arguments.first().map(|name| family(name));
-        Self { command, argument: None, script: script(&arguments) }
+        Self { command, argument: None, script: script(&arguments), stem: String::new() }
     }
 
     fn is_known(&self) -> bool {
@@ -90,6 +119,8 @@ impl Pattern {
                 .as_ref()
                 .is_none_or(|command| family(command.as_bytes()) == family(name))
             && self.argument.as_ref().is_none_or(|argument| rest.contains(&argument.as_bytes()))
+            && (self.stem.is_empty()
+                || rest.iter().any(|argument| argument.starts_with(self.stem.as_bytes())))
             && (self.script.is_none() || self.script == script(arguments))
     }
 }

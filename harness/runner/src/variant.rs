@@ -20,7 +20,7 @@ use lockstorm_testbed::{Breakdown, Leftovers, ReadyWorker, Testbed};
 
 use crate::Runner;
 use crate::faults::Scheduled;
-use crate::run::Run;
+use crate::run::{Ready, ReadyApp, Run};
 
 /// How long a lock key may stay after the last release.
 const LEAK_GRACE: Duration = Duration::from_secs(1);
@@ -41,21 +41,15 @@ pub async fn run(
 ) -> Result<Option<VariantResult>> {
     let Runner { coordinator, interrupt, .. } = runner;
     let files = descriptors::Watch::start();
-    let (mut header, ready_workers, notes, testbed) = tokio::select! {
+    let (mut header, ready, notes, testbed) = tokio::select! {
         ready = files.over(set_up(runner, scenario, variant, folder)) => ready?,
         () = interrupt.raised() => return Ok(None),
     };
 
     let origin_ns = clock::now();
     header.part = coordinator.record_clock(&folder.join(saved::CLOCK), origin_ns)?;
-    let (run, receiver) = Run::new(
-        &testbed,
-        ready_workers,
-        header,
-        origin_ns,
-        &folder.join(saved::HISTORY),
-        outputs,
-    )?;
+    let (run, receiver) =
+        Run::new(&testbed, ready, header, origin_ns, &folder.join(saved::HISTORY), outputs)?;
     notes.into_iter().for_each(|note| run.note(note));
     let variant_run = VariantRun {
         run: &run,
@@ -67,10 +61,12 @@ pub async fn run(
     let ended = tokio::select! {
         broken = run.listen(receiver) => broken.map(|text| variant_run.inconclusive(text)),
         never = run.monitor(coordinator.is_first()) => match never {},
+        never = run.serve_app() => match never {},
         finished = variant_run.go_through() => finished,
         _ = run.until(|| variant_run.lack_of_files()) => Ok(()),
         () = async { interrupt.raised().await; tokio::time::sleep(INTERRUPT_PATIENCE).await } => Ok(()),
     };
+    run.end_traffic();
     let end = run.now();
     if interrupt.is_raised() {
         variant_run
@@ -113,24 +109,31 @@ async fn set_up(
     scenario: &Scenario,
     variant: &Variant,
     folder: &Path,
-) -> Result<(Header, Vec<ReadyWorker>, Vec<Note>, Testbed)> {
+) -> Result<(Header, Ready, Vec<Note>, Testbed)> {
     clock::prepare()?;
     let testbed =
         Testbed::start(variant, &runner.environment, runner.coordinator.begin_variant(), folder)
             .await?;
     let started = async {
+        if let Some(app) = &variant.app {
+            let info =
+                DriverInfo { name: "app".into(), version: app.command.join(" "), tokens: false };
+            let ready = Ready::App(ReadyApp::start(&testbed).await?);
+            return Ok((
+                header(scenario, &testbed, vec![info; variant.load.workers]).await?,
+                ready,
+                Vec::new(),
+            ));
+        }
         let ready_workers = testbed.start_workers().await?;
         let is_hidden = ready_workers.iter().any(|ready| ready.affixes.is_empty());
         let notes =
             testbed.unused_nodes().await?.into_iter().chain(is_hidden.then_some(Note::KeyNotFound));
-        anyhow::Ok((
-            header(scenario, &testbed, &ready_workers).await?,
-            ready_workers,
-            notes.collect(),
-        ))
+        let header = header(scenario, &testbed, drivers(&testbed, &ready_workers)).await?;
+        anyhow::Ok((header, Ready::Drivers(ready_workers), notes.collect()))
     };
     match started.await {
-        Ok((header, ready_workers, notes)) => Ok((header, ready_workers, notes, testbed)),
+        Ok((header, ready, notes)) => Ok((header, ready, notes, testbed)),
         Err(error) => Err(
             match testbed.maxclients_reached().await.map(String::from).or(testbed.full_folder()) {
                 Some(cause) => error.context(cause),
@@ -140,11 +143,8 @@ async fn set_up(
     }
 }
 
-async fn header(
-    scenario: &Scenario,
-    testbed: &Testbed,
-    ready_workers: &[ReadyWorker],
-) -> Result<Header> {
+/// One for each worker of the run.
+fn drivers(testbed: &Testbed, ready_workers: &[ReadyWorker]) -> Vec<DriverInfo> {
     let driver = |ReadyWorker { hello, .. }: &ReadyWorker| DriverInfo {
         name: hello.driver.clone(),
         version: hello.version.clone(),
@@ -152,6 +152,14 @@ async fn header(
     };
     let ready_of =
         |worker| &ready_workers[testbed.workers().position(|own| own == worker).unwrap_or(0)];
+    (0..testbed.variant.load.workers).map(ready_of).map(driver).collect()
+}
+
+async fn header(
+    scenario: &Scenario,
+    testbed: &Testbed,
+    drivers: Vec<DriverInfo>,
+) -> Result<Header> {
     Ok(Header {
         format: FORMAT,
         lockstorm: env!("CARGO_PKG_VERSION").into(),
@@ -159,7 +167,7 @@ async fn header(
         description: scenario.description.clone(),
         variant: testbed.variant.to_toml(),
         server: testbed.server_version().await?,
-        drivers: (0..testbed.variant.load.workers).map(ready_of).map(driver).collect(),
+        drivers,
         started_unix_ms: jiff::Timestamp::now().as_millisecond(),
         monitored: true,
         part: None,
@@ -217,6 +225,14 @@ impl VariantRun<'_> {
 
     /// Lets holds and releases finish, then looks at what is left on the servers.
     async fn drain(&self) {
+        if let Some(app) = &self.run.app {
+            return self
+                .run
+                .end_app(app)
+                .await
+                .into_iter()
+                .for_each(|text| self.inconclusive(text));
+        }
         let (run, drain) = (self.run, self.run.variant().drain);
         let deadline = run.now() + nanos(drain);
         // An acquire that its caller gave up on can still take the key when it arrives.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::Stream;
 use lockstorm_system::descriptors;
 use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::{
@@ -90,6 +91,11 @@ impl Admin {
         let connected = client.get_multiplexed_async_connection_with_config(&config).await;
         let inner = connected.inspect_err(|error| descriptors::note(error))?;
         Ok(Connection { inner, hidden: self.hidden.clone() })
+    }
+
+    /// The lines of `MONITOR`, until the connection fails.
+    pub async fn monitor(&self) -> RedisResult<impl Stream<Item = String> + use<>> {
+        Ok(redis::Client::open(self.info.clone())?.get_async_monitor().await?.into_on_message())
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {

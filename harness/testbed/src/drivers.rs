@@ -27,6 +27,9 @@ pub fn command(driver: &Driver) -> Result<Vec<String>> {
 /// Why the variant is sure not to run as it is written, if it is. Only the drivers in this binary can
 /// be asked without being built and started.
 pub fn refusal(variant: &Variant) -> Option<String> {
+    if variant.app.is_some() {
+        return variant.overlong_fault();
+    }
     let profile = |driver: &Driver| match *driver {
         Driver::BuiltIn { name, .. } => match implementation(name) {
             Implementation::Worker(worker) => Some(((worker.hello)(name), worker)),

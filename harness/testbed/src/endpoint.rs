@@ -16,11 +16,21 @@ pub enum End {
     Sentinel(usize),
 }
 
+const FIRST_WORKER: Ipv4Addr = Ipv4Addr::new(127, 0, 3, 1);
+
 impl End {
+    /// The worker of an app whose links call from this address.
+    pub fn worker_at(source: IpAddr) -> Option<usize> {
+        let IpAddr::V4(source) = source else { return None };
+        source.to_bits().checked_sub(FIRST_WORKER.to_bits()).map(|number| number as usize)
+    }
+
     /// The loopback address that it calls from.
     pub(super) fn source(self) -> IpAddr {
         let (kind, number) = match self {
-            Self::Worker(_) => (0, 0),
+            Self::Worker(number) => {
+                return Ipv4Addr::from_bits(FIRST_WORKER.to_bits() + number as u32).into();
+            }
             Self::Node(number) | Self::Bus(number) => (1, number),
             Self::Sentinel(number) => (2, number),
         };

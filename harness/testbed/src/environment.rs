@@ -60,6 +60,10 @@ impl ServerFlags {
             }
             admit(scenarios, |variant| url.incompatibility(variant))?;
         }
+        admit(scenarios, |variant| {
+            let why = "Toxiproxy would hide which instance of the app took a lock. Run it without --toxiproxy";
+            (variant.app.is_some() && self.toxiproxy.is_some()).then(|| why.into())
+        })?;
         // It is the proxy that ends TLS.
         if self.toxiproxy.is_some() || url.as_ref().is_some_and(|url| url.tls) {
             scenarios.iter_mut().for_each(Scenario::proxy_all);

@@ -52,6 +52,10 @@ impl FakeClock {
         Ok(clock)
     }
 
+    pub fn offset_ms(&self) -> i64 {
+        self.offset_ms.get()
+    }
+
     pub fn step(&self, by_ms: i64) -> Result<()> {
         self.offset_ms.set(self.offset_ms.get() + by_ms);
         // The server reads the file at every look at its clock, and must never find it half written.

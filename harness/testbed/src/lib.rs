@@ -1,6 +1,8 @@
 //! The testbed of one variant: its servers, its workers, and the links between them if it needs any.
 
 mod admin;
+mod app;
+mod callers;
 mod compatibility;
 mod disk;
 pub mod drivers;
@@ -24,19 +26,23 @@ mod reaper;
 mod reaping;
 mod roles;
 mod server;
+mod supervisor;
 mod topology;
+mod tree;
 mod worker;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use admin::{Admin, Connection, if_allowed};
 use anyhow::Result;
+pub use app::{Instance, Verification};
 pub use endpoint::End;
 use endpoint::{Endpoint, Endpoints};
 pub use environment::{Environment, ServerFlags, Servers, URL_VARIABLE, admit, random_id};
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
+use folder::Folder;
 use footprint::Affixes;
 use futures_util::future::{join_all, try_join_all};
 pub use handshake::ReadyWorker;
@@ -51,7 +57,9 @@ pub use reaper::{Reaper, Registration, Resource};
 pub use reaping::reap;
 use rustix::process::Signal;
 pub use server::{INSTALL_SERVER, SERVER, Server, find_program};
+pub use supervisor::supervise;
 use topology::{Builder, ClusterParts, Deployment};
+use tree::Tree;
 pub use worker::{Breakdown, Reports, Worker};
 
 pub const PREFIX_STEM: &str = "lockstorm:";
@@ -69,6 +77,11 @@ pub struct Testbed {
     pub prefix: String,
     /// The workers that run here: all, unless the run has other shards.
     workers: Range<usize>,
+    /// What an app's `before` left running. It goes before its folder.
+    background: RefCell<Option<Tree>>,
+    app_folder: Option<Folder>,
+    /// The latest lock that an app was granted, which stands for key 0.
+    pub app_key: RefCell<Option<String>>,
     // The links go first, so that no request reaches a server after its keys have been swept.
     pub proxy: Proxy,
     _in_toxiproxy: Option<Registration>,
@@ -122,16 +135,22 @@ impl Testbed {
                     Deployment { endpoints: external.endpoints.clone(), ..Deployment::default() }
                 }
             };
+        // An app's other commands have links too.
+        let has_app = variant.app.is_some();
+        let callers = workers.start..workers.end + usize::from(has_app);
         if variant.has_proxy() {
-            links.connect_workers(workers.clone(), &endpoints, &proxy).await?;
+            links.connect_workers(callers.clone(), &endpoints, &proxy, has_app).await?;
         }
         if variant.moves_primary_name() {
-            links.name_primary(workers.clone(), &proxy)?;
+            links.name_primary(callers, &proxy)?;
         }
         Ok(Self {
             variant: variant.clone(),
             prefix,
             workers,
+            background: RefCell::new(None),
+            app_folder: has_app.then(|| Folder::on_disk(&reaper)).transpose()?,
+            app_key: RefCell::new(None),
             proxy,
             _in_toxiproxy: in_toxiproxy,
             sweep,
@@ -216,7 +235,10 @@ impl Testbed {
 
     /// A lock's key on the servers, once the workers have started.
     fn key_name(&self, key: Key) -> String {
-        self.affixes.get().cloned().unwrap_or_default().around(&format!("{}{key}", self.prefix))
+        let of_drivers = || {
+            self.affixes.get().cloned().unwrap_or_default().around(&format!("{}{key}", self.prefix))
+        };
+        self.app_key.borrow().clone().unwrap_or_else(of_drivers)
     }
 
     /// The private servers, Sentinels included.

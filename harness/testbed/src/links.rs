@@ -9,7 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use lockstorm_proxy::{Link, Proxy, Traffic};
+use rustix::process::Pid;
 
+use super::callers::Callers;
 use super::endpoint::{End, Endpoints};
 
 struct Route {
@@ -27,6 +29,7 @@ pub struct Links {
     named_primary: Arc<AtomicUsize>,
     /// That name, for each worker, if it can move.
     primary_names: HashMap<usize, SocketAddr>,
+    instances: Callers,
 }
 
 impl Links {
@@ -35,16 +38,17 @@ impl Links {
         workers: Range<usize>,
         endpoints: &Endpoints,
         proxy: &Proxy,
+        has_app: bool,
     ) -> Result<()> {
         for caller in workers.map(End::Worker) {
             for (callee, endpoint) in endpoints.all() {
                 let is_node = matches!(callee, End::Node(_));
                 let traffic = if is_node { Traffic::Commands } else { Traffic::Opaque };
-                self.routes.push(Route {
-                    caller,
-                    callee,
-                    link: endpoint.open_link(proxy, traffic).await?,
-                });
+                let link = match has_app {
+                    true => proxy.open_from(&endpoint.upstream, traffic, caller.source()).await?,
+                    false => endpoint.open_link(proxy, traffic).await?,
+                };
+                self.routes.push(Route { caller, callee, link });
             }
         }
         Ok(())
@@ -56,7 +60,7 @@ impl Links {
             let to_nodes = self.select(|caller, _| caller == End::Worker(worker));
             let primary = Arc::clone(&self.named_primary);
             let address =
-                proxy.shared_listener(move |_| to_nodes[primary.load(Relaxed)].clone())?;
+                proxy.shared_listener(move |_, _| to_nodes[primary.load(Relaxed)].clone())?;
             self.primary_names.insert(worker, address);
         }
         Ok(())
@@ -90,9 +94,24 @@ impl Links {
         }
         let for_unknown_callers = proxy.open(&upstream, Traffic::Opaque).await?;
         self.for_unknown_callers.push(for_unknown_callers.clone());
-        proxy.shared_listener(move |caller| {
-            links.get(&caller).unwrap_or(&for_unknown_callers).clone()
+        let instances = self.instances.clone();
+        proxy.shared_listener(move |caller, listener| {
+            let known = links
+                .get(&caller.ip())
+                .cloned()
+                .or_else(|| instances.link_of(caller, listener, callee));
+            known.unwrap_or_else(|| for_unknown_callers.clone())
         })
+    }
+
+    /// Gives the worker's own links to the processes under `supervisor`, when they dial an announced address.
+    pub(super) fn admit_instance(&self, worker: usize, supervisor: Pid) {
+        let own = self.routes.iter().filter(|route| route.caller == End::Worker(worker));
+        self.instances.insert(
+            worker,
+            supervisor,
+            own.map(|route| (route.callee, route.link.clone())).collect(),
+        );
     }
 
     /// How many connections have come to an announced address from something other than a server.

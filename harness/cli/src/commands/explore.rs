@@ -26,9 +26,11 @@ use super::gating::from_one_to;
 use super::output;
 use super::selection::Selection;
 use crate::explore::report::{Folders, Report};
-use crate::explore::{Probe, ServerTrials, probe};
+use crate::explore::{Probe, ServerTrials, probe, probe_app};
 
 const REPORT: &str = "exploration.json";
+/// The folder of an app's first run.
+const NO_FAULTS: &str = "no-faults";
 /// Drivers that take longer than this to start keep a core busy for much of a trial.
 const QUICK_START: Duration = Duration::from_millis(700);
 const JOBS_PER_CORE: usize = 3;
@@ -36,7 +38,7 @@ const MOST_JOBS_BY_DEFAULT: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A scenario file or a built-in name. Its lock and its servers are explored
+    /// A scenario file or a built-in name. Its lock or app, and its servers, are explored
     target: PathBuf,
     #[command(flatten)]
     selection: Selection,
@@ -61,7 +63,7 @@ pub struct Arguments {
     /// Stop at the first finding that reproduces reliably
     #[arg(long)]
     first: bool,
-    /// The lock's ttl in trials. Holds and faults are scaled to it
+    /// The lock's ttl in trials. Holds and faults are scaled to it. An app keeps its own
     #[arg(long, value_name = "DURATION", default_value = "600ms", value_parser = between(Duration::from_millis(300), Duration::from_secs(30)))]
     ttl: Duration,
     /// Run this many trials at once [default: three a core, or one for a driver that is slow to start]
@@ -102,6 +104,10 @@ impl Arguments {
                 variant.name
             ));
             variant.faults.clear();
+        }
+        let mut apps = scenarios[0].variants.iter().filter_map(|variant| variant.app.as_ref());
+        if !self.strict && apps.any(|app| app.verify.is_none()) {
+            bail!(BadInput("with no `app.verify`, nothing could count as a flaw. Add one, or pass --strict to count a lost lease".into()));
         }
         let runtime = runtime()?;
         let environment = runtime
@@ -162,17 +168,32 @@ impl Arguments {
         let deadline = Instant::now() + budget;
         let trials = TempDir::with_prefix_in("trials-", whole)
             .map_err(|error| saved::unusable(whole, error))?;
-        let Probe { polls, mut impossible, start_up } =
-            runtime.block_on(probe(variant, &runner.environment, trials.path()))?;
+        let Probe { polls, mut impossible, start_up, expiry } = match variant.app {
+            Some(_) => {
+                runtime.block_on(probe_app(scenario, variant, runner, &out.join(NO_FAULTS)))?
+            }
+            None => runtime.block_on(probe(variant, &runner.environment, trials.path()))?,
+        };
         let mut kinds = self.kinds();
         impossible.retain(|kind, _| kinds.remove(kind));
         if let Some((kind, why)) = impossible.first_key_value().filter(|_| !self.faults.is_empty())
         {
             bail!(BadInput(format!("cannot try {kind}: {why}")));
         }
-        let ttl = Duration::from_millis(self.ttl.as_millis() as u64);
+        let (mut base, mut ttl) =
+            (variant.clone(), Duration::from_millis(self.ttl.as_millis() as u64));
+        if let Some((app, expiry)) = variant.app.as_ref().zip(expiry) {
+            // A fault must outlast the wait for a redelivery too, or nobody takes the lock over.
+            ttl = expiry.ttl().max(app.redeliver_after.unwrap_or_default());
+            base.lock.expiry = expiry;
+            output::remark(&format!(
+                "The app's lease is {}. Each trial takes over three times {}.",
+                format_duration(expiry.ttl()),
+                format_duration(ttl)
+            ));
+        }
         let options = Options {
-            base: variant.clone(),
+            base,
             bounds: Bounds { kinds, spares_servers: self.spare_servers, ttl, polls },
             seed: variant.seed,
             is_strict: self.strict,

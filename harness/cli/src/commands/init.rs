@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lockstorm_model::scenario::STARTER;
+use lockstorm_model::scenario::{APP_STARTER, STARTER};
 use lockstorm_system::BadInput;
 
 use super::output;
@@ -17,6 +17,9 @@ pub struct Arguments {
     /// The file to write, or a folder to write scenario.toml in. It is never overwritten
     #[arg(default_value = DEFAULT_NAME, value_name = "FILE")]
     path: PathBuf,
+    /// Write one that tests your own service, and not a lock library
+    #[arg(long)]
+    app: bool,
 }
 
 impl Arguments {
@@ -32,8 +35,10 @@ impl Arguments {
             )),
             _ => unwritable(error),
         })?;
-        file.write_all(STARTER.as_bytes()).map_err(unwritable)?;
-        output::remark(&format!("Wrote {name}. Run it with: lockstorm run {name}"));
+        let (starter, next) =
+            if self.app { (APP_STARTER, "Fill in [app], then run") } else { (STARTER, "Run") };
+        file.write_all(starter.as_bytes()).map_err(unwritable)?;
+        output::remark(&format!("Wrote {name}. {next} it with: lockstorm run {name}"));
         Ok(())
     }
 }

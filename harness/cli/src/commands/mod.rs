@@ -79,6 +79,8 @@ enum Command {
     Worker { driver: DriverName },
     #[command(hide = true)]
     Reaper,
+    #[command(hide = true)]
+    Supervise { words: Vec<String> },
 }
 
 impl Cli {
@@ -106,6 +108,7 @@ impl Cli {
                 }
             },
             Command::Reaper => lockstorm_testbed::reap(lockstorm_shards::leave),
+            Command::Supervise { words } => lockstorm_testbed::supervise(&words),
         }
         Ok(Verdict::Pass)
     }

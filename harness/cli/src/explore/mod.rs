@@ -21,7 +21,7 @@ use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_runner::Runner;
 use lockstorm_saved as saved;
-pub use probe::{Probe, probe};
+pub use probe::{Probe, probe, probe_app};
 use tokio::runtime::Runtime;
 
 /// A runner of real servers and workers.

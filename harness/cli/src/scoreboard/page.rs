@@ -98,6 +98,7 @@ fn invariants(score: &Score) -> String {
         Invariant::LossReported => "untold",
         Invariant::BoundedWait => "late",
         Invariant::NoLeak => "leak",
+        Invariant::Verified => "wrong data",
         Invariant::LeaseKept => "outlived lease",
     };
     match Vec::from_iter(score.broken.iter().map(word)).join(", ") {

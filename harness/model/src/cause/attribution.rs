@@ -6,7 +6,7 @@ use super::holders::Holders;
 use super::lease::{Lease, late_entry};
 use crate::attempt::{Attempt, Change};
 use crate::fault::{Obstacle, Operation};
-use crate::history::{Note, Restored};
+use crate::history::{HoldEnd, Note, Restored, Return, worker_named};
 use crate::settings::{Acquire, Expiry, Topology};
 use crate::time::{Nanos, Window, nanos};
 use crate::timeline::{SLACK, ServerEventKind, Timeline};
@@ -94,6 +94,30 @@ impl Causes {
             self.holders.dispossess(holder);
         }
         cause
+    }
+
+    /// Why an owner that came back at `at` found its lock gone. Only an app's run knows what it met.
+    pub fn of_return(&self, returned: &Return, at: Nanos) -> Cause {
+        let known = self.timeline.as_ref().zip(worker_named(&returned.client));
+        let Some((timeline, worker)) = known.filter(|_| returned.how == HoldEnd::Expired) else {
+            return Cause::of_hold_end(returned.how);
+        };
+        let (hold, lateness) =
+            (Window { from: returned.granted, until: at }, at.saturating_sub(returned.ended));
+        let blockage = timeline.blockage(worker, hold, Operation::Release);
+        if timeline.servers.clock_swing(hold).0 > 0 {
+            Cause::ClockJumped
+        } else if timeline.paused(worker, hold) > lateness {
+            Cause::HolderPaused
+        } else if blockage.delay > lateness {
+            Cause::RedisUnreachable
+        } else if timeline.stalled(hold) > lateness {
+            Cause::MachineStalled
+        } else if timeline.obstructions(worker, hold).next().is_some() {
+            Cause::Unknown
+        } else {
+            Cause::LeaseRanOut
+        }
     }
 
     /// Why this hold's token did not rise.

@@ -33,7 +33,7 @@ pub fn checks_of(variant: &Variant) -> Checks {
         let is_expected = variant.gate.expect_violated.contains(&invariant);
         Some((invariant, (invariant.declaration().for_run)(&setup, is_expected)?))
     };
-    Invariant::all().filter_map(check).collect()
+    Invariant::of_run(variant.app.is_some()).filter_map(check).collect()
 }
 
 /// The checks that need no scenario: those of a server's traffic, or else those of a log.
@@ -62,6 +62,11 @@ impl Checker {
 
     pub fn has_check(&self, invariant: Invariant) -> bool {
         self.checks.iter().any(|(own, _)| *own == invariant)
+    }
+
+    /// Whether it judges an app.
+    pub fn has_app(&self) -> bool {
+        self.state.causes.timeline().is_some_and(|timeline| timeline.setup.app.is_some())
     }
 
     fn new(checks: Checks, state: CheckState) -> Self {

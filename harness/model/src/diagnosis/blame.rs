@@ -157,6 +157,11 @@ impl<'a> Blame<'a> {
         })
     }
 
+    /// Whether an app's own `verify` judges what a lost lease did.
+    pub fn has_verify(&self) -> bool {
+        self.timeline.setup.app.as_ref().is_some_and(|app| app.verify.is_some())
+    }
+
     pub fn last_hold(&self, key: Key) -> Option<&EndedHold> {
         self.holds.iter().filter(|ended| ended.hold.key == key).max_by_key(|ended| ended.hold.entry)
     }

@@ -62,6 +62,9 @@ pub enum Flaw {
     /// "busy" well before its wait is over
     #[strum(message = "try_lock does not keep to its wait")]
     DeadlineMissed,
+    /// The `verify` command of an [app](app.md) exits with 1
+    #[strum(message = "The app's data ends up wrong")]
+    WrongData,
 }
 
 impl Flaw {

@@ -33,7 +33,9 @@ pub fn measure(
     runner: &mut impl TrialRunner,
 ) -> Finding {
     let mut runs = vec![variant.clone(); RUNS];
-    runs.extend(NUDGES.map(|factor| nudged(&variant, factor)));
+    runs.extend(
+        NUDGES.iter().filter(|_| variant.app.is_none()).map(|&factor| nudged(&variant, factor)),
+    );
     let mut outcomes = runner.run(&runs, Purpose::Measure);
     let is_sturdy =
         outcomes.split_off(RUNS).iter().all(|outcome| shown(options, lead, outcome).is_some());
@@ -42,10 +44,9 @@ pub fn measure(
     for outcome in &outcomes {
         if let Outcome::Ran { observation, .. } = outcome {
             variant.gate.tolerate.extend(
-                observation
-                    .violated
-                    .iter()
-                    .filter(|&&other| Criterion::Of(other) != lead.criterion),
+                observation.violated.iter().filter(|&&other| {
+                    Criterion::Of(other) != lead.criterion && variant.app.is_none()
+                }),
             );
         }
     }

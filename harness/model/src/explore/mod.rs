@@ -25,7 +25,7 @@ use std::collections::BTreeSet;
 pub use coverage::Coverage;
 pub use observation::{Criterion, Observation, TrialObserver, TrialViolation};
 pub use search::explore;
-pub use space::{Bounds, KINDS};
+pub use space::{Bounds, FAILING_WORK, KINDS, SLOW_WORK};
 
 use crate::cause::Cause;
 use crate::diagnosis::Diagnosis;

@@ -10,7 +10,7 @@ use crate::diagnosis::{Blame, Diagnosis, EndedHold, Flaw};
 use crate::history::Note;
 use crate::invariant::{Invariant, Scope, Violation};
 use crate::judge::{Judge, Observer};
-use crate::result::VariantResult;
+use crate::result::{VariantResult, Verdict};
 use crate::scenario::Variant;
 use crate::time::{Nanos, nanos, show};
 
@@ -142,9 +142,13 @@ impl TrialObserver {
             violated: self.violations.iter().map(|violation| violation.invariant).collect(),
             applied: touched.map(|(fault, _)| fault.kind.name()).chain(work).collect(),
             acquired: result.figures.acquired,
-            may_be_stuck: (self.ttl() * 3 / 4..nanos(patience(&self.variant)))
-                .contains(&self.idle_tail.length),
-            inconclusive_reasons: self.inconclusive_reasons,
+            may_be_stuck: self.variant.app.is_none()
+                && (self.ttl() * 3 / 4..nanos(patience(&self.variant)))
+                    .contains(&self.idle_tail.length),
+            inconclusive_reasons: match result.verdict {
+                Verdict::Inconclusive if result.app.is_some() => result.reasons.clone(),
+                _ => self.inconclusive_reasons,
+            },
         }
     }
 
@@ -175,6 +179,9 @@ impl TrialObserver {
         let told =
             result.evidence.iter().find(|told| (told.invariant, told.at_ns) == (invariant, at));
         let mut lines = told.map(|told| told.lines.clone()).unwrap_or_default();
+        if let Some(app) = result.app.as_ref().filter(|_| invariant == Invariant::Verified) {
+            lines = app.lines().collect();
+        }
         if let ([holder, entrant], Diagnosis::Flaw(Flaw::ReleasedByAnother)) =
             (violation.holds(), diagnosis)
         {

@@ -97,6 +97,10 @@ pub fn shrink(
 /// Those that make a scenario easiest to understand come first.
 fn cuts(variant: &Variant, after: Nanos) -> Vec<Cut> {
     let faults = || variant.faults.iter().cloned();
+    // An app's `verify` may count on its load.
+    if variant.app.is_some() {
+        return faults().map(Cut::Fault).collect();
+    }
     let needed = Duration::from_millis((after / 1_000_000 + MARGIN_MS).next_multiple_of(100));
     let is_worth_it = needed + Duration::from_millis(MARGIN_MS) <= variant.duration;
     (faults().map(Cut::Fault))

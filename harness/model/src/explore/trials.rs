@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng};
 use super::space::{self, Bounds, TrialFault, is_on_server, slow_hold};
 use crate::fault::{Draw, LateRelease, Obstacle, Precondition, Sample, outlasting, whole_millis};
 use crate::scenario::{
-    Acquire, Arrivals, Direction, Expiry, Fault, FaultKind, Gate, Load, Pace, Redis, Spread,
+    Acquire, Arrivals, Direction, Expiry, Fault, FaultKind, Gate, Load, Lock, Pace, Redis, Spread,
     Target, Variant,
 };
 
@@ -25,12 +25,16 @@ const FAILOVER: Duration = Duration::from_secs(5);
 const DRAIN: Duration = Duration::from_secs(3);
 /// Trials share their machine, so a wait is given more room than in a run.
 const WAIT_TOLERANCE: Duration = Duration::from_millis(500);
+/// Time for an app's first, slow jobs.
+const APP_LEAD: Duration = Duration::from_millis(500);
 const MOST_EXTRA_FAULTS: usize = 3;
 /// The share of mixed trials that have several clients in each worker, and short holds.
 const CROWDS: f64 = 0.4;
 
 pub struct Trials {
     calm: Variant,
+    /// The user's own variant, if it has an app.
+    app_base: Option<Variant>,
     bounds: Bounds,
     /// Each at its harshest.
     space: Vec<TrialFault>,
@@ -57,6 +61,7 @@ impl Trials {
             Draw { expiry: calm.lock.expiry, topology: calm.redis.topology, random: None };
         Self {
             calm,
+            app_base: base.app.is_some().then(|| base.clone()),
             space: space::within(bounds, harshest),
             bounds: bounds.clone(),
             depth: base.load.depth,
@@ -78,7 +83,7 @@ impl Trials {
         if self.drawn > 1 && self.pending.is_empty() {
             self.pending = (0..self.space.len()).collect();
             self.pending.shuffle(&mut self.random);
-            self.pending.sort_by_key(|&place| self.space[place].priority());
+            self.pending.sort_by_key(|&place| priority(self.space[place], self.app_base.is_some()));
         }
         match self.pending.pop() {
             None => {}
@@ -89,6 +94,9 @@ impl Trials {
         }
         let Draft { variant: mut trial, healed, preconditions } = draft;
         trial.duration = healed.max(ttl) + outlasting(ttl);
+        if let Some(base) = &self.app_base {
+            return for_app(base, trial);
+        }
         let only = |precondition| preconditions.iter().all(|&own| own == Some(precondition));
         // With other faults in play, a key that waits out its ttl is what a lease is for.
         if only(Precondition::SlowGrant) && (trial.load.work.fail > 0.0 || !trial.faults.is_empty())
@@ -198,6 +206,26 @@ impl Trials {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         *choices.choose(&mut self.random).expect("there is a choice")
     }
+}
+
+/// An app's trials take long, and a holder that stops is what most often harms its data.
+fn priority(fault: TrialFault, has_app: bool) -> u8 {
+    match fault {
+        TrialFault::Injected(Sample { kind: FaultKind::Pause, target: Target::Holder, .. })
+            if has_app =>
+        {
+            u8::MAX
+        }
+        _ => fault.priority(),
+    }
+}
+
+/// An app keeps its own load, since its `verify` may count on that. It takes only the trial's faults.
+fn for_app(base: &Variant, Variant { seed, mut faults, duration, .. }: Variant) -> Variant {
+    faults.iter_mut().for_each(|fault| fault.at += APP_LEAD);
+    let gate = Gate { tolerate: base.gate.tolerate.clone(), ..Gate::default() };
+    let (lock, duration) = (Lock::default(), base.duration.max(duration + APP_LEAD));
+    Variant { seed, faults, gate, lock, duration, ..base.clone() }
 }
 
 /// At any moment some keys are free, some are being granted, and some have waiters.

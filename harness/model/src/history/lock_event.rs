@@ -10,6 +10,17 @@ use crate::time::Nanos;
 /// Numbers the holds of one history.
 pub type HoldId = u64;
 
+const WORKER: &str = "Worker ";
+
+/// What stands for a client's address in the history of an app.
+pub fn worker_name(worker: usize) -> Arc<str> {
+    format!("{WORKER}{worker}").into()
+}
+
+pub fn worker_named(client: &str) -> Option<usize> {
+    client.strip_prefix(WORKER)?.parse().ok()
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LockEvent {

@@ -1,13 +1,15 @@
 //! The history of one variant's run: a header, then events in the order of their stamps.
 
+mod delivery;
 mod file;
 mod lock_event;
 mod merge;
 mod row;
 mod shard;
 
+pub use delivery::{Answer, Delivery, JobId};
 pub use file::{Reader, Writer};
-pub use lock_event::{HoldEnd, HoldId, LockEvent, LockName, Return};
+pub use lock_event::{HoldEnd, HoldId, LockEvent, LockName, Return, worker_name, worker_named};
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
 pub use shard::{Part, Placement, Shard, ShardClocks};
@@ -244,6 +246,22 @@ pub enum Note {
     /// A watch had no room to follow this many holds to their end.
     Forgotten {
         holds: u64,
+    },
+    /// An app's instance answered a job, or its connection failed.
+    Answered(Delivery),
+    /// A job that `from` was given at `sent` has had no answer, and now goes to `to` as well.
+    Redelivered {
+        job: JobId,
+        key: Key,
+        sent: Nanos,
+        from: usize,
+        to: usize,
+    },
+    /// The user's `verify` judged the data. With `was_busy`, the app was still at work when it was stopped.
+    Verified {
+        is_right: bool,
+        output: String,
+        was_busy: bool,
     },
     /// Something that makes the run's evidence incomplete.
     #[serde(rename = "doubt")]

@@ -35,6 +35,8 @@ pub enum Scope {
     Servers,
     /// What a server's traffic shows. No driver's run or log has it.
     Traffic,
+    /// What an app's own `verify` says.
+    Data,
 }
 
 /// Watches for violations of one invariant, and adds them to `found`.

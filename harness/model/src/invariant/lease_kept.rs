@@ -6,18 +6,17 @@ use super::coverage::Coverage;
 use super::state::CheckState;
 use super::violation::{Evidence, Violation, Wording};
 use crate::attempt::{Attempt, Change, NOT_YET};
-use crate::cause::Cause;
 use crate::diagnosis::{Blame, Diagnosis};
-use crate::history::{HoldEnd, LockEvent, Note, Return};
+use crate::history::{HoldEnd, LockEvent, Note, Return, worker_named};
 use crate::time::{Nanos, show};
 
 pub const DECLARATION: Declaration = Declaration {
     broken_when: "In a server's traffic, an owner comes back to renew or release after its lock has ended. Counted once for each hold",
-    tested_when: "A [watch](watch.md) saw a release that named its owner. It does not apply to drivers' runs",
+    tested_when: "A [watch](watch.md) or a run of an [app](app.md) saw a release that named its owner",
     headline: "A holder outlived its lease",
     kept: "kept every lease",
     scope: Scope::Traffic,
-    for_run: |_, _| None,
+    for_run: |_, _| Some(Box::<LeaseKept>::default()),
     for_log: || Some(Box::<LeaseKept>::default()),
 };
 
@@ -30,14 +29,15 @@ impl Check for LeaseKept {
     fn change(&mut self, _: Nanos, _: Change, _: &Attempt, _: &CheckState, _: &mut Vec<Violation>) {
     }
 
-    fn note(&mut self, _: Nanos, note: &Note, _: &CheckState, found: &mut Vec<Violation>) {
+    fn note(&mut self, _: Nanos, note: &Note, state: &CheckState, found: &mut Vec<Violation>) {
         match *note {
             Note::Lock { event: LockEvent::Ended { how: HoldEnd::Released, .. }, .. } => {
                 self.saw_owner = true
             }
             Note::Lock { when, event: LockEvent::Returned(ref returned) } => {
-                let cause = Cause::of_hold_end(returned.how);
+                let cause = state.causes.of_return(returned, when);
                 let hold = Attempt {
+                    worker: worker_named(&returned.client).unwrap_or_default(),
                     key: returned.hold,
                     entry: returned.hold,
                     answered: returned.granted,
@@ -95,7 +95,7 @@ impl Evidence for Outlived {
         ]
     }
 
-    fn diagnose(&self, _: &Violation, _: &Blame<'_>) -> Option<Diagnosis> {
-        None
+    fn diagnose(&self, violation: &Violation, blame: &Blame<'_>) -> Option<Diagnosis> {
+        (!blame.has_verify()).then(|| violation.cause.into())
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod no_lost_update;
 pub(crate) mod rising_tokens;
 mod stale_token;
 mod state;
+mod verified;
 mod violation;
 
 pub(crate) use check::{Check, Declaration, Scope};
@@ -49,6 +50,7 @@ pub enum Invariant {
     BoundedWait,
     NoLeak,
     LeaseKept,
+    Verified,
 }
 
 impl Invariant {
@@ -61,6 +63,7 @@ impl Invariant {
             Self::BoundedWait => bounded_wait::DECLARATION,
             Self::NoLeak => no_leak::DECLARATION,
             Self::LeaseKept => lease_kept::DECLARATION,
+            Self::Verified => verified::DECLARATION,
         }
     }
 
@@ -73,9 +76,14 @@ impl Invariant {
         self.declaration().scope == Scope::Traffic
     }
 
-    /// Those that a run of drivers is judged by.
-    pub fn of_drivers() -> impl Iterator<Item = Self> + Clone {
-        Self::all().filter(|one| !one.is_of_traffic())
+    /// Whether a run of drivers is judged by it. An app is judged by the others.
+    pub fn is_of_drivers(self) -> bool {
+        !matches!(self.declaration().scope, Scope::Traffic | Scope::Data)
+    }
+
+    /// Those that a run is judged by.
+    pub fn of_run(has_app: bool) -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(move |one| one.is_of_drivers() != has_app)
     }
 
     /// Its name in scenarios, results and metrics.

@@ -15,10 +15,18 @@ pub struct FaultEvidence {
     turns: Vec<Vec<Turn>>,
     faults: Vec<Fault>,
     unused_nodes: Vec<usize>,
+    has_app: bool,
+}
+
+/// One of an app's holds, as its traffic shows it.
+pub struct SeenHold {
+    pub worker: Option<usize>,
+    pub during: Window,
+    pub was_released: bool,
 }
 
 struct Turn {
-    worker: Option<usize>,
+    workers: Vec<usize>,
     during: Window,
     is_hit: bool,
     commands: u32,
@@ -27,7 +35,12 @@ struct Turn {
 impl FaultEvidence {
     pub fn new(variant: &Variant) -> Self {
         let turns = variant.faults.iter().map(|_| Vec::new()).collect();
-        Self { turns, faults: variant.faults.clone(), unused_nodes: Vec::new() }
+        Self {
+            turns,
+            faults: variant.faults.clone(),
+            unused_nodes: Vec::new(),
+            has_app: variant.app.is_some(),
+        }
     }
 
     /// A signal lands a little after its stamp, so a process's own steps say whether it was caught.
@@ -39,19 +52,32 @@ impl FaultEvidence {
                 _ => continue,
             };
             let recent = turns.iter_mut().rev().take_while(|turn| turn.during.until >= since);
-            for turn in recent.filter(|turn| turn.worker == Some(attempt.worker)) {
-                let Window { from, until } = turn.during;
+            for turn in recent.filter(|turn| turn.workers.first() == Some(&attempt.worker)) {
                 turn.is_hit |= match fault.kind {
-                    FaultKind::Pause => {
-                        let end = fault.lasts.map_or(until, |lasts| from + nanos(lasts.shortest));
-                        let middle = from.midpoint(end.min(until).min(window.until).max(from));
-                        (since..=at).contains(&middle)
-                    }
+                    FaultKind::Pause => (since..=at).contains(&turn.middle(fault, window)),
                     FaultKind::Crash if fault.target == Target::Holder => {
                         change == Change::Exited(Ending::Cut)
                     }
-                    _ => since <= from,
+                    _ => since <= turn.during.from,
                 };
+            }
+        }
+    }
+
+    /// For an app, a fault is a hit if it met a hold, whatever its target. One on commands met those, and the
+    /// traffic does not show how long a waiter waited.
+    pub fn see(&mut self, SeenHold { worker, during, was_released }: SeenHold, window: Window) {
+        for (fault, turns) in self.faults.iter().zip(&mut self.turns) {
+            for turn in turns.iter_mut().rev().take_while(|turn| turn.during.until >= during.from) {
+                let is_its = worker.is_some_and(|worker| turn.workers.contains(&worker));
+                let was_caught = match fault.kind {
+                    FaultKind::Pause if is_its => {
+                        !was_released || during.until >= turn.middle(fault, window)
+                    }
+                    FaultKind::Crash if is_its => !was_released,
+                    _ => is_its || turn.workers.is_empty(),
+                };
+                turn.is_hit |= was_caught && during.until >= turn.during.from;
             }
         }
     }
@@ -59,9 +85,10 @@ impl FaultEvidence {
     pub fn note(&mut self, at: Nanos, note: &Note) {
         match *note {
             Note::FaultStarted { fault, ref workers, .. } => {
-                let (worker, during) =
-                    (workers.first().copied(), Window { from: at, until: Nanos::MAX });
-                self.turns[fault].push(Turn { worker, during, is_hit: false, commands: 0 });
+                let (workers, during) = (workers.clone(), Window { from: at, until: Nanos::MAX });
+                let Fault { kind, target, .. } = self.faults[fault];
+                let is_hit = self.has_app && (target == Target::Waiter || kind.command().is_some());
+                self.turns[fault].push(Turn { workers, during, is_hit, commands: 0 });
             }
             Note::FaultStruck { fault } => {
                 if let Some(turn) = self.turns[fault].last_mut() {
@@ -86,10 +113,25 @@ impl FaultEvidence {
                 let shortcomings =
                     occurrences.map(|(turn, one)| self.shortcoming(fault, turn, one, window));
                 let shortcoming = shortcomings.collect::<Option<Vec<String>>>()?.into_iter().next();
-                let shortcoming = shortcoming.unwrap_or_else(|| "never fired.".into());
+                let shortcoming = shortcoming.unwrap_or_else(|| self.why_never(fault).into());
                 Some(format!("The fault `{}` {shortcoming}", result.description))
             };
         self.faults.iter().zip(&self.turns).zip(results).filter_map(inconclusive_reason).collect()
+    }
+
+    fn why_never(&self, fault: &Fault) -> &'static str {
+        match fault.kind.command() {
+            Some(_) if self.has_app => {
+                "never fired: the app was not seen to send that operation with a command of its own."
+            }
+            None if self.has_app && fault.target == Target::Waiter => {
+                "never fired: no worker was refused a lock before the load ended."
+            }
+            None if self.has_app => {
+                "never fired: no worker was in the middle of a hold before the load ended. Raise `duration`."
+            }
+            _ => "never fired.",
+        }
     }
 
     fn shortcoming(
@@ -111,6 +153,8 @@ impl FaultEvidence {
                 "struck a server that the lock did not use. Aim it at one that has the lock's keys."
                     .into(),
             )
+        } else if self.has_app && !turn.is_hit {
+            Some("met no holder. Aim it at `holder`, add `every`, or send jobs that hold the lock for 10 ms or more.".into())
         } else if fault.target == Target::Waiter && !turn.is_hit {
             Some("missed: its worker had stopped waiting. Lengthen `hold`, or add `every`.".into())
         } else if fault.target.needs_load() && !turn.is_hit {
@@ -122,6 +166,14 @@ impl FaultEvidence {
         } else {
             shortfall(fault, turn, window)
         }
+    }
+}
+
+impl Turn {
+    fn middle(&self, fault: &Fault, window: Window) -> Nanos {
+        let Window { from, until } = self.during;
+        let end = fault.lasts.map_or(until, |lasts| from + nanos(lasts.shortest));
+        from.midpoint(end.min(until).min(window.until).max(from))
     }
 }
 

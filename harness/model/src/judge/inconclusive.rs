@@ -29,8 +29,13 @@ impl Judge {
             ));
         }
         if !self.sharding.is_partial() {
-            inconclusive_reasons.extend(self.liveness(figures));
-            inconclusive_reasons.extend(self.exclusion(figures));
+            match &self.app {
+                Some(app) => inconclusive_reasons
+                    .extend(app.inconclusive_reasons(&self.variant, &self.checker)),
+                None => inconclusive_reasons.extend(
+                    [self.liveness(figures), self.exclusion(figures)].into_iter().flatten(),
+                ),
+            }
             inconclusive_reasons
                 .extend(self.faults.inconclusive_reasons(faults, self.stats.window()));
         }

@@ -1,5 +1,6 @@
 //! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
 
+mod app;
 mod faults;
 mod inconclusive;
 mod lapses;
@@ -9,6 +10,7 @@ mod stranded;
 
 use std::io::Read;
 
+use app::AppEvidence;
 use faults::FaultEvidence;
 use lapses::Lapses;
 use outages::Outages;
@@ -18,7 +20,7 @@ use stranded::Stranded;
 use crate::attempt::{Attempt, Attempts, Change, Outcome};
 use crate::check::{Checker, checks_of};
 use crate::gate;
-use crate::history::{Event, Header, HistoryError, Key, Note, Reader};
+use crate::history::{Delivery, Event, Header, HistoryError, Key, Note, Reader};
 use crate::invariant::{Invariant, Names, Violation};
 use crate::result::{Setting, VariantResult};
 use crate::scenario::{ResourceKind, Scenario, Variant};
@@ -26,6 +28,7 @@ use crate::shards::Sharding;
 use crate::stats::Stats;
 use crate::time::{Nanos, seconds};
 use crate::timeline::Timeline;
+use crate::traffic::Measure;
 
 const SHORT_HOLD_NS: Nanos = 10_000_000;
 /// Leaves room to add any duration to a stamp.
@@ -38,6 +41,8 @@ pub trait Observer {
     /// A hand-off that the figures count.
     fn handoff(&mut self, _at: Nanos, _length: Nanos) {}
     fn violation(&mut self, _finding: &Violation) {}
+    /// Stands in for changes where the run is of an app.
+    fn measure(&mut self, _measure: Measure) {}
 }
 
 impl Observer for () {}
@@ -54,6 +59,7 @@ pub struct Judge {
     lapses: Lapses,
     faults: FaultEvidence,
     server_changes: ServerChanges,
+    app: Option<AppEvidence>,
     /// The lock writes to no server.
     is_off_server: bool,
     /// The first hold that had no token, of a driver that declares them.
@@ -83,6 +89,7 @@ impl Judge {
             lapses: Lapses::new(&variant),
             faults: FaultEvidence::new(&variant),
             server_changes: ServerChanges::default(),
+            app: AppEvidence::of(&variant),
             is_off_server: false,
             header,
             variant,
@@ -163,6 +170,9 @@ impl Judge {
         self.outages.note(note);
         self.faults.note(at, note);
         self.server_changes.note(note);
+        if let Some(app) = &mut self.app {
+            app.note(at, note, &mut self.stats, &mut self.faults, observer)?;
+        }
         match &**note {
             Note::Inconclusive { text } => self.inconclusive_reasons.push(text.clone()),
             Note::Void { text } => self.void = Some(text.clone()),
@@ -186,6 +196,9 @@ impl Judge {
         }
         let faults = self.stats.faults();
         let mut figures = self.stats.figures();
+        if let Some(app) = &self.app {
+            figures = app.figures(figures);
+        }
         if self.variant.resource.kind == ResourceKind::Once {
             figures.duplicates = Some(self.checker.violations().count(Invariant::NoLostUpdate));
         }
@@ -203,8 +216,12 @@ impl Judge {
             &mut gate,
             &mut figures,
         ));
+        // The user's data is the judge of whether a lost lease did harm.
+        if self.checker.has_check(Invariant::Verified) {
+            gate.tolerate.insert(Invariant::LeaseKept);
+        }
         let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
-        VariantResult {
+        let mut result = VariantResult {
             faults,
             server_changes: self.server_changes.sentences(self),
             evidence: self.checker.violations().describe(self),
@@ -218,7 +235,9 @@ impl Judge {
                 fleet: self.sharding.result(),
             }),
             ..decided
-        }
+        };
+        self.app.iter().for_each(|app| app.complete(&mut result, &self.variant, self));
+        result
     }
 
     fn admit(&mut self, event: &Event) -> Result<(), String> {
@@ -243,6 +262,7 @@ impl Judge {
             | Note::Killed { worker }
             | Note::Silent { worker, .. }
             | Note::Deleted { worker, .. }
+            | Note::Answered(Delivery { worker, .. })
                 if worker >= self.variant.load.workers =>
             {
                 Err(format!("there is no worker {worker}"))
@@ -254,6 +274,9 @@ impl Judge {
 
 impl Names for Judge {
     fn owner(&self, attempt: &Attempt) -> String {
+        if let Some(app) = &self.app {
+            return app.names_of(attempt.entry).1.into();
+        }
         format!(
             "Worker {} client {}",
             attempt.worker,
@@ -262,7 +285,7 @@ impl Names for Judge {
     }
 
     fn key(&self, key: Key) -> String {
-        key.to_string()
+        self.app.as_ref().map_or_else(|| key.to_string(), |app| app.names_of(key).0.into())
     }
 
     /// On the scale of a fault's `at`, so the warm-up is below zero.

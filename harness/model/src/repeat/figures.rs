@@ -3,7 +3,7 @@
 
 use statrs::statistics::Statistics;
 
-use crate::result::{Figures, Quantiles};
+use crate::result::{Figures, JobFigures, Quantiles};
 
 pub fn sum_up(all: &[&Figures]) -> Figures {
     let total = |pick: fn(&Figures) -> u64| all.iter().copied().map(pick).sum();
@@ -43,6 +43,7 @@ pub fn sum_up(all: &[&Figures]) -> Figures {
         duplicates: total_of_some(|one| one.duplicates),
         keys_left: total_of_some(|one| one.keys_left),
         channels_left: total_of_some(|one| one.channels_left),
+        jobs: all.iter().filter_map(|one| one.jobs.clone()).reduce(JobFigures::plus),
     }
 }
 

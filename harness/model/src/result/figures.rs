@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::JobFigures;
 use crate::scenario::{Figure, Quantile, Threshold, Timing};
 
 /// A figure that has no samples is `None`.
@@ -40,6 +41,9 @@ pub struct Figures {
     pub duplicates: Option<u64>,
     pub keys_left: Option<u64>,
     pub channels_left: Option<u64>,
+    /// Present for an app that takes jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<JobFigures>,
 }
 
 impl Figures {

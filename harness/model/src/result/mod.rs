@@ -1,5 +1,6 @@
 //! The results of a run, as `result.json` has them.
 
+mod app;
 mod comparison;
 mod figures;
 mod locks;
@@ -7,6 +8,7 @@ mod locks;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use app::{AppResult, JobFigures};
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 pub use locks::{Gap, HotKey, LockFamily, LockRisk};
@@ -101,7 +103,10 @@ pub struct VariantResult {
     pub evidence: Vec<ViolationRecord>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
-    /// Present if it is of a server's traffic: its families of locks, the busiest first.
+    /// Present if it ran the user's own service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<AppResult>,
+    /// Present if it is of an app or a watch: its families of locks, the busiest first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locks: Option<Vec<LockFamily>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -146,6 +151,7 @@ impl VariantResult {
             server_changes: Vec::new(),
             evidence: Vec::new(),
             messages: Vec::new(),
+            app: None,
             locks: None,
             gaps: Vec::new(),
             setting: None,

@@ -130,6 +130,17 @@ fn resolve(file: &Node, all_layers: &[Layers<'_>], overrides: &[Override]) -> Re
             let place = layers.last().map_or(&file.place, |point| &point.place);
             return Err(place.mistake(problem, "split the scenario"));
         }
+        if variants
+            .first()
+            .is_some_and(|first: &Variant| first.app.is_some() != variant.app.is_some())
+        {
+            let problem =
+                "some variants have an `app` and others a driver, so they cannot be compared";
+            let place = layers.last().map_or(&file.place, |point| &point.place);
+            return Err(
+                place.mistake(problem, "put [app] at the top of the file, or split the scenario")
+            );
+        }
         variants.push(variant);
     }
     usage.finish()?;

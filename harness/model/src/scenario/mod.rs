@@ -1,5 +1,6 @@
 //! Scenarios: what to run, resolved into types that cannot be wrong.
 
+mod app_rules;
 mod expand;
 mod gate;
 mod matrix;
@@ -10,6 +11,7 @@ mod tests;
 mod threshold;
 mod variant;
 
+pub use app_rules::NO_CANCEL;
 pub use gate::Gate;
 #[cfg(test)]
 pub(crate) use outline::FILE;
@@ -23,15 +25,16 @@ pub use crate::fault::{
     CommandAction, CommandFault, Direction, ErrorKind, Fault, FaultKind, Length, Operation, Risk,
     Scope, Target, Trigger,
 };
-use crate::format::Settings;
 pub use crate::format::{Override, ScenarioError, format_duration, parse_duration};
 pub use crate::settings::{
-    Acquire, Arrivals, Driver, DriverName, Expiry, KeyChoice, Load, Lock, OnLoss, Pace, Redis,
-    Resource, ResourceKind, Spread, Topology, Work,
+    Acquire, App, Arrivals, Driver, DriverName, Expiry, KeyChoice, Load, Lock, OnLoss, Pace,
+    Placeholder, Redis, Request, Resource, ResourceKind, Spread, Topology, Work, fill,
 };
 
 /// A commented scenario to start from, which passes with the native lock.
 pub const STARTER: &str = include_str!("starter.toml");
+/// The same, for the user's own service.
+pub const APP_STARTER: &str = include_str!("app_starter.toml");
 
 /// One question about a lock, as a list of variants to run and compare.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +55,7 @@ impl Scenario {
     pub fn to_toml(&self) -> String {
         let named = |name: &str| ("name".to_owned(), Value::from(name));
         let complete = |variant: &Variant| {
-            Table::from_iter([named(&variant.name)].into_iter().chain(variant.write()))
+            Table::from_iter([named(&variant.name)].into_iter().chain(variant.to_table()))
         };
         let variants: Vec<Table> = self.variants.iter().map(complete).collect();
         let description = ("description".into(), self.description.as_str().into());

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::app_rules;
 use super::gate::Gate;
 use super::threshold::{Figure, Threshold};
 use crate::fault::{self, Fault, Risk};
@@ -10,7 +11,7 @@ use crate::format::{
     Field, Read, Setting, Settings, Shape, Table, Usage, defaults, form, format_duration,
     not_a_key, settings,
 };
-use crate::settings::{Load, Lock, Redis, Resource, Topology};
+use crate::settings::{App, Load, Lock, Redis, Resource, Topology, app};
 use crate::setup::Setup;
 
 settings! {
@@ -29,6 +30,8 @@ settings! {
         redis: Redis = form::table(),
         /// The lock under test, and how it is called.
         lock: Lock = form::table(),
+        /// Your own service, in place of `[lock]` and `[resource]`.
+        app: Option<App> = app::setting(),
         /// Who asks for which key, when, and to do what.
         load: Load = form::table(),
         /// What the lock protects.
@@ -72,19 +75,30 @@ impl Variant {
         for (fault, field) in variant.faults.iter_mut().zip(&written) {
             fault.complete(&Table::of(field, Fault::keys())?, &context, usage)?;
         }
+        if let Some(app) = &variant.app {
+            app_rules::check(&variant, app, &top)?;
+        }
         Ok(variant)
+    }
+
+    pub(super) fn to_table(&self) -> toml::Table {
+        let mut table = self.write();
+        if self.app.is_some() {
+            app_rules::strip(&mut table);
+        }
+        table
     }
 
     /// A file that parses back to a scenario of this variant alone.
     pub fn to_toml(&self) -> String {
-        let (mut file, name) = (self.write(), ("name".into(), self.name.as_str().into()));
+        let (mut file, name) = (self.to_table(), ("name".into(), self.name.as_str().into()));
         file.insert("variant".into(), vec![toml::Table::from_iter([name])].into());
         file.to_string()
     }
 
     pub(crate) fn setup(&self) -> Setup {
-        let Self { redis, lock, load, resource, faults, gate, .. } = self.clone();
-        Setup { redis, lock, load, resource, faults, wait_tolerance: gate.wait_tolerance }
+        let Self { redis, lock, app, load, resource, faults, gate, .. } = self.clone();
+        Setup { redis, lock, app, load, resource, faults, wait_tolerance: gate.wait_tolerance }
     }
 
     /// Whether it can pass without testing exclusion. One client under a fault is asked only how it
@@ -117,7 +131,7 @@ impl Variant {
 
     /// Whether its traffic goes through the proxy.
     pub fn has_proxy(&self) -> bool {
-        self.redis.proxy || self.needs_proxy()
+        self.redis.proxy || self.app.is_some() || self.needs_proxy()
     }
 
     /// Only the proxy can apply a fault to a link, move a name, or count the commands on it: a server's own count

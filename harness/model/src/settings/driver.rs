@@ -5,6 +5,7 @@ use std::fmt;
 
 use strum::{Display, EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
+use super::command;
 use crate::format::tree::Value;
 use crate::format::{
     Condition, Field, Read, Resolved, Setting, Settings, Shape, Table, Usage, Word, form, settings,
@@ -169,7 +170,7 @@ settings! {
 settings! {
     struct DriverTable {
         /// Your own driver: the program, then its arguments.
-        command: Option<Vec<String>> = form::text().list().checked(|words: &Vec<_>, field| is_command(words, field)).optional(),
+        command: Option<Vec<String>> = command::setting().optional(),
         /// A built-in driver.
         name: Option<DriverName> = form::word().optional(),
         /// The release of that driver's library.
@@ -262,17 +263,6 @@ fn read(field: &Field<'_>, usage: &mut Usage) -> Read<Driver> {
         }
         DriverTable { name: Some(name), version, .. } => Ok(Driver::BuiltIn { name, version }),
     }
-}
-
-fn is_command(words: &[String], field: &Field<'_>) -> Read<()> {
-    let fix = "list the program and each argument, such as [\"python3\", \"driver.py\"]";
-    if !matches!(field.node.value, Value::List(_)) {
-        return Err(field.must_be("a list", fix));
-    }
-    if words.first().is_none_or(String::is_empty) || words.iter().any(|word| word.contains('\0')) {
-        return Err(field.mistake("is not a command", fix));
-    }
-    Ok(())
 }
 
 fn version() -> Setting<String> {

@@ -69,7 +69,7 @@ impl Sharding {
                 }
                 (Invariant::RisingTokens, _) => Box::new(filters::Tokens::new(order.clone())),
                 (Invariant::LossReported, _) => Box::new(filters::Losses::new(order.clone())),
-                (_, Scope::Order | Scope::Traffic) => return None,
+                (_, Scope::Order | Scope::Traffic | Scope::Data) => return None,
                 // A key that is left may be that of a worker which another shard killed.
                 (_, Scope::Servers) if self.is_partial() => return None,
                 (_, Scope::Client | Scope::Overlaps | Scope::Servers) => check,

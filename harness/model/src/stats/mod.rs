@@ -186,7 +186,13 @@ impl Stats {
         self.variant.load.workers_of_clients().enumerate().filter(is_starved).count() as u64
     }
 
-    fn answered(&mut self, at: Nanos, outcome: Outcome, wait: Nanos, worker: Option<usize>) {
+    pub(crate) fn answered(
+        &mut self,
+        at: Nanos,
+        outcome: Outcome,
+        wait: Nanos,
+        worker: Option<usize>,
+    ) {
         self.tally.record(outcome, wait);
         self.phases.answered(at, outcome, wait, worker, self.window);
     }

@@ -2,72 +2,31 @@
 
 use std::collections::VecDeque;
 use std::io::Read;
-use std::mem;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::family::{Family, Measure};
+use super::family::Measure;
+use super::locks::{Holder, Locks, Observer};
 use crate::attempt::Attempt;
 use crate::check::Checker;
 use crate::gate;
-use crate::history::{
-    Event, Header, HistoryError, HoldEnd, HoldId, Key, LockEvent, LockName, Note, Reader, Return,
-};
-use crate::invariant::{Invariant, Names, Wording};
-use crate::result::{Figures, Gap, LockRisk, Setting, Untested, VariantResult};
+use crate::history::{Event, Header, HistoryError, HoldId, Key, LockEvent, Note, Reader, Return};
+use crate::invariant::{Names, Wording};
+use crate::result::{Gap, Setting, VariantResult};
 use crate::scenario::Gate;
-use crate::stats::Timings;
 use crate::time::{Nanos, seconds, show_date};
 
-/// The families after these are counted as one, which also bounds the labels of the metrics.
-const FAMILIES_LIMIT: usize = 100;
-const OTHER_FAMILIES: &str = "(other)";
-const NEAR_TTL: f64 = 0.8;
-/// How long a lock may wait for a second command to give it a ttl.
-const TTL_PATIENCE_NS: Nanos = 1_000_000_000;
-const GAPS_LIMIT: usize = 1000;
 const FINDINGS_LIMIT: usize = 20;
 const NO_LOCK: &str = "No lock was seen. A key counts as one once it is taken only if free, and \
     then is released by its owner or refused to another. Watch for longer, and check `--keys`.";
 
-/// Looks on as a watch is judged. `()` ignores everything.
-pub trait Observer {
-    /// Families are numbered from 0, as they first appear.
-    fn measure(&mut self, _family: usize, _pattern: &str, _measure: Measure) {}
-    /// A gap has begun, or has ended.
-    fn gap(&mut self, _is_open: bool) {}
-}
-
-impl Observer for () {}
-
-/// An open hold.
-#[derive(Clone)]
-pub struct Holder {
-    pub key: Arc<str>,
-    pub client: Arc<str>,
-    pub since: Nanos,
-    /// When its lease began, and for how long.
-    pub lease: Option<(Nanos, Nanos)>,
-    family: usize,
-    is_counted: bool,
-    lacked_ttl: bool,
-    was_near_ttl: bool,
-}
-
 pub struct Judge {
     header: Header,
     checker: Checker,
-    families: Vec<Family>,
-    numbers: FxHashMap<Arc<str>, usize>,
-    holders: FxHashMap<HoldId, Holder>,
-    holds: Timings,
+    locks: Locks,
     /// Those that the checker keeps as evidence.
     returns: FxHashMap<HoldId, Return>,
     findings: VecDeque<String>,
-    gaps: Vec<Gap>,
-    is_in_gap: bool,
-    forgotten: u64,
     latest: Nanos,
     ended: bool,
 }
@@ -77,15 +36,9 @@ impl Judge {
         Self {
             header,
             checker: Checker::for_traffic(),
-            families: Vec::new(),
-            numbers: FxHashMap::default(),
-            holders: FxHashMap::default(),
-            holds: Timings::default(),
+            locks: Locks::default(),
             returns: FxHashMap::default(),
             findings: VecDeque::new(),
-            gaps: Vec::new(),
-            is_in_gap: false,
-            forgotten: 0,
             latest: 0,
             ended: false,
         }
@@ -105,7 +58,7 @@ impl Judge {
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {
-        self.holders.values()
+        self.locks.holders()
     }
 
     /// The latest violations in sentences, oldest first.
@@ -115,7 +68,7 @@ impl Judge {
 
     /// The gap that has not ended, if any.
     pub fn open_gap(&self) -> Option<&Gap> {
-        self.gaps.last().filter(|_| self.is_in_gap)
+        self.locks.open_gap()
     }
 
     /// Takes the next event. Fails if no watch could have produced it.
@@ -128,78 +81,35 @@ impl Judge {
         }
         self.latest = at;
         self.check(at, note, observer);
-        match &**note {
-            Note::Lock { when, event } => self.count(*when, event, observer)?,
-            Note::GapBegan { since, reason } => {
-                // Beyond the limit the last gap grows, so that nothing is claimed for a missed stretch.
-                if self.gaps.len() < GAPS_LIMIT {
-                    self.gaps.push(Gap { from_ns: *since, until_ns: at, reason: reason.clone() });
-                }
-                self.is_in_gap = true;
-                observer.gap(true);
-            }
-            Note::GapEnded => {
-                self.gaps.last_mut().into_iter().for_each(|gap| gap.until_ns = at);
-                self.is_in_gap = false;
-                observer.gap(false);
-            }
-            Note::Forgotten { holds } => self.forgotten = *holds,
-            Note::Ended => self.ended = true,
-            _ => {}
-        }
-        Ok(())
+        self.ended = **note == Note::Ended;
+        self.locks.note(at, note, observer)
     }
 
     /// Lets time pass, so that a lock with no ttl is found out while it is held.
     pub fn advance(&mut self, now: Nanos, observer: &mut impl Observer) {
         self.latest = self.latest.max(now);
-        let mut holders = mem::take(&mut self.holders);
-        holders.values_mut().for_each(|holder| self.check_ttl(holder, now, false, observer));
-        self.holders = holders;
+        self.locks.advance(now, observer);
     }
 
     pub fn result(&self) -> VariantResult {
-        let sum = |count: fn(&Family) -> u64| self.families.iter().map(count).sum::<u64>();
-        let (acquired, refused) = (sum(|one| one.counted.acquired), sum(|one| one.counted.refused));
-        let attempts = acquired + refused;
-        let figures = Figures {
-            duration_s: seconds(self.latest),
-            attempts,
-            acquired,
-            refused,
-            contended: refused,
-            renewals: sum(|one| one.counted.renewals),
-            throughput: if self.latest == 0 { 0.0 } else { acquired as f64 / seconds(self.latest) },
-            refused_ratio: (attempts > 0).then(|| refused as f64 / attempts as f64),
-            hold_ms: self.holds.quantiles(),
-            ..Figures::default()
-        };
+        let (mut figures, duration_s) = (self.locks.figures(), seconds(self.latest));
+        figures.duration_s = duration_s;
+        figures.throughput =
+            if self.latest == 0 { 0.0 } else { figures.acquired as f64 / duration_s };
         let cut_short = (!self.ended)
             .then(|| "The history was cut short, so it is judged only as far as it goes.".into());
         let name = Header::TRAFFIC_VARIANT.into();
         let mut result =
             gate::decide(name, &Gate::default(), &self.checker, figures, Vec::from_iter(cut_short));
-        if self.families.is_empty() {
+        if self.locks.are_none() {
             result.reasons.retain(|reason| reason != gate::NOTHING_ACQUIRED);
             result.reasons.push(NO_LOCK.into());
             result.untested.clear();
         }
-        result.untested.extend((self.forgotten > 0).then(|| Untested {
-            name: "forgotten_holds".into(),
-            reason: format!(
-                "Too many locks were held at once, so {} were not followed to their end. \
-                 Narrow the watch with `--keys`.",
-                self.forgotten
-            ),
-        }));
-        let of_traffic = || Invariant::all().filter(|one| one.is_of_traffic());
-        let mut locks: Vec<_> = self.families.iter().map(|one| one.result(of_traffic())).collect();
-        locks.sort_by_key(|family| std::cmp::Reverse(family.acquired));
+        self.locks.complete(&mut result);
         let names = Naming { header: &self.header, returned: |hold| self.returns.get(&hold) };
         VariantResult {
             evidence: self.checker.violations().describe(&names),
-            locks: Some(locks),
-            gaps: self.gaps.clone(),
             setting: Some(Setting {
                 seed: 0,
                 server: self.header.server.clone(),
@@ -228,154 +138,8 @@ impl Judge {
             }
             self.findings.push_back(lines.join(" "));
             let measure = Measure::Violation(violation.invariant, violation.cause);
-            self.measure_lock(&returned.lock, measure, observer);
+            self.locks.measure_lock(&returned.lock, measure, observer);
         }
-    }
-
-    fn count(
-        &mut self,
-        at: Nanos,
-        event: &LockEvent,
-        observer: &mut impl Observer,
-    ) -> Result<(), String> {
-        let absent = |hold| format!("there is no open hold {hold}");
-        match *event {
-            LockEvent::Granted { hold, ref lock, ref client, ttl, is_sure } => {
-                let holder = Holder {
-                    key: lock.key.clone(),
-                    client: client.clone(),
-                    since: at,
-                    lease: ttl.map(|ttl| (at, ttl)),
-                    family: self.number_of(&lock.family),
-                    is_counted: is_sure,
-                    lacked_ttl: false,
-                    was_near_ttl: false,
-                };
-                let measures = [
-                    Some(Measure::Opened),
-                    is_sure.then_some(Measure::Acquired),
-                    ttl.map(Measure::Ttl),
-                ];
-                measures.into_iter().flatten().for_each(|one| self.measure(&holder, one, observer));
-                self.holders.insert(hold, holder);
-            }
-            LockEvent::Renewed { hold, ttl, omitted } => {
-                let mut holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
-                self.check_ttl(&mut holder, at, false, observer);
-                if omitted == 0 {
-                    self.check_lease(&mut holder, at, observer);
-                }
-                (0..omitted).for_each(|_| self.measure(&holder, Measure::Renewed, observer));
-                let measure = if holder.lease.is_some() {
-                    Some(Measure::Renewed)
-                } else {
-                    ttl.map(Measure::Ttl)
-                };
-                measure.into_iter().for_each(|one| self.measure(&holder, one, observer));
-                self.families[holder.family].sets_ttl_later |=
-                    holder.lease.is_none() && ttl.is_some();
-                holder.lease = ttl.map(|ttl| (at, ttl));
-                self.holders.insert(hold, holder);
-            }
-            LockEvent::Ended { hold, how } => {
-                let holder = self.holders.remove(&hold).ok_or_else(|| absent(hold))?;
-                self.close(holder, at, how, observer);
-            }
-            LockEvent::Refused { ref lock } => self.measure_lock(lock, Measure::Refused, observer),
-            LockEvent::DeletedLate { ref lock } => {
-                self.measure_lock(lock, Measure::Risk(LockRisk::LateRelease), observer)
-            }
-            // These are the longest holds, so without them the times would look safe beside the ttl.
-            LockEvent::Returned(ref returned) => {
-                let length = at.saturating_sub(returned.granted);
-                self.holds.record(length);
-                self.measure_lock(&returned.lock, Measure::Held(length), observer);
-            }
-        }
-        Ok(())
-    }
-
-    fn close(&mut self, mut holder: Holder, at: Nanos, how: HoldEnd, observer: &mut impl Observer) {
-        if !holder.is_counted {
-            let outcome =
-                if how == HoldEnd::Withdrawn { Measure::Refused } else { Measure::Acquired };
-            self.measure(&holder, outcome, observer);
-        }
-        holder.is_counted |= how == HoldEnd::Released;
-        let is_release = matches!(how, HoldEnd::Released | HoldEnd::Deleted);
-        self.check_ttl(&mut holder, at, is_release, observer);
-        if is_release {
-            let length = at.saturating_sub(holder.since);
-            self.holds.record(length);
-            self.measure(&holder, Measure::Held(length), observer);
-            self.check_lease(&mut holder, at, observer);
-        }
-        if how == HoldEnd::Deleted {
-            self.measure(&holder, Measure::Risk(LockRisk::UncheckedRelease), observer);
-        }
-        self.measure(&holder, Measure::Closed(how), observer);
-    }
-
-    fn check_ttl(
-        &mut self,
-        holder: &mut Holder,
-        now: Nanos,
-        is_over: bool,
-        observer: &mut impl Observer,
-    ) {
-        let is_overdue = is_over || now.saturating_sub(holder.since) >= TTL_PATIENCE_NS;
-        // Where a second command gives the ttl, a refusal has none either.
-        let may_be_refusal = !holder.is_counted && self.families[holder.family].sets_ttl_later;
-        if holder.lease.is_none()
-            && is_overdue
-            && !may_be_refusal
-            && !mem::replace(&mut holder.lacked_ttl, true)
-        {
-            self.measure(holder, Measure::Risk(LockRisk::NoTtl), observer);
-        }
-    }
-
-    fn check_lease(&mut self, holder: &mut Holder, now: Nanos, observer: &mut impl Observer) {
-        let Some((since, ttl)) = holder.lease else { return };
-        let used = (now.saturating_sub(since) as f64 / ttl.max(1) as f64).min(1.0);
-        self.measure(holder, Measure::LeaseUsed(used), observer);
-        if used > NEAR_TTL && !mem::replace(&mut holder.was_near_ttl, true) {
-            self.measure(holder, Measure::Risk(LockRisk::NearTtl), observer);
-        }
-    }
-
-    fn measure(&mut self, holder: &Holder, measure: Measure, observer: &mut impl Observer) {
-        self.add(holder.family, &holder.key, measure, observer);
-    }
-
-    fn measure_lock(&mut self, lock: &LockName, measure: Measure, observer: &mut impl Observer) {
-        let number = self.number_of(&lock.family);
-        self.add(number, &lock.key, measure, observer);
-    }
-
-    fn add(
-        &mut self,
-        number: usize,
-        key: &Arc<str>,
-        measure: Measure,
-        observer: &mut impl Observer,
-    ) {
-        let family = &mut self.families[number];
-        family.add(key, measure);
-        observer.measure(number, &family.counted.pattern, measure);
-    }
-
-    fn number_of(&mut self, pattern: &Arc<str>) -> usize {
-        if let Some(&number) = self.numbers.get(pattern) {
-            return number;
-        }
-        if self.families.len() < FAMILIES_LIMIT {
-            self.numbers.insert(pattern.clone(), self.families.len());
-            self.families.push(Family::new(pattern));
-        } else if self.families.len() == FAMILIES_LIMIT {
-            self.families.push(Family::new(OTHER_FAMILIES));
-        }
-        self.families.len() - 1
     }
 }
 

@@ -3,6 +3,7 @@
 //! Words stay as the server escaped them. That is as good for comparing them, and costs no copy.
 
 use std::hash::Hasher;
+use std::net::SocketAddr;
 
 use rustc_hash::FxHasher;
 
@@ -42,7 +43,17 @@ impl<'a> Line<'a> {
         })
     }
 
-    pub(super) fn is_in_script(&self) -> bool {
+    /// The address that it came from, unless it is a call inside a script.
+    pub fn address(&self) -> Option<SocketAddr> {
+        str::from_utf8(self.client).ok()?.parse().ok()
+    }
+
+    /// The command's name and arguments, as they were sent.
+    pub fn arguments(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.words.map(unescape)
+    }
+
+    pub fn is_in_script(&self) -> bool {
         self.client == b"lua"
     }
 }

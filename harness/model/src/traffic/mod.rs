@@ -9,7 +9,7 @@
 //!   `scripts` learns what each script is for, and `patterns` gives each name a family.
 //! - A `quorum` makes one hold of a majority's, and `admission` passes on only the families that are locks.
 //! - The [`Recogniser`] is all of those as one fold, which yields a history.
-//! - The [`Judge`] turns that into a result, with the figures of each `family`.
+//! - The [`Judge`] turns that into a result, with the figures that `locks` keeps for each `family`.
 //! - A [`Capture`] is saved traffic, and [`scenario_of`] writes a load like the one that was seen.
 
 mod admission;
@@ -19,6 +19,7 @@ mod family;
 mod judge;
 mod keys;
 mod line;
+mod locks;
 mod patterns;
 mod quorum;
 mod recogniser;
@@ -31,7 +32,9 @@ mod tracker;
 
 pub use capture::{Capture, is_capture};
 pub use family::Measure;
-pub use judge::{Holder, Judge, Observer};
+pub use judge::Judge;
 pub use line::{LINE_LIMIT_BYTES, Line};
+pub(crate) use locks::Locks;
+pub use locks::{Holder, Observer};
 pub use recogniser::{Options, Recogniser};
 pub use scenario::scenario_of;

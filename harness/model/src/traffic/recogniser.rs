@@ -67,11 +67,14 @@ impl Recogniser {
         self.events.drain(..)
     }
 
+    /// Says, before its first line, that a server has no key yet. Its first grants are then sure.
+    pub fn assume_empty(&mut self, server: usize) {
+        self.server(server).latest = Some(0);
+    }
+
     /// Takes a server's next line. Servers are numbered from 0.
     pub fn read(&mut self, server: usize, line: &Line<'_>) {
-        if self.servers.len() <= server {
-            self.servers.resize_with(server + 1, Server::default);
-        }
+        self.server(server);
         let mut words = line.words;
         let name = Keyword::of(words.next().unwrap_or_default());
         if !line.is_in_script() {
@@ -155,6 +158,13 @@ impl Recogniser {
             self.note(Note::Forgotten { holds: self.tracker.forgotten });
         }
         self.note(Note::Ended);
+    }
+
+    fn server(&mut self, server: usize) -> &mut Server {
+        if self.servers.len() <= server {
+            self.servers.resize_with(server + 1, Server::default);
+        }
+        &mut self.servers[server]
     }
 
     fn begin(&mut self, server: usize, line: &Line<'_>) {

@@ -11,6 +11,7 @@ use lockstorm_model::live::LiveOutput;
 use lockstorm_model::result::VariantResult;
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::time::{Nanos, Window, seconds};
+use lockstorm_model::traffic::Measure;
 use prometheus::IntGauge;
 
 use super::outcome::Standing;
@@ -129,6 +130,13 @@ impl LiveOutput for Meter {
                 series.touches.inc_by(touched);
             }
             _ if at < window.from => {}
+            Note::Answered(delivery) if delivery.due.is_some() => {
+                self.series.jobs(delivery.answer).inc();
+                delivery
+                    .measure(at, window)
+                    .inspect(|&(_, wait)| self.series.wait.observe(seconds(wait)));
+            }
+            Note::Redelivered { .. } => self.series.redeliveries().inc(),
             Note::Dropped { count } => self.series.dropped.inc_by(count),
             Note::Unserved { due } => {
                 self.answered(Outcome::Cancelled, at.min(window.until).saturating_sub(due));
@@ -138,6 +146,19 @@ impl LiveOutput for Meter {
                 self.series.server_cpu.inc_by(seconds(server_cpu_ns.unwrap_or(0)));
             }
             _ => {}
+        }
+    }
+
+    fn measure(&mut self, measure: Measure) {
+        match measure {
+            Measure::Opened => self.holders.add(1),
+            Measure::Closed(_) => self.holders.add(-1),
+            Measure::Acquired => self.series.attempts(Outcome::Acquired).inc(),
+            Measure::Refused => self.series.attempts(Outcome::Refused).inc(),
+            Measure::Renewed => self.series.renewals.inc(),
+            Measure::Held(length) => self.series.hold.observe(seconds(length)),
+            Measure::Ttl(_) | Measure::LeaseUsed(_) | Measure::Risk(_) | Measure::Violation(..) => {
+            }
         }
     }
 

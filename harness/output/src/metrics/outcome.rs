@@ -74,7 +74,7 @@ impl OutcomeSeries {
         let verdicts = new.levels("verdict", "1 for the variant's verdict", &["verdict"]);
         let untested = new.levels("result_untested", "1 for what the run did not test", &["name"]);
         let is_percentile = |figure: &Figure| matches!(figure, Figure::Timing(_, quantile) if *quantile != Quantile::Max);
-        let testable = Invariant::of_drivers()
+        let testable = Invariant::of_run(false)
             .map(Invariant::name)
             .chain([Untested::BETWEEN_PROCESSES])
             .chain(Figure::all().filter(is_percentile).map(Figure::name));

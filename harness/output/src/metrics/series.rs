@@ -2,6 +2,7 @@
 
 use lockstorm_model::attempt::{Ending, Outcome, Release};
 use lockstorm_model::cause::Cause;
+use lockstorm_model::history::Answer;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::scenario::{Fault, Variant};
 use prometheus::proto::MetricFamily;
@@ -33,6 +34,8 @@ pub struct Series {
     overlapped_holds: IntCounterVec,
     pub lost_updates: IntCounter,
     pub dropped: IntCounter,
+    jobs: IntCounterVec,
+    redeliveries: IntCounterVec,
     pub lag: Histogram,
     pub commands: IntCounter,
     pub server_cpu: Counter,
@@ -90,6 +93,12 @@ impl Series {
             ),
             lost_updates: new.counter("lost_updates_total", "Writes made from a stale read"),
             dropped: new.counter("dropped_arrivals_total", "Arrivals that found the queue full"),
+            jobs: new.counters("jobs_total", "Jobs of an app that ended, by outcome", &["outcome"]),
+            redeliveries: new.counters(
+                "redeliveries_total",
+                "Jobs that went to another worker too",
+                &[],
+            ),
             lag: new.histogram("harness_lag_seconds", "How late the harness was for its own timer"),
             commands: new.counter("redis_commands_total", "Commands that the workers sent"),
             server_cpu: new
@@ -113,10 +122,14 @@ impl Series {
 
     /// Creates, at zero, the labelled series that this variant can come to move.
     pub fn expect(&self, variant: &Variant) {
-        for invariant in Invariant::of_drivers() {
+        for invariant in Invariant::of_run(variant.app.is_some()) {
             Cause::all().for_each(|cause| drop(self.violations(invariant, cause)));
         }
         (0..variant.load.workers).for_each(|worker| drop(self.overlapped_holds(worker)));
+        if variant.app.as_ref().is_some_and(|app| app.takes_jobs()) {
+            [200, 400, 500].into_iter().for_each(|status| drop(self.jobs(Answer::Status(status))));
+            self.redeliveries();
+        }
         for fault in &variant.faults {
             self.fault(fault);
             self.outcome.expect(fault);
@@ -137,6 +150,19 @@ impl Series {
 
     pub fn violations(&self, invariant: Invariant, cause: Cause) -> IntCounter {
         self.violations.with_label_values(&[invariant.name(), cause.name()])
+    }
+
+    pub fn jobs(&self, answer: Answer) -> IntCounter {
+        let outcome = match answer {
+            _ if answer.is_success() => "succeeded",
+            _ if answer.is_error() => "error",
+            _ => "refused",
+        };
+        self.jobs.with_label_values(&[outcome])
+    }
+
+    pub fn redeliveries(&self) -> IntCounter {
+        self.redeliveries.with_label_values::<&str>(&[])
     }
 
     pub fn overlapped_holds(&self, worker: usize) -> IntCounter {

@@ -9,15 +9,18 @@ use anyhow::Result;
 use lockstorm_testbed::{Naming, Server};
 
 use super::{Injection, server};
+use crate::run::Run;
 
 /// One byte, and no time limit on making room.
 const PRESSURE: [(&str, &str); 2] = [("maxmemory-eviction-tenacity", "100"), ("maxmemory", "1")];
 
 /// Touches the lock keys that met the pressure, whether the policy let them go or kept them.
 pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
-    let naming = &injection.run.naming;
+    let Run { naming, app, .. } = injection.run;
     server::on_each(injection, async |server| {
-        Ok(squeeze(server, naming).await?.iter().filter_map(|name| naming.lock_of(name)).count()
+        let held = app.as_ref().map(|app| app.holders.borrow().starts().count());
+        let names = squeeze(server, naming).await?;
+        Ok(held.unwrap_or_else(|| names.iter().filter_map(|name| naming.lock_of(name)).count())
             as u64)
     })
     .await

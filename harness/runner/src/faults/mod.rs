@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use injection::Injection;
 use lockstorm_model::attempt::State;
 use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{Fault, FaultKind, Trigger};
+use lockstorm_model::scenario::{Fault, FaultKind, Risk, Trigger};
 use lockstorm_model::time::{Nanos, nanos};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -54,6 +54,14 @@ async fn apply(injection: &Injection<'_>) -> Result<u64> {
     }
 }
 
+/// An app's locks may be held only now and then, so a fault that acts at one moment waits for a hold.
+fn trigger(run: &Run<'_>, Fault { kind, target, .. }: &Fault) -> Option<Trigger> {
+    let is_momentary = kind.is_instant() || (kind.risk() != Risk::None && !target.is_worker());
+    kind.trigger()
+        .or((run.app.is_some() && is_momentary && !target.needs_load())
+            .then_some(Trigger::HeldLock))
+}
+
 /// One fault of a variant, through all of its occurrences.
 pub struct Scheduled<'a> {
     run: &'a Run<'a>,
@@ -68,7 +76,12 @@ impl<'a> Scheduled<'a> {
             run,
             index,
             fault,
-            holds_up_load: Cell::new(fault.at.is_zero() && !fault.needs_load()),
+            holds_up_load: Cell::new(
+                fault.at.is_zero()
+                    && !fault.target.needs_load()
+                    && trigger(run, fault).is_none()
+                    && fault.kind.command().is_none_or(|one| run.knows(one.operation)),
+            ),
         };
         let is_ours = |(_, fault): &(usize, &Fault)| {
             fault.target.worker().is_none_or(|worker| run.testbed.workers().contains(&worker))
@@ -119,7 +132,10 @@ impl<'a> Scheduled<'a> {
             let at = Some(window.from + due).filter(|&at| at < window.until);
             self.run.sleep_until(at.unwrap_or(Nanos::MAX)).await;
         }
-        match self.fault.kind.trigger() {
+        if let Some(command) = self.fault.kind.command() {
+            self.run.until(|| self.run.knows(command.operation).then_some(())).await;
+        }
+        match trigger(self.run, self.fault) {
             Some(Trigger::HeldLock) => _ = self.run.until(|| self.run.holder()).await,
             Some(Trigger::AcquireInFlight) => {
                 _ = self.run.until(|| self.run.running(State::Waiting).pop()).await

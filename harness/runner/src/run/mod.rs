@@ -1,8 +1,9 @@
-//! The run of a running variant: its workers, their jobs, and the record of what they do.
+//! A running variant: its workers, their jobs, and the record of what they do.
 //!
 //! Everything here lives on one thread. The runner and the faults share it by reference, and
 //! never hold a borrow across an await.
 
+mod app;
 mod generator;
 mod monitor;
 mod processes;
@@ -14,6 +15,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use app::{AppState, ReadyApp};
 use generator::Generator;
 use lockstorm_drivers::protocol::{JobRow, Order};
 use lockstorm_model::attempt::{Attempt, State};
@@ -40,9 +42,16 @@ const STUCK_RELEASE: Duration = Duration::from_millis(100);
 /// A queue can hold millions. Between batches, the workers' reports and Ctrl-C are heard.
 const UNSERVED_BATCH: usize = 1024;
 
+/// The workers of a variant that is about to start.
+pub enum Ready {
+    Drivers(Vec<ReadyWorker>),
+    App(ReadyApp),
+}
+
 pub struct Run<'a> {
     pub testbed: &'a Testbed,
     pub naming: Naming,
+    pub app: Option<AppState>,
     /// Each worker's links.
     links: Vec<Vec<Link>>,
     /// The clock's reading at stamp 0.
@@ -69,13 +78,17 @@ impl<'a> Run<'a> {
     /// Starts the history at `path`, with stamps that count from `origin_ns`. The receiver must be given to [`Self::listen`].
     pub fn new(
         testbed: &'a Testbed,
-        ready_workers: Vec<ReadyWorker>,
+        ready: Ready,
         header: Header,
         origin_ns: u64,
         path: &Path,
         outputs: LiveOutputs,
     ) -> Result<(Self, Reports)> {
         let (sender, receiver) = reports::channel();
+        let (ready_workers, (app, instances)) = match ready {
+            Ready::Drivers(workers) => (workers, (None, None)),
+            Ready::App(app) => (Vec::new(), Some(app.into_parts(testbed, origin_ns)?).unzip()),
+        };
         let naming = Naming {
             prefix: testbed.prefix.clone(),
             affixes: ready_workers.iter().flat_map(|ready| ready.affixes.clone()).collect(),
@@ -84,11 +97,12 @@ impl<'a> Run<'a> {
         let links_of = |worker| testbed.links.select(|caller, _| caller == End::Worker(worker));
         let workers = testbed.variant.load.workers;
         let mut recorder = Recorder::new(header, path, outputs)?;
-        // Other shards' workers never report here.
+        // Other shards' workers never report here, and an app's instances never do.
         (0..workers).for_each(|worker| recorder.promise(worker, Nanos::MAX));
         let run = Self {
             testbed,
             naming,
+            app,
             links: (0..workers).map(links_of).collect(),
             recorder: RefCell::new(recorder),
             workers: RefCell::new((0..workers).map(|_| WorkerState::default()).collect()),
@@ -104,6 +118,11 @@ impl<'a> Run<'a> {
             origin_ns,
         };
         testbed.workers().zip(ready_workers).for_each(|(number, ready)| run.attach(number, ready));
+        instances
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .for_each(|(number, instance)| run.attach_instance(number, instance));
         Ok((run, receiver))
     }
 
@@ -152,11 +171,13 @@ impl<'a> Run<'a> {
         let during = window.from - nanos(*warmup)..window.until;
         let mut generator = Generator::new(load, *seed, during, self.testbed.workers());
         generator.join(self.testbed.workers());
+        // An app's clients are the harness's own, and outlive their worker.
         self.testbed
             .workers()
-            .filter(|&worker| !self.is_alive(worker))
+            .filter(|&worker| self.app.is_none() && !self.is_alive(worker))
             .for_each(|worker| generator.leave(worker));
-        self.generator.replace(Some(generator));
+        let drives_itself = self.variant().app.as_ref().is_some_and(|app| !app.takes_jobs());
+        self.generator.replace(Some(generator).filter(|_| !drives_itself));
         self.dispatch();
     }
 
@@ -165,6 +186,7 @@ impl<'a> Run<'a> {
             return;
         }
         self.workers.borrow().iter().for_each(|state| state.send(&Order::Stop));
+        self.app.iter().flat_map(|app| &app.clients).for_each(Notify::notify_one);
         if let Some(generator) = self.generator.borrow_mut().as_mut() {
             generator.stop(self.now());
         }
@@ -178,6 +200,9 @@ impl<'a> Run<'a> {
 
     /// The worker of the latest holder that a fault can still catch in its hold.
     pub fn holder(&self) -> Option<usize> {
+        if let Some(app) = &self.app {
+            return app.holders.borrow().holder(self.now(), |worker| self.is_running(worker));
+        }
         let holders =
             self.running(State::Holding).into_iter().filter(|hold| self.can_be_caught(hold));
         holders.max_by_key(|attempt| attempt.answered).map(|attempt| attempt.worker)
@@ -186,6 +211,11 @@ impl<'a> Run<'a> {
     /// The worker of a client that waits for a key which another client holds or asked for first,
     /// and that is not about to get it.
     pub fn waiter(&self) -> Option<usize> {
+        if let Some(app) = &self.app {
+            let is_running =
+                |worker| self.testbed.workers().contains(&worker) && self.is_running(worker);
+            return app.holders.borrow().waiter(is_running);
+        }
         let recorder = self.recorder.borrow();
         let mut rivals: Vec<&Attempt> = recorder
             .attempts()
@@ -303,6 +333,10 @@ impl<'a> Run<'a> {
         let Some(generator) = generator.as_mut().filter(|_| !self.stopped.get()) else { return };
         generator.dispatch(self.now());
         let load = &self.variant().load;
+        if let Some(app) = &self.app {
+            let given = (0..load.workers).flat_map(|worker| generator.take_outgoing(worker));
+            return given.for_each(|(client, _)| app.clients[client as usize].notify_one());
+        }
         for (worker, state) in self.workers.borrow().iter().enumerate() {
             let jobs = generator.take_outgoing(worker).into_iter().map(|(client, job)| {
                 let due_ns = job.due.map_or(0, |due| self.origin_ns + due);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use lockstorm_drivers::protocol::Order;
 use lockstorm_model::history::{Event, Note};
 use lockstorm_model::time::Nanos;
-use lockstorm_testbed::{ReadyWorker, Worker};
+use lockstorm_testbed::{Instance, ReadyWorker, Worker};
 use rustix::process::Signal;
 
 use super::{Run, reports};
@@ -14,6 +14,8 @@ use super::{Run, reports};
 #[derive(Default)]
 pub struct WorkerState {
     pub worker: Option<Rc<Worker>>,
+    /// In its place, if the run is of an app.
+    pub instance: Option<Rc<Instance>>,
     /// How many faults keep it paused.
     pub pauses: u32,
     /// When the harness killed it, until its last reports have been read.
@@ -31,13 +33,14 @@ impl WorkerState {
 
     fn signal(&self, signal: Signal) {
         self.worker.iter().for_each(|worker| worker.process.signal(signal));
+        self.instance.iter().for_each(|instance| instance.tree.signal(signal));
     }
 }
 
 impl Run<'_> {
     pub fn is_alive(&self, worker: usize) -> bool {
         let state = &self.workers.borrow()[worker];
-        state.worker.is_some() && state.killed.is_none()
+        (state.worker.is_some() || state.instance.is_some()) && state.killed.is_none()
     }
 
     pub fn is_running(&self, worker: usize) -> bool {
@@ -52,6 +55,7 @@ impl Run<'_> {
     pub fn pause(&self, worker: usize) -> bool {
         if self.is_running(worker) {
             self.note(Note::Paused { worker });
+            self.app.iter().for_each(|app| app.holders.borrow_mut().note_pause(worker));
         }
         let is_alive = self.is_alive(worker);
         let state = &mut self.workers.borrow_mut()[worker];
@@ -110,18 +114,29 @@ impl Run<'_> {
     }
 
     pub async fn reaped(&self, worker: usize) {
+        let instance = self.workers.borrow()[worker].instance.clone();
+        if let Some((app, instance)) = self.app.as_ref().zip(instance) {
+            self.note(Note::Killed { worker });
+            instance.tree.gone().await;
+            app.holders.borrow_mut().note_kill(worker);
+            let state = &mut self.workers.borrow_mut()[worker];
+            (state.instance, state.killed) = (None, None);
+        }
         self.until(|| self.workers.borrow()[worker].killed.is_none().then_some(())).await;
     }
 
     /// Starts a reaped worker again.
     pub async fn restart(&self, worker: usize) -> Result<()> {
-        let ready = self.testbed.start_worker(worker, false).await?;
-        self.attach(worker, ready);
+        match self.app {
+            Some(_) => self.attach_instance(worker, self.testbed.start_instance(worker).await?),
+            None => self.attach(worker, self.testbed.start_worker(worker, false).await?),
+        }
         if self.workers.borrow()[worker].pauses > 0 {
             self.note(Note::Paused { worker });
             self.workers.borrow()[worker].signal(Signal::STOP);
         }
-        if let Some(generator) = self.generator.borrow_mut().as_mut() {
+        if let Some(generator) = self.generator.borrow_mut().as_mut().filter(|_| self.app.is_none())
+        {
             generator.join(worker..worker + 1);
         }
         self.dispatch();
@@ -139,6 +154,10 @@ impl Run<'_> {
             ..WorkerState::default()
         };
         tokio::spawn(reports::forward(number, ready.reports, self.sender.clone()));
+    }
+
+    pub(super) fn attach_instance(&self, number: usize, instance: Instance) {
+        self.workers.borrow_mut()[number].instance = Some(Rc::new(instance));
     }
 
     /// Closes the record of a killed worker, whose last report has now been read.

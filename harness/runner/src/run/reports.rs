@@ -99,6 +99,8 @@ impl Run<'_> {
             self.note_usage();
         }
         let workers = self.workers.borrow();
+        let mut living = workers.iter().filter(|state| state.killed.is_none());
+        let of_instance = living.find_map(|state| state.instance.as_ref()?.death());
         let mut workers = workers.iter().filter_map(|state| state.worker.as_ref());
         if workers.any(|worker| descriptors::are_used_up_by(worker.process.id())) {
             self.is_starved.set(true);
@@ -107,7 +109,7 @@ impl Run<'_> {
         let mut nodes = self.testbed.nodes.iter().enumerate();
         let death =
             nodes.find_map(|(number, node)| Some(format!("Node {number} {}", node.death()?)));
-        Ok(death.or(self.recorder.borrow_mut().flush()?.map(String::from)))
+        Ok(death.or(of_instance).or(self.recorder.borrow_mut().flush()?.map(String::from)))
     }
 
     /// A sentence that names a living worker and what went wrong with it.
@@ -121,6 +123,7 @@ impl Run<'_> {
         let (awake, workers) = (self.awake_time(), self.workers.borrow());
         let is_silent = |&worker: &usize| {
             awake.saturating_sub(workers[worker].last_heard) > nanos(SILENCE_LIMIT)
+                && self.app.is_none()
                 && self.is_running(worker)
         };
         let what = || format!("hung: it sent no `steps` for {} s", SILENCE_LIMIT.as_secs());

@@ -81,7 +81,9 @@ impl Url {
                 | ("cluster", Form::Cluster)
                 | ("quorum", Form::Quorum)
         );
-        let needs = if !variant.redis.config.is_empty() {
+        let needs = if variant.app.is_some() {
+            "an app would write its real keys there, which lockstorm could not remove".into()
+        } else if !variant.redis.config.is_empty() {
             "`redis.config` would change the server".into()
         } else if !variant.redis.without.is_empty() {
             "`redis.without` would change the server".into()

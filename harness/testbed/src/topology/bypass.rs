@@ -8,9 +8,13 @@ use crate::{Server, Testbed};
 
 impl Testbed {
     /// Why the run's faults and counts cannot be trusted, if they cannot. A lone server names no
-    /// address to anybody, so there the scratch cycle has shown all that there is to show.
+    /// address to anybody, so there the scratch cycle has shown all that there is to show. An app's
+    /// instances get their own links at any address that they can learn.
     pub async fn bypass(&self) -> Option<String> {
-        if self.variant.redis.topology == Topology::Single || !self.variant.has_proxy() {
+        if self.variant.redis.topology == Topology::Single
+            || !self.variant.has_proxy()
+            || self.variant.app.is_some()
+        {
             return None;
         }
         let servers = self.servers().filter(|server| server.is_awake());

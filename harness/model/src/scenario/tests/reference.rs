@@ -53,6 +53,7 @@ fn settings_for_every_key() -> Vec<String> {
     let mut all = faults.map(|keys| format!("fault = [{{ {keys} }}]")).to_vec();
     all.extend(spreads.map(|spread| format!("load = {{ hold = {spread}, think = {spread} }}")));
     all.extend(["cluster", "quorum"].map(|name| format!("redis.topology = '{name}'")));
+    all.push("app.command = ['service']".into());
     all.push("lock.driver.name = 'redisson'".into());
     all
 }
@@ -84,6 +85,7 @@ fn the_reader_knows_no_key_that_the_schema_lacks() {
         "redis.",
         "lock.",
         "lock.driver.",
+        "app.",
         "load.",
         "load.hold.",
         "resource.",

@@ -171,7 +171,7 @@ prop_compose! {
     ) -> Variant {
         let (duration, resource) = (duration + milliseconds(1000), Resource { kind, fenced, commit_delay: (seed % 2 == 0).then_some(drain) });
         let faults = faults(redis.topology, seed);
-        Variant { name, duration, warmup, drain, seed, redis, lock, load, resource, faults, gate }
+        Variant { name, duration, warmup, drain, seed, redis, lock, app: None, load, resource, faults, gate }
     }
 }
 

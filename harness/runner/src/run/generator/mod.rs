@@ -156,6 +156,11 @@ impl Generator {
         Some(job)
     }
 
+    /// The job that the client is to ask for next.
+    pub fn next(&self, client: Client) -> Option<Job> {
+        self.queues[client as usize].waiting.front().copied()
+    }
+
     pub fn current(&self, client: Client) -> Option<Job> {
         self.queues[client as usize].current
     }

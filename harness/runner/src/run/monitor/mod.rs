@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use changes::{Answer, Changes, Reading};
 use futures_util::future::join_all;
+use lockstorm_model::history::{Note, ServerChange};
 use lockstorm_model::time::{Nanos, nanos};
 use lockstorm_testbed::{Admin, Connection, if_allowed};
 use redis::RedisResult;
@@ -36,6 +37,17 @@ impl Run<'_> {
             let began = self.now();
             let answers = join_all(nodes.iter_mut().map(|node| self.ask(node))).await;
             for note in changes.take(answers, self.now()) {
+                match note {
+                    Note::Server {
+                        node,
+                        change: ServerChange::Promoted { .. } | ServerChange::Demoted,
+                        ..
+                    } => self.forget_keys(node, "changed its role"),
+                    Note::Server { node, change: ServerChange::Evicted, .. } => {
+                        self.forget_keys(node, "evicted keys")
+                    }
+                    _ => {}
+                }
                 self.recorder.borrow_mut().note_server(note);
             }
             self.servers_seen.set(began);
