@@ -206,6 +206,8 @@ impl Judge {
         let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
         VariantResult {
             faults,
+            periods: self.stats.periods(),
+            settings: self.variant.dotted_settings(),
             server_changes: self.server_changes.sentences(self),
             evidence: self.checker.violations().describe(self),
             messages: self.messages.clone(),

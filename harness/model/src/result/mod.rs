@@ -3,6 +3,7 @@
 mod comparison;
 mod figures;
 mod locks;
+mod period;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 pub use locks::{Gap, HotKey, LockFamily, LockRisk};
+pub use period::{Period, Phase};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::cause::Cause;
@@ -94,6 +96,12 @@ pub struct VariantResult {
     pub untested: Vec<Untested>,
     pub thresholds: Vec<ThresholdResult>,
     pub faults: Vec<FaultResult>,
+    /// The run, cut wherever a fault starts or ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub periods: Vec<Period>,
+    /// Its scenario's values by their dotted keys, without the gate.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
     /// The first restarts, changes of role and the like that were seen, a sentence each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub server_changes: Vec<String>,
@@ -143,6 +151,8 @@ impl VariantResult {
             untested: Vec::new(),
             thresholds: Vec::new(),
             faults: Vec::new(),
+            periods: Vec::new(),
+            settings: BTreeMap::new(),
             server_changes: Vec::new(),
             evidence: Vec::new(),
             messages: Vec::new(),
@@ -156,6 +166,10 @@ impl VariantResult {
     /// Whether it may be called safe, if it has no violation.
     pub fn tested_exclusion(&self) -> bool {
         self.violations.contains_key(&Invariant::MutualExclusion)
+    }
+
+    pub fn violation_count(&self) -> u64 {
+        self.violations.values().sum()
     }
 
     pub fn left_untested(&self, name: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Scenarios: what to run, resolved into types that cannot be wrong.
 
+mod dotted;
 mod expand;
 mod gate;
 mod matrix;

@@ -1,6 +1,7 @@
 //! The figures: a fold over attempts in the order of their stamps, with the warm-up left out.
 
 mod keys;
+mod periods;
 mod phases;
 mod tally;
 mod timings;
@@ -12,7 +13,7 @@ pub use timings::Timings;
 
 use crate::attempt::{Attempt, Change, Outcome, Release};
 use crate::history::{Key, Note};
-use crate::result::{FaultResult, Figures};
+use crate::result::{FaultResult, Figures, Period};
 use crate::scenario::Variant;
 use crate::time::{Nanos, Window, millis, nanos, seconds};
 
@@ -106,6 +107,7 @@ impl Stats {
             Change::Lost => self.counted.losses += 1,
             Change::Released(release @ (Release::NotOwner | Release::Error)) => {
                 self.counted.release_errors += 1;
+                self.phases.release_failed(at, self.window);
                 self.counted.leases_gone += u64::from(release == Release::NotOwner);
             }
             Change::Asked | Change::Released(_) => {}
@@ -173,6 +175,10 @@ impl Stats {
 
     pub fn faults(&self) -> Vec<FaultResult> {
         self.phases.results(self.window)
+    }
+
+    pub fn periods(&self) -> Vec<Period> {
+        self.phases.periods(self.window, self.holds.histogram().value_at_quantile(0.5))
     }
 
     /// With an even share of fewer grants than the divisor, chance alone leaves some clients none.

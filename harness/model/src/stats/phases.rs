@@ -1,9 +1,10 @@
 //! The figures before, during and after each fault, and the time to recover from it.
 
 use super::Tally;
+use super::periods::Periods;
 use crate::attempt::Outcome;
 use crate::history::Note;
-use crate::result::{FaultResult, Occurrence, PhaseFigures};
+use crate::result::{FaultResult, Occurrence, Period, Phase, PhaseFigures};
 use crate::scenario::{CommandAction, CommandFault, Fault, FaultKind};
 use crate::time::{Nanos, Window, millis, nanos, seconds};
 
@@ -13,6 +14,7 @@ const AFTER: usize = 2;
 
 pub struct Phases {
     faults: Vec<FaultPhases>,
+    periods: Periods,
 }
 
 /// One fault's way through the run. Between two occurrences is "after".
@@ -49,7 +51,7 @@ impl Phases {
             strikes: 0,
             spent: None,
         };
-        Self { faults: faults.iter().map(phases).collect() }
+        Self { faults: faults.iter().map(phases).collect(), periods: Periods::new() }
     }
 
     pub fn answered(
@@ -60,8 +62,9 @@ impl Phases {
         worker: Option<usize>,
         window: Window,
     ) {
+        self.end_spent(at, window);
+        self.periods.answered(outcome, wait);
         for phases in &mut self.faults {
-            phases.end_if_spent(at, window);
             phases.tallies[phases.phase].record(outcome, wait);
             let was_struck = |worker| phases.struck.is_empty() || phases.struck.contains(&worker);
             if outcome == Outcome::Acquired
@@ -72,9 +75,15 @@ impl Phases {
         }
     }
 
+    pub fn release_failed(&mut self, at: Nanos, window: Window) {
+        self.end_spent(at, window);
+        self.periods.release_failed();
+    }
+
     pub fn note(&mut self, at: Nanos, note: &Note, window: Window) {
         match *note {
             Note::FaultStarted { fault, ref workers, ref nodes } => {
+                self.end_spent(at, window);
                 let phases = &mut self.faults[fault];
                 phases.begin(DURING, at, window);
                 (phases.strikes, phases.spent) = (0, None);
@@ -86,14 +95,18 @@ impl Phases {
                     touched: 0,
                 });
                 phases.struck = if phases.kills_for_good() { Vec::new() } else { workers.clone() };
+                // The moment that it takes to inject is no period of its own.
+                let phase =
+                    if phases.fault.kind.is_instant() { Phase::After } else { Phase::During };
+                self.begin_period(fault, phase, at, window);
             }
             Note::FaultHealed { fault, touched } => {
                 let phases = &mut self.faults[fault];
                 if let Some(occurrence) = phases.occurrences.last_mut() {
                     (occurrence.until_ns, occurrence.touched) = (Some(at), touched);
                 }
-                phases.end_if_spent(at, window);
-                phases.end(at, window);
+                self.end_spent(at, window);
+                self.end(fault, at, window);
             }
             Note::FaultStruck { fault } => self.faults[fault].strike(at),
             _ => {}
@@ -113,6 +126,37 @@ impl Phases {
     pub fn results(&self, window: Window) -> Vec<FaultResult> {
         self.faults.iter().map(|phases| phases.result(window)).collect()
     }
+
+    pub fn periods(&self, window: Window, median_hold: Nanos) -> Vec<Period> {
+        self.periods.results(window, median_hold)
+    }
+
+    /// Ends the command faults whose last command is through, the earliest first.
+    fn end_spent(&mut self, now: Nanos, window: Window) {
+        let spent = |(fault, phases): (usize, &FaultPhases)| Some((phases.spent?, fault));
+        while let Some((at, fault)) = self.faults.iter().enumerate().filter_map(spent).min()
+            && at <= now
+        {
+            self.faults[fault].spent = None;
+            self.end(fault, at, window);
+        }
+    }
+
+    /// What heals only because the run ends has no "after".
+    fn end(&mut self, fault: usize, at: Nanos, window: Window) {
+        let phases = &mut self.faults[fault];
+        if phases.phase == DURING && at < window.until {
+            phases.begin(AFTER, at, window);
+            phases.healed.get_or_insert(at);
+            self.begin_period(fault, Phase::After, at, window);
+        }
+    }
+
+    fn begin_period(&mut self, fault: usize, phase: Phase, at: Nanos, window: Window) {
+        let acts = |phases: &FaultPhases| phases.phase == DURING && !phases.fault.kind.is_instant();
+        let in_force = (0..self.faults.len()).filter(|&other| acts(&self.faults[other]));
+        self.periods.begin((fault, phase), at, in_force, window);
+    }
 }
 
 impl FaultPhases {
@@ -127,20 +171,6 @@ impl FaultPhases {
         let is_silent = action == CommandAction::DropReply { close: false };
         let through = at.saturating_add(nanos(action.delay().unwrap_or_default()));
         self.spent = (self.strikes >= count && !is_silent).then_some(through);
-    }
-
-    fn end_if_spent(&mut self, now: Nanos, window: Window) {
-        if let Some(spent) = self.spent.take_if(|spent| *spent <= now) {
-            self.end(spent, window);
-        }
-    }
-
-    /// What heals only because the run ends has no "after".
-    fn end(&mut self, at: Nanos, window: Window) {
-        if self.phase == DURING && at < window.until {
-            self.begin(AFTER, at, window);
-            self.healed.get_or_insert(at);
-        }
     }
 
     fn begin(&mut self, phase: usize, at: Nanos, window: Window) {

@@ -12,6 +12,7 @@ mod log_formats;
 mod logs;
 mod oracle;
 mod outages;
+mod periods;
 mod saving;
 mod shards;
 mod stranded;
