@@ -1,13 +1,18 @@
 //! The ways that a run is shown: while it runs, and once it is judged.
 
 mod comparison;
+mod differences;
 mod histogram_log;
 pub mod junit;
 mod locks;
 pub mod markdown;
 pub mod metrics;
+pub mod periods;
 pub mod progress;
+pub mod ranking;
 pub mod report;
 pub mod rows;
+pub mod sentence;
 pub mod terminal;
+mod terms;
 pub mod view;

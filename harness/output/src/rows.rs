@@ -79,7 +79,7 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
             })
         })
     });
-    let gate = row("gate", &|variant| Some(verdict(variant.verdict)));
+    let gate = row("gate", &|variant| Some(gate(variant.verdict, variant.violation_count())));
     gate.into_iter().chain(invariants.into_iter().flatten()).chain(figures.flatten()).collect()
 }
 
@@ -131,6 +131,13 @@ pub fn verdict(verdict: Verdict) -> Cell {
         Verdict::Fail => Tone::Bad,
     };
     Cell { text: verdict.to_string(), tone }
+}
+
+/// A pass with violations is not green, which would read as safe.
+pub fn gate(outcome: Verdict, violations: u64) -> Cell {
+    let cell = verdict(outcome);
+    let is_excused = outcome == Verdict::Pass && violations > 0;
+    Cell { tone: if is_excused { Tone::Notable } else { cell.tone }, ..cell }
 }
 
 fn invariant(result: &InvariantResult) -> Cell {

@@ -69,13 +69,29 @@ fn a_run_has_a_report_and_rendering_it_again_gives_the_same() {
         "locked</bdi> wins: it alone stayed safe",
         "pause</b> struck worker 1 from 0.",
         "the driver takes no lock",
-        "Before",
+        "before any fault",
+        "lock.driver=none",
     ] {
         assert!(first.contains(words), "no {words:?}");
     }
     fs::remove_file(sandbox.path("out/report.html")).unwrap();
     sandbox.lockstorm(&["report", "out"]).exits(0).says("out/report.html");
     assert!(first == page(&sandbox));
+}
+
+#[test]
+fn a_variant_that_met_a_milder_fault_is_not_the_winner() {
+    let sandbox = Sandbox::new();
+    let scenario = "
+        duration = '300ms'
+        fault = [{ kind = 'latency', delay = '20ms' }]
+        variant = [{ name = 'mild', fault.0.delay = '1ms' }, { name = 'harsh' }]";
+    let variants = sandbox.run(scenario, &[]).variants();
+    assert_eq!(variants[0]["settings"]["fault.0.delay"], r#""1ms""#);
+    let page = page(&sandbox);
+    assert!(
+        page.contains("No winner: the variants met different faults") && !page.contains(" wins")
+    );
 }
 
 #[test]

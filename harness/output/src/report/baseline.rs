@@ -6,8 +6,9 @@ use lockstorm_model::compare::{RunComparison, VariantComparison};
 use lockstorm_model::result::Verdict;
 use maud::{Markup, html};
 
+use super::table;
 use super::words::{self, counted};
-use crate::comparison;
+use crate::{comparison, terms};
 
 /// What it adds to the headline, after the gate's own account.
 pub fn account(compared: &RunComparison) -> String {
@@ -36,21 +37,13 @@ pub fn render(compared: &RunComparison) -> Markup {
 fn variant(compared: &VariantComparison) -> Markup {
     html! {
         h4 {
-            (words::badge(compared.verdict)) " "
+            (words::badge(compared.verdict, 0)) " "
             (words::name(&compared.scenario)) " · " (words::name(&compared.name))
         }
         @for reason in &compared.reasons { p { (words::reason(reason)) } }
         @if !compared.figures.is_empty() {
-            .scroll tabindex="0" {
-                table.figures {
-                    thead { tr {
-                        td {} @for column in comparison::COLUMNS { th scope="col" { (column) } }
-                    } }
-                    tbody {
-                        @for shift in &compared.figures { (words::row(&comparison::row(shift))) }
-                    }
-                }
-            }
+            @let rows = Vec::from_iter(compared.figures.iter().map(comparison::row));
+            (table::render(&comparison::COLUMNS, &rows, table::NAMES, &|name| terms::meaning(name, &[])))
         }
     }
 }

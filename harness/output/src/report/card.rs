@@ -6,19 +6,29 @@ use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
 use super::words::{self, counted};
-use crate::{rows, terminal};
+use crate::ranking::{self, Standing};
+use crate::{differences, periods, rows, terminal, terms};
 
 const LISTED: usize = 2;
+const FAULTS: usize = 4;
+const SETTINGS: usize = 6;
+/// A hand-off on a busy machine is shorter than this.
+const OUTAGE_MS: f64 = 250.0;
 
-/// `panel` numbers its panel within the scenario, if it has one.
-pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) -> Markup {
+/// `variants` are all of its scenario's. `panel` numbers its panel among theirs, if it has one.
+pub fn render(
+    variant: &VariantResult,
+    variants: &[VariantResult],
+    panel: Option<usize>,
+    is_winner: bool,
+) -> Markup {
     let figures = &variant.figures;
     let wait = figures.wait_ms;
-    let struck =
-        variant.faults.iter().filter_map(|fault| Some((fault, fault.occurrences.first()?)));
-    // The lines on safety already say how often each invariant was violated.
-    let is_count = |reason: &str| reason.contains(" was violated ") && !reason.contains("stalled");
-    let reasons = variant.reasons.iter().filter(|reason| !is_count(reason));
+    let settings = differences::assignments(variant, &differences::keys(variants));
+    let faults = variant.faults.iter().enumerate();
+    let struck: Vec<_> = faults
+        .filter_map(|(index, fault)| Some((index, fault, fault.occurrences.first()?)))
+        .collect();
     let first = variant.evidence.iter().find(|found| found.invariant == Invariant::MutualExclusion);
     html! {
         article.card.winner[is_winner] {
@@ -28,25 +38,31 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                     (words::name(&variant.name))
                 }
                 @if is_winner { span.crown { "Winner" } }
-                span.gate { "gate " (words::badge(variant.verdict)) }
+                span.gate { "gate " (words::badge(variant.verdict, variant.violation_count())) }
+                @if !settings.is_empty() {
+                    p.settings {
+                        @for setting in settings.iter().take(SETTINGS) { code { bdi { (words::clip_name(setting)) } } " " }
+                        @if settings.len() > SETTINGS { "and " (settings.len() - SETTINGS) " more" }
+                    }
+                }
             }
-            (safety(variant))
+            (safety(variant, ranking::standing(variant, variants)))
             dl {
                 @if variant.setting.is_some() {
                     @for (label, value) in [
-                        ("acquired/s", Some(rows::rate(figures.throughput))),
+                        ("locks a second", Some(rows::rate(figures.throughput))),
                         ("median wait", wait.map(|wait| show_millis(wait.p50))),
                         ("longest wait", wait.map(|wait| show_millis(wait.max))),
-                        ("fairness", figures.fairness.map(|fairness| format!("{fairness:.2}"))),
+                        ("fairness (1\u{a0}is\u{a0}even)", figures.fairness.map(|fairness| format!("{fairness:.2}"))),
                     ] {
                         div { dt { (label) } dd { (value.as_deref().unwrap_or("-")) } }
                     }
                 }
             }
             ul.story {
-                @for (fault, occurrence) in struck.take(LISTED) {
+                @for &(index, fault, occurrence) in struck.iter().take(FAULTS) {
                     li.struck {
-                        b { (fault.kind) } " struck " (words::strike(variant, occurrence))
+                        b { (periods::fault_name(variant, index)) } " struck " (words::strike(variant, occurrence))
                         @if fault.occurrences.len() > 1 {
                             ", and " (counted(fault.occurrences.len() as u64 - 1, "more time"))
                         }
@@ -54,6 +70,15 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                         @if let Some(recovery) = fault.recovery_ms {
                             " Recovered in " (show_millis(recovery)) "."
                         }
+                    }
+                }
+                @if struck.len() > FAULTS {
+                    li.struck { (counted((struck.len() - FAULTS) as u64, "more fault")) " struck." }
+                }
+                @if let Some(stuck) = figures.stuck_max_ms.filter(|&stuck| stuck >= OUTAGE_MS) {
+                    li.struck {
+                        b { "Nobody got the lock for " (show_millis(stuck)) }
+                        ", though it was wanted and had no holder."
                     }
                 }
                 @if let Some(violation) = first.or(variant.evidence.first()) {
@@ -66,21 +91,27 @@ pub fn render(variant: &VariantResult, panel: Option<usize>, is_winner: bool) ->
                         }
                     }
                 }
-                @for reason in reasons.take(LISTED) {
-                    li { (words::reason(reason)) }
-                }
-                @for caveat in terminal::caveats(variant) { li { (words::reason(&caveat)) } }
+                @for remark in remarks(variant) { li { (words::reason(&remark)) } }
             }
         }
     }
 }
 
-fn safety(variant: &VariantResult) -> Markup {
+/// The sentences that end a card. What they have in backticks is shown as code.
+fn remarks(variant: &VariantResult) -> Vec<String> {
+    // The lines on safety already say how often each invariant was violated.
+    let reasons = variant.reasons.iter().filter(|reason| !ranking::only_counts(reason));
+    let mut remarks: Vec<String> = reasons.take(LISTED).cloned().collect();
+    remarks.extend(terminal::caveats(variant));
+    remarks
+}
+
+fn safety(variant: &VariantResult, standing: Standing) -> Markup {
     html! {
         ul.safety {
             @for broken in variant.invariants.iter().filter(|invariant| invariant.count > 0) {
                 li {
-                    span.bad { (broken.name.headline()) }
+                    span.bad { (terms::broken(broken.name, variant)) }
                     small {
                         " " (words::times(broken.count))
                         @match broken.stance {
@@ -91,14 +122,19 @@ fn safety(variant: &VariantResult) -> Markup {
                     }
                 }
             }
+            @if standing == Standing::Fenced {
+                li { span.good { "The fenced resource " (terms::kept(Invariant::NoLostUpdate, variant)) } }
+            }
             @if words::violations(variant) == 0 {
                 li {
                     @if variant.verdict == Verdict::Inconclusive {
                         span.notable { "Too little evidence" }
-                    } @else if let Some(reservation) = words::reservation(variant) {
+                    } @else if let Some(reservation) = ranking::reservation(variant) {
                         span.notable { (reservation) }
+                    } @else if standing == Standing::LongerTtl {
+                        span.notable { "No violation, but its ttl was not tested to its end" }
                     } @else {
-                        span.good { "Stayed safe" (words::scope(variant)) }
+                        span.good { "Stayed safe" (ranking::scope(variant)) }
                         small { " in " (counted(variant.figures.acquired, "hold")) }
                     }
                 }

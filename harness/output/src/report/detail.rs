@@ -1,5 +1,6 @@
 //! Replays a variant: exports its histograms, and makes its panel and the data for its charts.
 
+use std::f64::consts::LOG10_2;
 use std::fs::File;
 use std::io::BufWriter;
 
@@ -11,8 +12,9 @@ use lockstorm_model::invariant::Violation;
 use lockstorm_model::judge::Observer;
 use lockstorm_model::repeat;
 use lockstorm_model::result::{Quantiles, VariantResult};
+use lockstorm_model::scenario::Quantile;
 use lockstorm_model::stats::Timings;
-use lockstorm_model::time::Nanos;
+use lockstorm_model::time::{Nanos, show_millis};
 use lockstorm_saved::{PlannedVariant, RunFolder};
 use maud::Markup;
 use serde_json::{Value, json};
@@ -22,6 +24,9 @@ use super::timeline::Timeline;
 use crate::histogram_log::{self, HistogramLog};
 
 const POINTS_PER_NINE: f64 = 24.0;
+/// The percentiles that results have, each with the share of the samples that lie beyond it.
+const NAMED: [(Quantile, f64); 4] =
+    [(Quantile::P50, 0.5), (Quantile::P90, 0.1), (Quantile::P99, 0.01), (Quantile::P999, 0.001)];
 const SHARE_BARS: usize = 96;
 
 pub struct Detail {
@@ -77,6 +82,7 @@ pub fn replay(
     let ([waits, holds, handoffs], figures) = (&pooled, &result.figures);
     let data = json!({
         "name": result.name,
+        "repeated": result.repeated.is_some(),
         "timeline": timeline,
         "curves": {
             "wait": curve(waits, figures.wait_ms),
@@ -89,18 +95,26 @@ pub fn replay(
     Ok(Some(Detail { panel, data: data.to_string().replace('<', "\\u003c") }))
 }
 
-/// Points of (nines, nanoseconds), where p99 is two nines. It ends where the samples do.
+/// Points of (nines, nanoseconds), where p99 is two nines. It ends where the samples do. `named` has the
+/// result's own percentiles as the table writes them, so that the two cannot disagree.
 fn curve(histogram: &Histogram<u64>, quantiles: Option<Quantiles>) -> Value {
-    let Some(quantiles) = quantiles else { return json!({"samples": 0, "points": []}) };
+    let Some(quantiles) = quantiles else {
+        return json!({"samples": 0, "points": [], "named": []});
+    };
     let (last, longest) =
         ((quantiles.count as f64).log10(), (quantiles.max * 1e6).round() as Nanos);
-    let points = (0..(last * POINTS_PER_NINE).ceil() as u32).map(|point| {
-        let nines = f64::from(point) / POINTS_PER_NINE;
-        (nines, histogram.value_at_quantile(1.0 - 0.1_f64.powf(nines)).min(longest))
+    let grid =
+        (0..(last * POINTS_PER_NINE).ceil() as u32).map(|point| f64::from(point) / POINTS_PER_NINE);
+    let mut stops: Vec<f64> = grid.chain(Some(LOG10_2).filter(|&median| median < last)).collect();
+    stops.sort_by(f64::total_cmp);
+    let value = |nines: f64| histogram.value_at_quantile(1.0 - 0.1_f64.powf(nines)).min(longest);
+    let rounded = |nines: f64| (nines * 1e3).round() / 1e3;
+    let points = stops.into_iter().map(|nines| (nines, value(nines))).chain([(last, longest)]);
+    let points: Value = points.map(|(nines, value)| json!([rounded(nines), value])).collect();
+    let named = NAMED.map(|(quantile, beyond)| {
+        json!([rounded(-beyond.log10()), show_millis(quantiles.get(quantile))])
     });
-    let rounded = |(nines, value): (f64, Nanos)| json!([(nines * 1e3).round() / 1e3, value]);
-    let points: Value = points.chain([(last, longest)]).map(rounded).collect();
-    json!({"samples": quantiles.count, "points": points})
+    json!({"samples": quantiles.count, "points": points, "named": named})
 }
 
 /// Acquisitions for each client. Too many clients are ranked, and neighbours share a bar.

@@ -1,7 +1,7 @@
 //! `report.html`: one file that works offline, and stays under 5 MB whatever the run.
 //!
 //! - `detail` replays a variant into a `timeline`, which is made of `series` and `lanes`.
-//! - `page`, `section`, `card` and `panel` write the words and tables; `ranking` names the winner.
+//! - `page`, `section`, `card`, `panel` and `table` write the words and tables.
 //! - `baseline` shows the comparison with an earlier run.
 //! - `traffic` is the section of a watch, in place of those.
 //! - The script in `assets` draws the charts.
@@ -13,9 +13,9 @@ mod detail;
 mod lanes;
 mod page;
 mod panel;
-mod ranking;
 mod section;
 mod series;
+mod table;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -32,6 +32,8 @@ use detail::Detail;
 use lockstorm_model::result::{RunResult, ScenarioResult, VariantResult, Verdict};
 use lockstorm_saved::RunFolder;
 use page::Part;
+
+use crate::ranking;
 
 pub const FILE: &str = "report.html";
 const SECTIONS_BYTES: usize = 4_800_000;
@@ -81,9 +83,9 @@ fn write_page(
     Ok(path)
 }
 
-/// The variant that the report names as the winner, if the evidence shows one.
+/// The variant that the report names as the winner, if the evidence shows exactly one.
 pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
-    ranking::rank(variants).winner
+    <[_; 1]>::try_from(ranking::rank(variants).winners).ok().map(|[only]| only)
 }
 
 /// Replays every variant, and keeps the details of the most urgent while there is room.
@@ -93,11 +95,13 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
     for (number, (planned, scenario)) in
         folder.plan().scenarios.iter().zip(&result.scenarios).enumerate()
     {
-        let winner = winner(&scenario.variants).map(|winner| &winner.name);
+        let winners = ranking::rank(&scenario.variants).winners;
         for (index, (planned, variant)) in
             planned.variants.iter().zip(&scenario.variants).enumerate()
         {
-            queue.push((winner != Some(&variant.name), number, index, planned, variant));
+            let lost =
+                !winners.iter().take(DETAILS_PER_SCENARIO).any(|one| one.name == variant.name);
+            queue.push((lost, number, index, planned, variant));
         }
         details.push(scenario.variants.iter().map(|_| None).collect());
         wanted += scenario.variants.len().min(DETAILS_PER_SCENARIO);

@@ -3,23 +3,30 @@
 use lockstorm_model::result::{RunResult, Verdict};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::baseline;
 use super::words::{self, counted};
-use super::{baseline, ranking};
+use crate::ranking;
 
-const STYLES: [&str; 3] = [
+const STYLES: [&str; 5] = [
     include_str!("assets/page.css"),
     include_str!("assets/panel.css"),
+    include_str!("assets/tables.css"),
     include_str!("assets/charts.css"),
+    include_str!("assets/print.css"),
 ];
 /// Each after those that it imports.
-const MODULES: [&str; 8] = [
+const MODULES: [&str; 12] = [
     include_str!("assets/data.js"),
     include_str!("assets/draw.js"),
+    include_str!("assets/choices.js"),
     include_str!("assets/tracks.js"),
     include_str!("assets/lanes.js"),
+    include_str!("assets/attempts.js"),
+    include_str!("assets/controls.js"),
     include_str!("assets/timeline.js"),
     include_str!("assets/violations.js"),
-    include_str!("assets/comparison.js"),
+    include_str!("assets/curves.js"),
+    include_str!("assets/shares.js"),
     include_str!("assets/main.js"),
 ];
 const POLICY: &str =
@@ -36,9 +43,9 @@ pub fn entry(number: usize, result: &RunResult) -> Markup {
     let scenario = &result.scenarios[number];
     html! {
         li {
-            (words::badge(scenario.verdict))
+            (words::badge(scenario.verdict, scenario.variants.iter().map(words::violations).sum()))
             a href={ "#scenario-" (number) } { (words::name(&scenario.name)) }
-            span { (ranking::rank(&scenario.variants).headline) }
+            span { (words::sentence(&ranking::rank(&scenario.variants).headline)) }
         }
     }
 }
@@ -49,11 +56,15 @@ pub fn render(result: &RunResult, compared: &Markup, parts: &[Part]) -> Markup {
     let with = |verdict| variants().filter(|variant| variant.verdict == verdict).count() as u64;
     let all = counted(variants().count() as u64, "variant");
     let gate = Verdict::worst(result.scenarios.iter().map(|scenario| scenario.verdict));
+    let violations = variants().map(words::violations).sum();
     let account = match gate {
-        Verdict::Pass => match variants().map(words::violations).sum() {
+        Verdict::Pass => match violations {
             0 => format!("{all} met the gate"),
             found => {
-                format!("{all} met the gate, with {} that it allows", counted(found, "violation"))
+                format!(
+                    "{all} met the gate, which expects or tolerates {}",
+                    counted(found, "violation")
+                )
             }
         },
         Verdict::Inconclusive if variants().count() == 1 => "Too little evidence".into(),
@@ -85,7 +96,7 @@ pub fn render(result: &RunResult, compared: &Markup, parts: &[Part]) -> Markup {
             body {
                 header.masthead {
                     h1 {
-                        (words::badge(result.verdict)) " " (account)
+                        (words::badge(result.verdict, violations)) " " (account)
                         @if let Some(comparison) = &result.comparison {
                             ". " (baseline::account(comparison))
                         }
@@ -95,6 +106,10 @@ pub fn render(result: &RunResult, compared: &Markup, parts: &[Part]) -> Markup {
                         @if let Some(started) = started {
                             " · " (started.strftime("%Y-%m-%d %H:%M UTC"))
                         }
+                    }
+                    p.note {
+                        "A variant is one choice of settings. The gate is the scenario’s rules for passing. "
+                        "A violation is a lapse in the lock’s safety, which a gate may allow."
                     }
                 }
                 main {

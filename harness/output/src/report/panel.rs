@@ -1,15 +1,19 @@
 //! One variant's panel: a place for its timeline, then its causes, faults, gate and settings.
 
 use lockstorm_model::history::Header;
-use lockstorm_model::result::{FaultResult, PhaseFigures, VariantResult};
+use lockstorm_model::result::{FaultResult, VariantResult};
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
+use super::table;
 use super::timeline::{OCCURRENCES, shown_violations};
 use super::words::{self, SENTENCE_CHARACTERS, clip, counted, first_few};
-use crate::rows::{count, rate};
+use crate::rows::count;
+use crate::sentence::Sentence;
+use crate::{periods, terms};
 
 const SETTINGS_CHARACTERS: usize = 6_000;
+const PERIODS: usize = 41;
 
 pub fn render(result: &VariantResult, header: &Header) -> Markup {
     let (shown, all) = (shown_violations(result).count() as u64, words::violations(result));
@@ -25,6 +29,8 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
             }
         }
         .timeline {}
+        @if shown > 0 { .violations {} }
+        .caption {}
         @if occurrences > OCCURRENCES {
             p.note {
                 "The first " (OCCURRENCES) " of " (counted(occurrences as u64, "strike")) " are shaded."
@@ -33,7 +39,6 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         @if all > 0 {
             h4 { (counted(all, "violation")) }
             (causes(result))
-            @if shown > 0 { .violations {} }
             @if shown < all {
                 p.note {
                     (shown) " are listed: up to the first hundred on this timeline, and the first of "
@@ -43,7 +48,8 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         }
         @if !result.faults.is_empty() {
             h4 { "Before, during and after each fault" }
-            (first_few(&result.faults, |fault| course(result, fault)))
+            (first_few(&result.faults, |fault| strikes(result, fault)))
+            @if !result.periods.is_empty() { (course(result)) }
         }
         @if !result.server_changes.is_empty() {
             h4 { "What the servers did" }
@@ -71,7 +77,7 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         }
         details {
             summary {
-                "Settings · " (words::list(drivers.iter().map(|driver| words::name(driver))))
+                "Settings · " (words::list(drivers.iter().map(|driver| Sentence::name(driver))))
                 " on " (words::name(&header.server))
             }
             pre tabindex="0" { (clip(&header.variant, SETTINGS_CHARACTERS)) }
@@ -85,7 +91,7 @@ fn causes(result: &VariantResult) -> Markup {
             @for invariant in &result.invariants {
                 @for (cause, times) in &invariant.causes {
                     li {
-                        b { (count(*times)) " × " } code { (invariant.name) } ": " (cause.explanation())
+                        b { (count(*times)) " × " } (terms::broken(invariant.name, result)) " (" code { (invariant.name) } "): " (cause.explanation())
                     }
                 }
             }
@@ -93,12 +99,7 @@ fn causes(result: &VariantResult) -> Markup {
     }
 }
 
-fn course(result: &VariantResult, fault: &FaultResult) -> Markup {
-    let phases = [("Before", &fault.before), ("During", &fault.during), ("After", &fault.after)];
-    let phases: Vec<(&str, &PhaseFigures)> =
-        phases.iter().filter_map(|(name, phase)| Some((*name, phase.as_ref()?))).collect();
-    let highest =
-        phases.iter().map(|(_, phase)| phase.throughput).fold(f64::MIN_POSITIVE, f64::max);
+fn strikes(result: &VariantResult, fault: &FaultResult) -> Markup {
     html! {
         p {
             code { (fault.description) } " "
@@ -110,37 +111,25 @@ fn course(result: &VariantResult, fault: &FaultResult) -> Markup {
                 }
             }
             @if let Some(recovery) = fault.recovery_ms {
-                " " b { "Recovered in " (show_millis(recovery)) "." }
+                " " b { "Recovered in " (show_millis(recovery)) ":" }
+                " from its end until a client that it affected acquired again."
             } @else if fault.after.is_some() {
                 " " b { "No recovery seen:" } " the run ended before a client that it affected acquired again."
             }
         }
-        .scroll tabindex="0" {
-            table.phases {
-                thead { tr {
-                    td {}
-                    @for label in ["throughput", "lasted", "acquired", "refused", "errors", "wait p50", "wait p99", "wait max"] {
-                        th scope="col" { (label) }
-                    }
-                } }
-                tbody { @for (name, phase) in phases { tr {
-                    th scope="row" { (name) }
-                    td {
-                        (rate(phase.throughput)) "/s"
-                        span.meter {
-                            span style={ "width:" ((phase.throughput / highest * 100.0).round()) "%" } {}
-                        }
-                    }
-                    td { (show_millis(phase.duration_s * 1e3)) }
-                    @for number in [phase.acquired, phase.refused, phase.errors] {
-                        td { (count(number)) }
-                    }
-                    @match phase.wait_ms {
-                        Some(wait) => @for value in [wait.p50, wait.p99, wait.max] { td { (show_millis(value)) } },
-                        None => @for _ in 0..3 { td { "-" } },
-                    }
-                } } }
-            }
+    }
+}
+
+fn course(result: &VariantResult) -> Markup {
+    let rows: Vec<_> =
+        result.periods.iter().take(PERIODS).map(|one| periods::row(result, one)).collect();
+    html! {
+        .periods {
+            (table::render(&periods::COLUMNS, &rows, &|name| terms::meaning(name, &[]), table::NAMES))
+        }
+        p.note {
+            "A period starts whenever a fault starts or ends. An attempt counts where it was answered."
+            @if result.periods.len() > PERIODS { " " (result.periods.len() - PERIODS) " more are in result.json." }
         }
     }
 }

@@ -4,18 +4,22 @@ use lockstorm_model::result::{ScenarioResult, VariantResult};
 use maud::{Markup, PreEscaped, html};
 
 use super::detail::Detail;
-use super::words::{self, SENTENCE_CHARACTERS, cell, clip, counted};
-use super::{card, ranking, urgency};
-use crate::rows;
+use super::words::{self, SENTENCE_CHARACTERS, clip, counted};
+use super::{card, table, urgency};
+use crate::rows::{self, Cell, Row, Tone};
+use crate::{differences, ranking, terms};
 
 const CARDS: usize = 6;
+/// The settings that the table has room for.
+const SETTINGS: usize = 12;
+const SETTING_CHARACTERS: usize = 40;
 
 /// `details` has an entry for each variant.
 pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail>]) -> Markup {
     let variants = &scenario.variants;
     let ranking = ranking::rank(variants);
     let is_winner =
-        |index: usize| ranking.winner.is_some_and(|won| won.name == variants[index].name);
+        |index: usize| ranking.winners.iter().any(|won| won.name == variants[index].name);
     let panels: Vec<(usize, &Detail)> = details
         .iter()
         .enumerate()
@@ -39,14 +43,14 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
                     " · " (clip(&scenario.description, SENTENCE_CHARACTERS))
                 }
             }
-            h2 { (ranking.headline) }
+            h2 { (words::sentence(&ranking.headline)) }
             p.lead {
-                @for sentence in &ranking.sentences { span { (sentence) " " } }
+                @for sentence in &ranking.sentences { span { (words::sentence(sentence)) " " } }
             }
             @for footnote in rows::footnotes(scenario) { p.note { (footnote) } }
             .cards {
                 @for &index in &cards {
-                    (card::render(&variants[index], panel_of(index), is_winner(index)))
+                    (card::render(&variants[index], variants, panel_of(index), is_winner(index)))
                 }
             }
             @if variants.len() > CARDS {
@@ -68,6 +72,7 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
                 @for &(index, detail) in &panels {
                     .panel hidden[opened != Some(index)] {
                         script type="application/json" { (PreEscaped(&detail.data)) }
+                        h4.printed { (words::name(&variants[index].name)) }
                         (detail.panel)
                     }
                 }
@@ -83,33 +88,37 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
                 }
             }
             .heading { h3 { "All figures" } }
-            .scroll tabindex="0" { (table(variants)) }
+            (figures(variants))
         }
     }
 }
 
-/// A column for each variant, or with many of them a row.
-fn table(variants: &[VariantResult]) -> Markup {
-    let rows = rows::rows(variants);
-    html! {
-        table.figures {
-            @if variants.len() <= CARDS {
-                thead {
-                    tr {
-                        td {} @for variant in variants {
-                            th scope="col" { (words::name(&variant.name)) }
-                        }
-                    }
-                }
-                tbody { @for row in &rows { (words::row(row)) } }
-            } @else {
-                thead { tr { td {} @for row in &rows { th scope="col" { (row.label) } } } }
-                tbody { @for (index, variant) in variants.iter().enumerate() {
-                    tr {
-                        th scope="row" { (words::name(&variant.name)) } @for row in &rows { (cell(&row.cells[index])) }
-                    }
-                } }
-            }
-        }
+/// The settings that differ, then the figures. A column for each variant, or with many of them a row.
+fn figures(variants: &[VariantResult]) -> Markup {
+    let differing = differences::keys(variants);
+    let setting = |key: &&str| {
+        let cell = |variant| Cell {
+            text: clip(differences::value(variant, key).unwrap_or("-"), SETTING_CHARACTERS),
+            tone: Tone::Plain,
+        };
+        Row { label: (*key).into(), cells: variants.iter().map(cell).collect() }
+    };
+    let rows: Vec<Row> =
+        differing.iter().take(SETTINGS).map(setting).chain(rows::rows(variants)).collect();
+    let meaning = |label: &str| terms::meaning(label, variants);
+    if variants.len() <= CARDS {
+        let names: Vec<&str> = variants.iter().map(|variant| variant.name.as_str()).collect();
+        return table::render(&names, &rows, table::NAMES, &meaning);
     }
+    let across = |(index, variant): (usize, &VariantResult)| Row {
+        label: variant.name.clone(),
+        cells: rows.iter().map(|row| row.cells[index].clone()).collect(),
+    };
+    let labels: Vec<&str> = rows.iter().map(|row| row.label.as_str()).collect();
+    table::render(
+        &labels,
+        &Vec::from_iter(variants.iter().enumerate().map(across)),
+        &meaning,
+        table::NAMES,
+    )
 }

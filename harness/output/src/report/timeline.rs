@@ -7,7 +7,7 @@ use lockstorm_model::attempt::{Attempt, Change, Outcome};
 use lockstorm_model::history::Note;
 use lockstorm_model::invariant::{Invariant, Violation};
 use lockstorm_model::judge::Observer;
-use lockstorm_model::result::{FaultResult, HoldEvidence, VariantResult, ViolationRecord};
+use lockstorm_model::result::{HoldEvidence, VariantResult, ViolationRecord};
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::buckets::{Bucket, Buckets};
 use super::lanes::{LANES, Lanes, LanesData};
 use super::series::{Series, SeriesData};
+use crate::{periods, terms};
 
 const VIOLATIONS: usize = 100;
 /// The starts and heals of faults around which single attempts are kept.
@@ -114,21 +115,21 @@ impl Timeline {
         let violation = |violation: &ViolationRecord| {
             json!({
                 "invariant": violation.invariant,
-                "title": violation.invariant.headline(),
+                "title": terms::broken(violation.invariant, result),
                 "at": since(violation.at_ns),
                 "lines": violation.lines,
                 "why": violation.cause.explanation(),
                 "holds": violation.holds.iter().map(hold).collect::<Value>(),
             })
         };
-        let faults = result.faults.iter().flat_map(|FaultResult { kind, occurrences, .. }| {
-            occurrences.iter().take(OCCURRENCES).map(move |occurrence| (kind, occurrence))
+        let faults = result.faults.iter().enumerate().flat_map(|(index, fault)| {
+            fault.occurrences.iter().take(OCCURRENCES).map(move |occurrence| (index, occurrence))
         });
         let mut faults: Vec<_> = faults.collect();
         faults.sort_by_key(|(_, occurrence)| occurrence.from_ns);
-        let faults = faults.into_iter().take(OCCURRENCES).map(|(kind, occurrence)| {
+        let faults = faults.into_iter().take(OCCURRENCES).map(|(index, occurrence)| {
             json!({
-                "kind": kind,
+                "name": periods::fault_name(result, index),
                 "from": since(occurrence.from_ns),
                 "until": since(occurrence.until_ns.unwrap_or(self.latest)),
                 "workers": occurrence.workers.iter().filter(|&&worker| worker < LANES).collect::<Vec<_>>(),

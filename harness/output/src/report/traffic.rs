@@ -4,7 +4,8 @@ use lockstorm_model::result::{LockFamily, ScenarioResult, Status, VariantResult}
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
-use super::words::{self, SENTENCE_CHARACTERS, cell, clip, counted, first_few};
+use super::table;
+use super::words::{self, SENTENCE_CHARACTERS, clip, counted, first_few};
 use crate::rows::{self, Row};
 use crate::{locks, terminal};
 
@@ -77,14 +78,6 @@ fn leases(families: &[LockFamily]) -> Markup {
 fn table(title: &str, columns: &[&str], rows: &[Row]) -> Markup {
     html! {
         .heading { h3 { (title) } }
-        .scroll tabindex="0" {
-            table.figures {
-                thead { tr { td {} @for column in columns { th scope="col" { (column) } } } }
-                tbody { @for row in rows { tr {
-                    th scope="row" { (words::name(&row.label)) }
-                    @for each in &row.cells { (cell(each)) }
-                } } }
-            }
-        }
+        (table::render(columns, rows, table::NAMES, table::NAMES))
     }
 }

@@ -1,35 +1,22 @@
 //! The plain words that several parts of the report share.
 
-use lockstorm_model::result::{Occurrence, Untested, VariantResult, Verdict};
+use lockstorm_model::result::{Occurrence, VariantResult, Verdict};
 use lockstorm_model::time::seconds;
 use maud::{Markup, html};
 
-use crate::rows::{self, Cell, Row, Tone};
+use crate::rows::{self, Tone};
+use crate::sentence::{Piece, Sentence};
 
 const NAME_CHARACTERS: usize = 160;
 pub const SENTENCE_CHARACTERS: usize = 600;
-const LISTED: usize = 3;
 const FIRST_FEW: usize = 20;
-
-/// Why a variant that broke no invariant is not called safe all the same.
-pub fn reservation(variant: &VariantResult) -> Option<&'static str> {
-    if !variant.tested_exclusion() {
-        return Some("Exclusion was not tested");
-    }
-    (variant.figures.starved > 0).then_some("Clients were starved")
-}
-
-/// What must follow "stayed safe", if anything.
-pub fn scope(variant: &VariantResult) -> &'static str {
-    if variant.left_untested(Untested::BETWEEN_PROCESSES) { " within one process" } else { "" }
-}
 
 pub fn times(count: u64) -> String {
     if count == 1 { "once".into() } else { counted(count, "time") }
 }
 
 pub fn violations(variant: &VariantResult) -> u64 {
-    variant.violations.values().sum()
+    variant.violation_count()
 }
 
 pub fn clip(text: &str, characters: usize) -> String {
@@ -50,20 +37,30 @@ pub fn reason(text: &str) -> Markup {
 
 /// Isolated, so that right-to-left text in a name cannot reorder the sentence around it.
 pub fn name(name: &str) -> Markup {
-    html! { bdi.name { (clip(name, NAME_CHARACTERS)) } }
+    html! { bdi.name { (clip_name(name)) } }
 }
 
-/// Such as "a, b, c and 4 more".
-pub fn list(items: impl ExactSizeIterator<Item = Markup>) -> Markup {
-    let more = items.len().saturating_sub(LISTED);
-    let mut items: Vec<Markup> = items.take(LISTED).collect();
-    items.extend((more > 0).then(|| html! { (rows::count(more as u64)) " more" }));
+pub fn clip_name(name: &str) -> String {
+    clip(name, NAME_CHARACTERS)
+}
+
+pub fn sentence(sentence: &Sentence) -> Markup {
     html! {
-        @for (index, item) in items.iter().enumerate() {
-            @if index > 0 { (if index + 1 == items.len() { " and " } else { ", " }) }
-            (item)
+        @for piece in &sentence.0 {
+            @match piece {
+                Piece::Words(words) => (words),
+                Piece::Name(text) => {
+                    @let [open, close] = Piece::quotes(text);
+                    (open) (name(text)) (close)
+                }
+                Piece::Code(text) => code { bdi { (clip_name(text)) } },
+            }
         }
     }
+}
+
+pub fn list(items: impl IntoIterator<Item = Sentence>) -> Markup {
+    sentence(&Sentence::list(items))
 }
 
 pub fn first_few<T>(items: &[T], render: impl Fn(&T) -> Markup) -> Markup {
@@ -71,10 +68,6 @@ pub fn first_few<T>(items: &[T], render: impl Fn(&T) -> Markup) -> Markup {
         @for item in items.iter().take(FIRST_FEW) { (render(item)) }
         @if items.len() > FIRST_FEW { p.note { (items.len() - FIRST_FEW) " more are in result.json." } }
     }
-}
-
-pub fn names(variants: &[&VariantResult]) -> Markup {
-    list(variants.iter().map(|variant| name(&variant.name)))
 }
 
 pub fn counted(count: u64, noun: &str) -> String {
@@ -94,7 +87,7 @@ pub fn strike(variant: &VariantResult, occurrence: &Occurrence) -> Markup {
     html! {
         @if !struck.is_empty() {
             (noun) @if struck.len() > 1 { "s" } " "
-            (list(struck.iter().map(|number| html! { (number) }))) " "
+            (list(struck.iter().map(|number| number.to_string().into()))) " "
         }
         @match occurrence.until_ns.map(moment).filter(|until| *until != from) {
             Some(until) => { "from " (from) " to " (until) }
@@ -112,15 +105,13 @@ pub fn class(tone: Tone) -> Option<&'static str> {
     }
 }
 
-pub fn cell(cell: &Cell) -> Markup {
-    html! { td class=[class(cell.tone)] { (cell.text) } }
-}
-
-pub fn row(row: &Row) -> Markup {
-    html! { tr { th scope="row" { (row.label) } @for each in &row.cells { (cell(each)) } } }
-}
-
-pub fn badge(verdict: Verdict) -> Markup {
-    let cell = rows::verdict(verdict);
-    html! { span.badge.(class(cell.tone).unwrap_or_default()) { (cell.text) } }
+/// `violations` are those that the verdict covers.
+pub fn badge(verdict: Verdict, violations: u64) -> Markup {
+    let cell = rows::gate(verdict, violations);
+    html! {
+        span.badge.(class(cell.tone).unwrap_or_default()) {
+            (cell.text[..1].to_uppercase()) (cell.text[1..])
+            @if verdict == Verdict::Pass && violations > 0 { ", with violations" }
+        }
+    }
 }

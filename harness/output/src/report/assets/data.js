@@ -7,8 +7,9 @@
  * @typedef {{client: number, enter: number, exit: number, token: string | null}} Hold
  * @typedef {{invariant: string, title: string, at: number, lines: string[], why: string,
  *   holds: Hold[]}} Violation
- * @typedef {{kind: string, from: number, until: number, workers: number[]}} Fault
- * @typedef {{samples: number, points: [nines: number, length: number][]}} Curve
+ * @typedef {{name: string, from: number, until: number, workers: number[]}} Fault
+ * @typedef {{samples: number, points: [nines: number, length: number][],
+ *   named: [nines: number, written: string][]}} Curve
  *
  * @typedef {object} Timeline
  * @property {number} zero The end of the warm-up.
@@ -26,12 +27,23 @@
  *
  * @typedef {object} Variant
  * @property {string} name
+ * @property {boolean} repeated
  * @property {Timeline} timeline
  * @property {Record<"wait" | "hold" | "handoff", Curve>} curves
  * @property {{group: number, bars: number[], total: number, fewest: number, most: number}} shares
  */
 
 export const OUTCOMES = ["acquired", "refused", "cancelled", "error"];
+
+/** @param {Bar} bar */
+export const endOf = ([, due, wait, , hold]) => due + wait + hold;
+
+/** When both of its holders had the lock, if it has two. @param {Violation} violation */
+export function overlapOf({ holds }) {
+  const start = Math.max(...holds.map((hold) => hold.enter));
+  const end = Math.min(...holds.map((hold) => hold.exit));
+  return holds.length === 2 && start < end ? [start, end] : undefined;
+}
 
 /** @param {number} value */
 export function showNumber(value) {

@@ -79,10 +79,28 @@ export function decades(lengths, bottom, top, room) {
 }
 
 /**
- * Draws when the element first has a width, and whenever that changes.
- * @param {HTMLElement} element @param {(width: number) => void} draw
+ * Sets the part of the plane that a picture shows. It then scales to any paper.
+ * @param {Element} picture @param {number} width @param {number} top @param {number} bottom
  */
-export function onWidth(element, draw) {
+export function frameOf(picture, width, top, bottom) {
+  picture.setAttribute("viewBox", `0 ${top} ${width} ${bottom - top}`);
+}
+
+/** Where an event happened, in the picture's own units. @param {SVGElement} picture @param {MouseEvent} event */
+export function pointOf(picture, { clientX, clientY }) {
+  const toScreen = /** @type {SVGSVGElement} */ (picture).getScreenCTM();
+  return new DOMPoint(clientX, clientY).matrixTransform(toScreen?.inverse());
+}
+
+const PAPER_WIDTH = 700;
+
+/**
+ * Draws when the element first has a width, whenever that changes, and for paper, where nothing
+ * reports a width in time.
+ * @param {HTMLElement} element @param {number} abreast How many such share the paper's width.
+ * @param {(width: number) => void} draw
+ */
+export function onWidth(element, abreast, draw) {
   let drawn = 0;
   new ResizeObserver(([{ contentRect }]) => {
     if (contentRect.width === 0 || contentRect.width === drawn) return;
@@ -90,25 +108,39 @@ export function onWidth(element, draw) {
     // Drawing changes the height, which an observer may not do within its own turn.
     requestAnimationFrame(() => draw(drawn));
   }).observe(element);
+  window.addEventListener("beforeprint", () => draw(PAPER_WIDTH / abreast));
+  window.addEventListener("afterprint", () => drawn > 0 && draw(drawn));
 }
 
 const tooltip = document.body.appendChild(html("div", { class: "tooltip", hidden: "" }));
 
+function hideTooltip() {
+  tooltip.hidden = true;
+}
+// A finger leaves the screen at once, so what it touched is shown until it does something else.
+window.addEventListener("scroll", hideTooltip);
+window.addEventListener("pointerdown", hideTooltip, { capture: true });
+
 /**
- * Shows the lines that `explain` gives for the point under the pointer.
- * @param {Element} element @param {(x: number, y: number) => string[]} explain
+ * Shows the lines that `explain` gives for the point under the pointer, or under a finger.
+ * @param {SVGElement} picture @param {(x: number, y: number) => string[]} explain
  */
-export function onHover(element, explain) {
-  element.addEventListener("pointermove", (event) => {
-    const { clientX, clientY } = /** @type {PointerEvent} */ (event);
-    const { left, top } = element.getBoundingClientRect();
-    const lines = explain(clientX - left, clientY - top);
+export function onHover(picture, explain) {
+  const show = (/** @type {PointerEvent} */ event) => {
+    const { x, y } = pointOf(picture, event);
+    const lines = explain(x, y);
     tooltip.replaceChildren(...lines.map((line) => html("div", {}, line)));
     tooltip.hidden = lines.length === 0;
-    const room = document.documentElement.clientWidth - tooltip.offsetWidth - 8;
-    tooltip.style.translate = `${clamp(clientX + 14, 0, room)}px ${clientY + 16}px`;
-  });
-  element.addEventListener("pointerleave", () => {
-    tooltip.hidden = true;
-  });
+    const { clientWidth, clientHeight } = document.documentElement;
+    const left = clamp(event.clientX + 14, 0, clientWidth - tooltip.offsetWidth - 8);
+    const fitsBelow = event.clientY + 16 + tooltip.offsetHeight <= clientHeight;
+    const top = event.clientY + (fitsBelow ? 16 : -16 - tooltip.offsetHeight);
+    tooltip.style.translate = `${left}px ${Math.max(0, top)}px`;
+  };
+  picture.addEventListener("pointermove", show);
+  picture.addEventListener("pointerdown", show);
+  picture.addEventListener(
+    "pointerleave",
+    (event) => event.pointerType === "touch" || hideTooltip(),
+  );
 }

@@ -1,7 +1,7 @@
 // The lower part of a timeline: a lane for each client, with its waits, holds and violations.
 
-import { OUTCOMES, owner, placeOf, showLength, showMoment } from "./data.js";
-import { box, clamp, label, path } from "./draw.js";
+import { endOf, overlapOf, owner, placeOf } from "./data.js";
+import { box, clamp, label, path, svg } from "./draw.js";
 
 /** @import { Bar, Timeline, Violation } from "./data.js" */
 /** @import { Frame } from "./tracks.js" */
@@ -16,21 +16,27 @@ import { box, clamp, label, path } from "./draw.js";
 
 export const MARKS_TOP = 212;
 export const LANES_TOP = 232;
+/** With more, the top lanes are too far from the account below them. */
+const NEAR_LANES = 12;
 
 /**
- * The lanes, and one more for each client of the chosen violation that has none.
+ * The lanes, and one more for each client of the chosen violation that has none. Among many, its
+ * clients come last, next to its account.
  * @param {Timeline} timeline @param {Violation | undefined} chosen @returns {Rows}
  */
 export function layOut(timeline, chosen) {
   const guests = chosen?.holds.map((hold) => hold.client) ?? [];
-  const clients = [...new Set([...timeline.lanes.clients, ...guests])].sort((a, b) => a - b);
+  const clients = [...new Set([...timeline.lanes.clients, ...guests])];
+  const isMoved = (/** @type {number} */ client) =>
+    Number(clients.length > NEAR_LANES && guests.includes(client));
+  clients.sort((a, b) => isMoved(a) - isMoved(b) || a - b);
   const height = clamp(Math.floor(200 / clients.length), 13, 32);
   const top = (/** @type {number} */ client) => LANES_TOP + clients.indexOf(client) * height;
   return { clients, height, top, bottom: LANES_TOP + clients.length * height };
 }
 
 /** @param {Rows} rows @param {number} client @param {number} left @param {number} right */
-function bar(rows, client, left, right) {
+export function bar(rows, client, left, right) {
   const margin = Math.round(rows.height / 5);
   return box(left, right, rows.top(client) + margin, rows.height - 2 * margin);
 }
@@ -53,15 +59,12 @@ export function drawNames({ timeline, from, until, left, right, x }, rows, chose
   });
 }
 
-/** @param {Bar} bar */
-const endOf = ([, due, wait, , hold]) => due + wait + hold;
-
 /**
  * Draws single attempts where they are known and can be told apart, and shades the rest.
- * @param {Frame} frame @param {Rows} rows
+ * @param {Frame} frame @param {Rows} rows @param {number | undefined} key The one to bring out.
  */
-export function drawAttempts(frame, rows) {
-  const { timeline, from, until, left, right, x } = frame;
+export function drawAttempts(frame, rows, key) {
+  const { timeline, from, until, left, right } = frame;
   const { bars, whole, clients, step } = timeline.lanes;
   const visible = bars.filter((each) => each[1] <= until && endOf(each) >= from);
   const holds = visible.filter((each) => each[3] === 0).length;
@@ -69,12 +72,29 @@ export function drawAttempts(frame, rows) {
   const gaps = (whole ?? []).slice(1).map(([end], index) => [whole?.[index][1] ?? 0, end]);
   const gapsInView = gaps.filter(([start, end]) => start < until && end > from);
   const isDistant = (until - from) / step > 32;
-  if (isDistant && (isCrowded || gapsInView.length > 0)) {
-    return { parts: drawShares(frame, rows, [[from, until]]), isShaded: true };
-  }
+  const isAllShaded = isDistant && (isCrowded || gapsInView.length > 0);
+  const shares = drawShares(frame, rows, isAllShaded ? [[from, until]] : gapsInView);
+  const others = isAllShaded ? [] : visible.filter((each) => each[5] !== key);
+  const followed = visible.filter((each) => each[5] === key);
+  const parts = [
+    svg(
+      "g",
+      { class: key === undefined ? "" : "faded" },
+      ...shares,
+      ...drawBars(frame, rows, others),
+    ),
+    ...(followed.length > 0
+      ? [svg("g", { class: "followed" }, ...drawBars(frame, rows, followed))]
+      : []),
+  ];
+  return { parts, isShaded: isAllShaded || gapsInView.length > 0 };
+}
+
+/** @param {Frame} frame @param {Rows} rows @param {Bar[]} bars */
+function drawBars({ timeline, from, until, x }, rows, bars) {
   const outlines = { wait: "", hold: "", denied: "", told: "" };
-  for (const [lane, due, wait, outcome, hold, , lost] of visible) {
-    const [client, answered] = [clients[lane], due + wait];
+  for (const [lane, due, wait, outcome, hold, , lost] of bars) {
+    const [client, answered] = [timeline.lanes.clients[lane], due + wait];
     const middle = rows.top(client) + rows.height / 2;
     const [start, end] = [x(answered), x(answered + hold)];
     if (start - x(due) >= 1) outlines.wait += `M${x(due).toFixed(1)} ${middle}H${start.toFixed(1)}`;
@@ -86,11 +106,7 @@ export function drawAttempts(frame, rows) {
       outlines.told += `M${x(answered + lost)} ${middle - 4}l4 4-4 4-4-4z`;
     }
   }
-  const parts = Object.entries(outlines).map(([kind, outline]) => path(kind, outline));
-  return {
-    parts: [...drawShares(frame, rows, gapsInView), ...parts],
-    isShaded: gapsInView.length > 0,
-  };
+  return Object.entries(outlines).map(([kind, outline]) => path(kind, outline));
 }
 
 /** @param {Frame} frame @param {Rows} rows @param {number[][]} stretches */
@@ -128,9 +144,8 @@ export function drawViolations({ timeline, from, until, left, x }, rows, chosen)
   });
   for (const violation of timeline.violations) {
     const holds = violation.holds.filter((hold) => rows.clients.includes(hold.client));
-    const start = Math.max(...violation.holds.map((hold) => hold.enter));
-    const end = Math.min(...violation.holds.map((hold) => hold.exit));
-    const overlaps = violation.holds.length === 2 && start < end && start <= until && end >= from;
+    const [start, end] = overlapOf(violation) ?? [Infinity, Infinity];
+    const overlaps = start <= until && end >= from;
     for (const { client, enter, exit } of holds) {
       if (overlaps) outlines.overlap += bar(rows, client, x(start), x(end));
       if (violation === chosen && enter <= until && exit >= from) {
@@ -145,27 +160,5 @@ export function drawViolations({ timeline, from, until, left, x }, rows, chosen)
   return [
     label(left - 8, MARKS_TOP + 13, "Violations", "end involved"),
     ...Object.entries(outlines).map(([kind, outline]) => path(kind, outline)),
-  ];
-}
-
-/**
- * @param {Timeline} timeline @param {number} client @param {number} at
- * @param {number} reach How far from `at` an attempt may be.
- */
-export function explainAttempt(timeline, client, at, reach) {
-  const lane = timeline.lanes.clients.indexOf(client);
-  const within = (/** @type {number} */ slack) =>
-    timeline.lanes.bars.find(
-      (each) => each[0] === lane && each[1] - slack <= at && at <= endOf(each) + slack,
-    );
-  const found = within(0) ?? within(reach);
-  if (!found) return [];
-  const [, due, wait, outcome, hold, key, lost] = found;
-  const moment = (/** @type {number} */ after) => showMoment(timeline, due + wait + after, reach);
-  return [
-    `${owner(timeline, client)}, key ${key}`,
-    `Waited ${showLength(wait)}: ${OUTCOMES[outcome]} at ${moment(0)}`,
-    ...(outcome === 0 ? [`Held it for ${showLength(hold)}`] : []),
-    ...(lost === null ? [] : [`Told of the loss at ${moment(lost)}`]),
   ];
 }

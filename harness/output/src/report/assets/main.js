@@ -1,27 +1,33 @@
-// Adds the charts to each scenario, and ties its cards, tabs and violations to its timelines.
+// Adds the charts to each scenario, and ties its cards, tabs and legend to the reader's choices.
 
-import { drawClientShares, drawCurves, swatch } from "./comparison.js";
+import { Choices } from "./choices.js";
+import { drawCurves, swatch } from "./curves.js";
 import { all, html } from "./draw.js";
+import { drawClientShares } from "./shares.js";
 import { TimelineView } from "./timeline.js";
 import { listViolations } from "./violations.js";
 
-/** @import { Variant, Violation } from "./data.js" */
+/** @import { Variant } from "./data.js" */
 
-/**
- * Returns the function that zooms to one of the panel's violations.
- * @param {HTMLElement} panel @param {Variant} variant
- */
-function animatePanel(panel, { timeline }) {
-  const [place] = all(panel, ".timeline");
-  const view = new TimelineView(place, timeline, pick);
-  const lists = all(panel, ".violations").map((list) => listViolations(list, timeline, pick));
-
-  /** @param {Violation} violation */
-  function pick(violation) {
-    view.choose(violation);
-    for (const choose of lists) choose(violation);
-  }
-  return pick;
+/** @param {HTMLElement} place @param {Choices} choices */
+function drawVariantLegend(place, choices) {
+  choices.variants.forEach(({ name }, index) => {
+    const attributes = {
+      type: "button",
+      title: "Hide or show this variant",
+      "aria-pressed": "true",
+    };
+    const button = html("button", attributes, swatch(index), html("bdi", {}, name));
+    button.addEventListener("click", () => {
+      const { hidden } = choices.now;
+      const others = hidden.filter((other) => other !== index);
+      choices.change({ hidden: hidden.includes(index) ? others : [...others, index] });
+    });
+    choices.onChange(() => {
+      button.setAttribute("aria-pressed", `${!choices.now.hidden.includes(index)}`);
+    });
+    place.append(button);
+  });
 }
 
 /** @param {HTMLElement} section */
@@ -30,37 +36,53 @@ function animateScenario(section) {
   if (panels.length === 0) return;
   /** @type {Variant[]} */
   const variants = panels.map((panel) => JSON.parse(all(panel, "script")[0].textContent ?? ""));
-  const picks = panels.map((panel, index) => animatePanel(panel, variants[index]));
+  const opened = panels.findIndex((panel) => !panel.hidden);
+  const choices = new Choices(section.id, variants, opened);
   const tabs = all(section, ".heading .tabs button");
-
-  /** @param {number} opened */
-  function open(opened) {
-    panels.forEach((panel, index) => {
-      panel.hidden = index !== opened;
-      tabs[index].setAttribute("aria-pressed", `${index === opened}`);
+  const views = panels.map((panel, index) => {
+    tabs[index].addEventListener("click", () => choices.change({ variant: index }));
+    choices.onChange(() => {
+      panel.hidden = index !== choices.now.variant;
+      tabs[index].setAttribute("aria-pressed", `${!panel.hidden}`);
     });
-  }
-  tabs.forEach((tab, index) => {
-    tab.addEventListener("click", () => open(index));
+    const view = new TimelineView(panel, choices, index);
+    for (const list of all(panel, ".violations")) listViolations(list, view);
+    return view;
   });
+  /** @param {number} index */
+  function reveal(index) {
+    tabs[index].scrollIntoView();
+    if (views[index].chosen) all(panels[index], ".account")[0].scrollIntoView({ block: "nearest" });
+  }
   for (const link of all(section, "[data-invariant]")) {
     const index = Number(link.dataset.panel);
     const { violations } = variants[index].timeline;
     link.addEventListener("click", () => {
-      open(index);
-      picks[index](
-        violations.find((each) => each.invariant === link.dataset.invariant) ?? violations[0],
-      );
-      tabs[index].scrollIntoView();
-      all(panels[index], ".timeline svg")[0].focus({ preventScroll: true });
+      const first = violations.find((each) => each.invariant === link.dataset.invariant);
+      views[index].choose(first ?? violations[0]);
+      reveal(index);
+      views[index].picture.focus({ preventScroll: true });
     });
   }
   for (const place of all(section, ".swatch")) place.append(swatch(Number(place.dataset.panel)));
-  all(section, ".legend.variants")[0].append(
-    ...variants.map(({ name }, index) => html("span", {}, swatch(index), html("bdi", {}, name))),
-  );
-  drawCurves(all(section, ".curves")[0], variants);
-  drawClientShares(all(section, ".shares")[0], variants);
+  drawVariantLegend(all(section, ".legend.variants")[0], choices);
+  drawCurves(all(section, ".curves")[0], choices);
+  drawClientShares(all(section, ".shares")[0], choices);
+
+  function followAddress() {
+    if (choices.load()) requestAnimationFrame(() => reveal(choices.now.variant));
+  }
+  window.addEventListener("hashchange", followAddress);
+  followAddress();
 }
 
 all(document, ".scenario").forEach(animateScenario);
+
+window.addEventListener("beforeprint", () => {
+  const closed = all(document, "details:not([open])");
+  const toggle = () => {
+    for (const details of closed) details.toggleAttribute("open");
+  };
+  toggle();
+  window.addEventListener("afterprint", toggle, { once: true });
+});

@@ -1,104 +1,152 @@
-// A variant's timeline: its tracks and lanes on one axis, zoomed by pointer, buttons or keys.
+// A variant's timeline: its tracks and lanes on one axis, at the zoom that the reader has chosen.
 
-import { showLength, showNumber } from "./data.js";
-import { box, clamp, html, onHover, onWidth, path, svg } from "./draw.js";
-import {
-  drawAttempts,
-  drawNames,
-  drawViolations,
-  explainAttempt,
-  LANES_TOP,
-  layOut,
-  MARKS_TOP,
-} from "./lanes.js";
+import { attemptAt, drawSelection, explainAttempt, listenToSelection } from "./attempts.js";
+import { listenToPointer, pickedLine, toolbar } from "./controls.js";
+import { overlapOf, showLength, showNumber } from "./data.js";
+import { all, clamp, frameOf, html, onHover, onWidth, svg } from "./draw.js";
+import { drawAttempts, drawNames, drawViolations, LANES_TOP, layOut, MARKS_TOP } from "./lanes.js";
 import { drawAxis, drawFaults, drawThroughput, drawWaits, explainStep } from "./tracks.js";
 
-/** @import { Timeline, Violation } from "./data.js" */
+/** @import { Choices } from "./choices.js" */
+/** @import { Bar, Violation } from "./data.js" */
 
 const NARROWEST_VIEW = 200;
 
+/**
+ * The stretch that shows a violation best: where its holds overlap, or else all that it is about.
+ * @param {Violation} violation
+ */
+function focusOf(violation) {
+  const moments = [violation.at, ...violation.holds.flatMap((hold) => [hold.enter, hold.exit])];
+  return overlapOf(violation) ?? [Math.min(...moments), Math.max(...moments)];
+}
+
 export class TimelineView {
-  /**
-   * @param {HTMLElement} place @param {Timeline} timeline
-   * @param {(violation: Violation) => void} onPick Called when a violation's mark is clicked.
-   */
-  constructor(place, timeline, onPick) {
-    this.timeline = timeline;
-    this.end = Math.max(timeline.end, NARROWEST_VIEW);
-    this.from = 0;
-    this.until = this.end;
+  /** @param {HTMLElement} panel @param {Choices} choices @param {number} index Its variant's. */
+  constructor(panel, choices, index) {
+    this.choices = choices;
+    this.index = index;
+    this.timeline = choices.variants[index].timeline;
+    this.end = Math.max(this.timeline.end, NARROWEST_VIEW);
     this.left = 0;
     this.right = 0;
-    /** @type {Violation | undefined} */
-    this.chosen = undefined;
+    /** @type {Bar | undefined} */
+    this.selected = undefined;
     this.picture = svg("svg", {
       tabindex: 0,
       role: "img",
       "aria-label": "Timeline. Plus and minus zoom, the arrow keys pan, and 0 shows the whole run.",
     });
-    this.note = html("p", { class: "note" });
-    place.append(this.toolbar(), this.picture, this.note);
-    this.listenToPointer(onPick);
+    this.details = html("p", { class: "selection", tabindex: 0, role: "status" });
+    this.note = all(panel, ".caption")[0].appendChild(html("p", { class: "note" }));
+    const [place] = all(panel, ".timeline");
+    place.append(toolbar(this), this.picture, pickedLine(this));
+    listenToPointer(this);
+    listenToSelection(this);
     onHover(this.picture, (x, y) => this.explain(x, y));
-    onWidth(place, (width) => {
+    const fit = (/** @type {number} */ width) => {
       [this.left, this.right] = [width < 640 ? 66 : 136, width - 1];
       this.draw();
+    };
+    onWidth(place, 1, fit);
+    choices.onChange(() => {
+      if (choices.now.variant !== index) return;
+      // A panel that has just opened needs its height now, for the page to scroll to the right place.
+      fit(place.clientWidth);
     });
+  }
+
+  /** The zoom as far as this run reaches. */
+  get stretch() {
+    const { zoom } = this.choices.now;
+    if (!zoom) return { from: 0, until: this.end };
+    const length = clamp(zoom[1] - zoom[0], NARROWEST_VIEW, this.end);
+    const from = clamp(zoom[0] + this.timeline.zero, 0, this.end - length);
+    return { from, until: from + length };
+  }
+
+  /** @returns {Violation | undefined} */
+  get chosen() {
+    return this.timeline.violations[this.choices.now.violations[this.index] ?? -1];
+  }
+
+  get rows() {
+    return layOut(this.timeline, this.chosen);
   }
 
   /** @param {Violation} violation */
   choose(violation) {
-    this.chosen = violation;
-    const moments = [violation.at, ...violation.holds.flatMap((hold) => [hold.enter, hold.exit])];
-    const [first, last] = [Math.min(...moments), Math.max(...moments)];
-    const margin = last > first ? (last - first) / 4 : this.end / 10;
-    this.show(Math.max(0, first - margin), Math.min(this.end, last + margin));
+    const violations = [...this.choices.now.violations];
+    violations[this.index] = this.timeline.violations.indexOf(violation);
+    const [first, last] = focusOf(violation);
+    const margin = last > first ? last - first : this.end / 10;
+    const zoom = this.zoomOf(Math.max(0, first - margin), Math.min(this.end, last + margin));
+    this.choices.change({ variant: this.index, violations, zoom });
+  }
+
+  /** @param {number} from @param {number} until @returns {[number, number] | undefined} */
+  zoomOf(from, until) {
+    const length = Math.round(Math.max(until - from, NARROWEST_VIEW));
+    const start = Math.round(clamp(from, 0, this.end - length)) - this.timeline.zero;
+    return length < this.end ? [start, start + length] : undefined;
   }
 
   /** @param {number} from @param {number} until */
   show(from, until) {
-    const length = clamp(until - from, NARROWEST_VIEW, this.end);
-    this.from = clamp(from, 0, this.end - length);
-    this.until = this.from + length;
-    this.draw();
+    this.choices.change({ zoom: this.zoomOf(from, until) });
   }
 
   /** @param {number} factor @param {number} around */
-  zoom(factor, around = (this.from + this.until) / 2) {
-    this.show(around - (around - this.from) * factor, around + (this.until - around) * factor);
+  zoom(factor, around = this.centre()) {
+    const { from, until } = this.stretch;
+    this.show(around - (around - from) * factor, around + (until - around) * factor);
+  }
+
+  /** That of the chosen violation while it is in view, so that zooming does not lose it. */
+  centre() {
+    const { from, until } = this.stretch;
+    const [first, last] = this.chosen ? focusOf(this.chosen) : [from, until];
+    const middle = (first + last) / 2;
+    return from <= middle && middle <= until ? middle : (from + until) / 2;
   }
 
   /** @param {number} share Of the view's length. */
   pan(share) {
-    const shift = (this.until - this.from) * share;
-    this.show(this.from + shift, this.until + shift);
+    const { from, until } = this.stretch;
+    this.show(from + (until - from) * share, until + (until - from) * share);
+  }
+
+  /** @param {number} pixels */
+  lengthOf(pixels) {
+    const { from, until } = this.stretch;
+    return ((until - from) * pixels) / (this.right - this.left);
   }
 
   /** @param {number} x */
   moment(x) {
-    return (
-      this.from + clamp((x - this.left) / (this.right - this.left), 0, 1) * (this.until - this.from)
-    );
+    return this.stretch.from + this.lengthOf(clamp(x, this.left, this.right) - this.left);
   }
 
   draw() {
-    const { timeline, from, until, left, right, chosen } = this;
+    const { timeline, left, right, chosen, rows } = this;
     if (right <= left) return;
+    const { from, until } = this.stretch;
     const x = (/** @type {number} */ at) =>
       left + clamp((at - from) / (until - from), 0, 1) * (right - left);
     const frame = { timeline, from, until, left, right, x };
-    const rows = layOut(timeline, chosen);
-    const attempts = drawAttempts(frame, rows);
-    this.picture.setAttribute("height", `${rows.bottom + 24}`);
+    const attempts = drawAttempts(frame, rows, this.choices.now.key);
+    const faults = drawFaults(frame, rows.bottom);
+    frameOf(this.picture, right + 1, faults.top, rows.bottom + 24);
     Object.assign(this.picture.dataset, { from, until });
     this.picture.replaceChildren(
       ...drawAxis(frame, rows.bottom),
-      ...drawFaults(frame, rows.bottom),
+      ...faults.parts,
       ...drawThroughput(frame),
       ...drawWaits(frame),
       ...drawNames(frame, rows, chosen),
       ...attempts.parts,
       ...drawViolations(frame, rows, chosen),
+      drawSelection(frame, rows, this.selected),
     );
     this.note.textContent = this.caption(attempts.isShaded);
   }
@@ -106,7 +154,11 @@ export class TimelineView {
   /** @param {boolean} isShaded */
   caption(isShaded) {
     const { lanes, series, workers, first_clients } = this.timeline;
-    const sentences = [`Drag to zoom. Rates and waits are in steps of ${showLength(series.step)}.`];
+    const sentences = [
+      "A worker is a process. Each of its clients waits for a key’s lock, then holds it to do its work.",
+      `Rates and waits are in steps of ${showLength(series.step)}.`,
+      "Grey is outside the figures: the warm-up, and the drain in which the last holds end.",
+    ];
     if (isShaded) sentences.push("Shading is the share of the time that a client held a lock.");
     if (lanes.whole) {
       sentences.push(
@@ -123,87 +175,6 @@ export class TimelineView {
     return sentences.join(" ");
   }
 
-  toolbar() {
-    /** @type {[text: string, name: string, keys: string[], act: () => void][]} */
-    const actions = [
-      ["←", "Earlier", ["ArrowLeft"], () => this.pan(-0.25)],
-      ["→", "Later", ["ArrowRight"], () => this.pan(0.25)],
-      ["−", "Zoom out", ["-", "ArrowDown"], () => this.zoom(2)],
-      ["+", "Zoom in", ["+", "=", "ArrowUp"], () => this.zoom(0.5)],
-      ["Whole run", "Whole run", ["0", "Escape"], () => this.show(0, this.end)],
-    ];
-    this.picture.addEventListener("keydown", (event) => {
-      const action = actions.find(([, , keys]) => keys.includes(event.key));
-      if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      action[3]();
-    });
-    const buttons = actions.map(([text, name, , act]) => {
-      const button = html("button", { type: "button", "aria-label": name, title: name }, text);
-      button.addEventListener("click", act);
-      return button;
-    });
-    const { lanes, violations, faults } = this.timeline;
-    /** @type {[kind: string, text: string, isDrawn: boolean][]} */
-    const kinds = [
-      ["hold", "hold", true],
-      ["wait", "wait", true],
-      ["denied", "not acquired", lanes.bars.some((each) => each[3] !== 0)],
-      ["told", "told of a loss", lanes.bars.some((each) => each[6] !== null)],
-      ["overlap", "two holders", violations.some(({ holds }) => holds.length === 2)],
-      ["fault", "fault", faults.length > 0],
-    ];
-    const keys = kinds
-      .filter(([, , isDrawn]) => isDrawn)
-      .map(([kind, text]) => html("span", {}, html("i", { class: kind }), text));
-    const legend = html("div", { class: "legend" }, ...keys);
-    return html("div", { class: "toolbar" }, legend, html("div", { class: "tabs" }, ...buttons));
-  }
-
-  /** @param {(violation: Violation) => void} onPick */
-  listenToPointer(onPick) {
-    const { picture } = this;
-    const brush = path("brush", "");
-    const xOf = (/** @type {MouseEvent} */ event) =>
-      event.clientX - picture.getBoundingClientRect().left;
-    /** @type {number | undefined} */
-    let anchor;
-    picture.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
-      anchor = xOf(event);
-      picture.setPointerCapture(event.pointerId);
-    });
-    picture.addEventListener("pointermove", (event) => {
-      if (anchor === undefined) return;
-      const [start, end] = [anchor, xOf(event)].sort((a, b) => a - b);
-      brush.setAttribute("d", box(start, end, 20, picture.clientHeight - 44));
-      picture.append(brush);
-    });
-    picture.addEventListener("pointerup", (event) => {
-      if (anchor === undefined) return;
-      const [start, end] = [anchor, xOf(event)].sort((a, b) => a - b);
-      const marked = this.markAt(end, event.clientY - picture.getBoundingClientRect().top);
-      if (end - start > 4) this.show(this.moment(start), this.moment(end));
-      else if (marked) onPick(marked);
-    });
-    picture.addEventListener("lostpointercapture", () => {
-      anchor = undefined;
-      brush.remove();
-    });
-    picture.addEventListener("dblclick", () => this.show(0, this.end));
-    const onWheel = (/** @type {WheelEvent} */ event) => {
-      if (!event.ctrlKey && !event.metaKey) return;
-      event.preventDefault();
-      this.zoom(Math.exp(clamp(event.deltaY / 100, -0.5, 0.5)), this.moment(xOf(event)));
-    };
-    picture.addEventListener("wheel", onWheel, { passive: false });
-  }
-
-  /** @param {number} pixels */
-  lengthOf(pixels) {
-    return ((this.until - this.from) * pixels) / (this.right - this.left);
-  }
-
   /** @param {number} x @param {number} y */
   markAt(x, y) {
     if (y < MARKS_TOP || y >= LANES_TOP) return undefined;
@@ -212,14 +183,21 @@ export class TimelineView {
     return near.sort((a, b) => distance(a) - distance(b))[0];
   }
 
+  /** @param {number} x @param {number} y @param {number} reach In pixels. */
+  barAt(x, y, reach) {
+    const { clients, height } = this.rows;
+    const client = clients[Math.floor((y - LANES_TOP) / height)];
+    if (x < this.left) return undefined;
+    return attemptAt(this.timeline, client, this.moment(x), this.lengthOf(reach));
+  }
+
   /** @param {number} x @param {number} y */
   explain(x, y) {
     if (x < this.left) return [];
     if (y < MARKS_TOP) return explainStep(this.timeline, this.moment(x));
     const marked = this.markAt(x, y);
     if (marked) return [marked.title, ...marked.lines];
-    const rows = layOut(this.timeline, this.chosen);
-    const client = rows.clients[Math.floor((y - LANES_TOP) / rows.height)];
-    return explainAttempt(this.timeline, client, this.moment(x), this.lengthOf(2));
+    const found = this.barAt(x, y, 2);
+    return found ? explainAttempt(this.timeline, found, this.lengthOf(2)) : [];
   }
 }

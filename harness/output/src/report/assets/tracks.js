@@ -16,6 +16,7 @@ import { box, clamp, decades, label, path, roundUp } from "./draw.js";
  * @property {(at: number) => number} x Kept between `left` and `right`.
  */
 
+const FAULT_ROW = 20;
 const THROUGHPUT_TOP = 46;
 const WAIT_TOP = 138;
 const TRACK_HEIGHT = 58;
@@ -26,8 +27,8 @@ export function drawAxis({ timeline, from, until, left, right, x }, bottom) {
   const parts = [];
   /** @type {[name: string, from: number, until: number, y: number][]} */
   const unmeasured = [
-    ["warm-up", 0, timeline.zero, 12],
-    ["drain", timeline.stop, timeline.end, 36],
+    ["warm-up", 0, timeline.zero, 118],
+    ["drain", timeline.stop, timeline.end, 118],
   ];
   for (const [name, start, end, y] of unmeasured) {
     if (x(end) - x(start) < 1) continue;
@@ -44,24 +45,29 @@ export function drawAxis({ timeline, from, until, left, right, x }, bottom) {
   return parts;
 }
 
-/** @param {Frame} frame @param {number} bottom */
+/**
+ * Each fault has a row of its own above the tracks, so that no name gives way to another's.
+ * @param {Frame} frame @param {number} bottom
+ */
 export function drawFaults({ timeline, from, until, right, x }, bottom) {
-  const parts = [];
-  let [shade, edges, free] = ["", "", 0];
+  const names = [...new Set(timeline.faults.map((fault) => fault.name))];
+  const [labels, free] = [/** @type {Element[]} */ ([]), names.map(() => 0)];
+  let [shade, edges] = ["", ""];
   for (const fault of timeline.faults) {
     if (fault.until < from || fault.from > until) continue;
-    const [start, end] = [x(fault.from), x(fault.until)];
-    shade += box(start, end, 18, bottom - 18);
-    edges += box(start, end, 17, 3);
-    if (fault.from >= from) edges += box(start, start, 17, bottom - 17);
-    const at = Math.max(fault.from, timeline.zero);
-    const text = `${fault.kind} at ${showMoment(timeline, at)}`;
-    const place = Math.min(x(at), right - text.length * 7);
-    if (place < free) continue;
-    parts.push(label(place, 12, text, "fault-name"));
-    free = place + text.length * 7 + 10;
+    const [start, end, row] = [x(fault.from), x(fault.until), names.indexOf(fault.name)];
+    const top = 17 - (names.length - 1 - row) * FAULT_ROW;
+    shade += box(start, end, 20, bottom - 20);
+    edges += box(start, end, top, 3);
+    if (fault.from >= from) edges += box(start, start, top, bottom - top);
+    const text = `${fault.name} at ${showMoment(timeline, Math.max(fault.from, timeline.zero))}`;
+    const place = Math.max(0, Math.min(start + 4, right - text.length * 7));
+    if (place < free[row]) continue;
+    labels.push(label(place, top - 5, text, "fault-name"));
+    free[row] = place + text.length * 7 + 10;
   }
-  return [path("fault", shade), path("fault-edge", edges), ...parts];
+  const top = -Math.max(0, names.length - 1) * FAULT_ROW;
+  return { parts: [path("fault", shade), path("fault-edge", edges), ...labels], top };
 }
 
 /**
@@ -141,6 +147,6 @@ export function explainStep(timeline, at) {
     middle === null || most === null
       ? "No attempt was answered"
       : `Median wait ${showLength(middle)}, longest ${showLength(most)}`,
-    ...faults.map((fault) => `Fault: ${fault.kind}`),
+    ...faults.map((fault) => `Fault: ${fault.name}`),
   ];
 }

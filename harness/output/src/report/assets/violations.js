@@ -3,14 +3,12 @@
 import { owner, showLength, showMoment } from "./data.js";
 import { html } from "./draw.js";
 
-/** @import { Timeline, Violation } from "./data.js" */
+/** @import { Violation } from "./data.js" */
+/** @import { TimelineView } from "./timeline.js" */
 
-/**
- * Fills `place`, and returns the function that marks a violation as chosen.
- * @param {HTMLElement} place @param {Timeline} timeline
- * @param {(violation: Violation) => void} onPick
- */
-export function listViolations(place, timeline, onPick) {
+/** @param {HTMLElement} place @param {TimelineView} view */
+export function listViolations(place, view) {
+  const { timeline } = view;
   const { violations } = timeline;
   const account = html("div", { class: "account", "aria-live": "polite" });
   const spacing = ((violations.at(-1)?.at ?? 0) - violations[0].at) / violations.length;
@@ -23,12 +21,12 @@ export function listViolations(place, timeline, onPick) {
       html("span", {}, violation.title),
       html("span", {}, showMoment(timeline, violation.at, precision)),
     );
-    button.addEventListener("click", () => onPick(violation));
+    button.addEventListener("click", () => view.choose(violation));
     button.addEventListener("keydown", (event) => {
       const next = index + Number(event.key === "ArrowDown") - Number(event.key === "ArrowUp");
       if (next === index || !violations[next]) return;
       event.preventDefault();
-      onPick(violations[next]);
+      view.choose(violations[next]);
       buttons[next].focus();
     });
     return button;
@@ -40,8 +38,12 @@ export function listViolations(place, timeline, onPick) {
   );
   place.append(list, account);
 
-  /** @param {Violation} violation */
-  function choose(violation) {
+  /** @type {Violation | undefined} */
+  let told;
+  function tell() {
+    const violation = view.chosen ?? violations[0];
+    if (violation === told) return;
+    told = violation;
     const chosen = buttons[violations.indexOf(violation)];
     // One tab stop for the whole list: the arrow keys move within it.
     for (const button of buttons) {
@@ -67,6 +69,6 @@ export function listViolations(place, timeline, onPick) {
       html("ul", {}, ...holds),
     );
   }
-  choose(violations[0]);
-  return choose;
+  tell();
+  view.choices.onChange(tell);
 }
