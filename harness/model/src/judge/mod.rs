@@ -223,6 +223,8 @@ impl Judge {
         let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
         let mut result = VariantResult {
             faults,
+            periods: self.stats.periods(),
+            settings: self.variant.dotted_settings(),
             server_changes: self.server_changes.sentences(self),
             evidence: self.checker.violations().describe(self),
             messages: self.messages.clone(),

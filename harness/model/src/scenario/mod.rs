@@ -1,6 +1,7 @@
 //! Scenarios: what to run, resolved into types that cannot be wrong.
 
 mod app_rules;
+mod dotted;
 mod expand;
 mod gate;
 mod matrix;
