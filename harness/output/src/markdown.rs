@@ -4,7 +4,7 @@ use lockstorm_model::compare::RunComparison;
 use lockstorm_model::result::{RunResult, ScenarioResult};
 
 use super::rows::{self, Cell, Row, Tone};
-use super::{comparison, terminal};
+use super::{comparison, ranking, terminal};
 
 /// More variants than this go into further tables, so that a table fits its page.
 const COLUMNS: usize = 6;
@@ -36,6 +36,8 @@ fn scenario(scenario: &ScenarioResult) -> Vec<String> {
         // Inside an element, nothing that it starts with can open a list or a block of code.
         blocks.push(format!("<em>{}</em>", escape(&scenario.description)));
     }
+    let ranked = ranking::lines(&scenario.variants).join(" ");
+    blocks.extend((!ranked.is_empty()).then(|| format!("<strong>{}</strong>", escape(&ranked))));
     for variants in scenario.variants.chunks(COLUMNS) {
         let names: Vec<&str> = variants.iter().map(|variant| variant.name.as_str()).collect();
         blocks.push(table(&names, rows::rows(variants)));

@@ -13,7 +13,7 @@ use lockstorm_model::time::show_millis;
 use lockstorm_system::quote::one_line;
 
 use super::rows::{self, Cell, Row, Tone};
-use super::{comparison, locks, story};
+use super::{comparison, locks, periods, ranking, story};
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -104,6 +104,10 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
             out.push_str(&paragraph(&remarks));
         }
     }
+    if let [headline, rest @ ..] = &ranking::lines(&scenario.variants)[..] {
+        writeln!(out, "{}", style(plain(headline)).bold())?;
+        out.push_str(&paragraph(rest));
+    }
     Ok(())
 }
 
@@ -165,7 +169,8 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         lines.extend(first.lines.iter().map(|line| format!("  {}", one_line(line))));
         lines.push(format!("  Why: {}.", first.cause.explanation()));
     }
-    lines.extend(variant.faults.iter().filter_map(course_of));
+    lines.extend(periods::sentence(variant));
+    lines.extend(variant.faults.iter().filter_map(recovery_from));
     lines.extend(
         (!variant.server_changes.is_empty()).then(|| one_line(&variant.server_changes.join(" "))),
     );
@@ -215,16 +220,6 @@ pub fn caveats(variant: &VariantResult) -> Vec<String> {
     lines
 }
 
-/// Throughput around a fault, for one that has more than one phase.
-fn course_of(fault: &FaultResult) -> Option<String> {
-    let phases = [("before", &fault.before), ("during", &fault.during), ("after", &fault.after)];
-    let shown = phases.iter().filter_map(|(name, phase)| {
-        Some(format!("{}/s {name}", rows::rate(phase.as_ref()?.throughput)))
-    });
-    let shown: Vec<String> = shown.collect();
-    let recovery =
-        fault.recovery_ms.map(|recovery| format!("; recovered in {}", show_millis(recovery)));
-    (shown.len() > 1).then(|| {
-        format!("{}: {}{}.", fault.description, shown.join(", "), recovery.unwrap_or_default())
-    })
+fn recovery_from(fault: &FaultResult) -> Option<String> {
+    Some(format!("{}: recovered in {}.", fault.description, show_millis(fault.recovery_ms?)))
 }

@@ -6,6 +6,16 @@ use std::os::unix::ffi::OsStrExt;
 use crate::support::{Finished, Sandbox, passing};
 
 #[test]
+fn the_terminal_names_the_winner_and_the_settings_that_differ() {
+    let sandbox = Sandbox::new();
+    let variants = "variant = [{ name = 'locked' }, { name = 'bare', lock.driver = 'none' }]";
+    sandbox.write("two.toml", format!("duration = '300ms'\nresource.kind = 'once'\n{variants}"));
+    let run = sandbox.lockstorm(&["run", "two.toml"]).exits(1);
+    let run = run.says("locked wins: it alone stayed safe.").says("differ in `lock.driver`.");
+    run.says("Work was done twice with bare.").says("finished it too");
+}
+
+#[test]
 fn the_demo_shows_a_violation_beside_the_safe_variant() {
     let finished = Sandbox::new().lockstorm(&["run", "lease-vs-watchdog"]).exits(0);
     let row = finished.stdout.lines().find(|line| line.contains("mutual_exclusion")).unwrap();

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toml::{Table, Value};
-
 use crate::result::{RunResult, VariantResult};
 use crate::scenario::{Pace, Scenario, Variant};
 
@@ -122,29 +120,13 @@ fn absent(what: &str) -> Difference {
 }
 
 fn different_settings(before: &Variant, after: &Variant) -> Vec<Difference> {
-    let sides = [before, after].map(settings);
+    let sides = [before, after].map(Variant::dotted_settings);
     let difference = |key: &String| {
         let [before, after] =
             sides.each_ref().map(|side| side.get(key).map_or("not set", String::as_str));
         differ(key, before, after)
     };
     sides.iter().flat_map(BTreeMap::keys).filter_map(difference).collect()
-}
-
-/// By dotted key. The gate is left out, since it changes no figure.
-fn settings(variant: &Variant) -> BTreeMap<String, String> {
-    let mut file: Table = variant.to_toml().parse().expect("a variant is written as TOML");
-    file.remove("gate");
-    let (mut open, mut settings) = (Vec::from_iter(file), BTreeMap::new());
-    while let Some((path, value)) = open.pop() {
-        match value {
-            Value::Table(table) => {
-                open.extend(table.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)))
-            }
-            value => _ = settings.insert(path, value.to_string()),
-        }
-    }
-    settings
 }
 
 fn refusal(refused: &[Difference]) -> String {

@@ -114,7 +114,11 @@ impl NoLostUpdate {
             }
             _ => write.overlap.unwrap_or(Cause::Unknown),
         };
-        let evidence = StaleWrite { holds: [first, second], written: [overwritten.at, write.at] };
+        let evidence = StaleWrite {
+            holds: [first, second],
+            written: [overwritten.at, write.at],
+            kind: self.resource.kind,
+        };
         found.push(Violation::new(Invariant::NoLostUpdate, write.at, second.key, cause, evidence));
     }
 
@@ -172,6 +176,7 @@ impl Check for NoLostUpdate {
 struct StaleWrite {
     holds: [Attempt; 2],
     written: [Nanos; 2],
+    kind: ResourceKind,
 }
 
 impl Evidence for StaleWrite {
@@ -181,19 +186,21 @@ impl Evidence for StaleWrite {
 
     fn lines(&self, wording: &Wording<'_>) -> Vec<String> {
         let (Wording { names, key, .. }, [overwritten, writer]) = (wording, &self.holds);
-        vec![
-            format!(
-                "{} read key {key}'s resource at {}.",
-                names.owner(writer),
-                names.moment(writer.answered)
-            ),
-            format!("{} wrote it at {}.", names.owner(overwritten), names.moment(self.written[0])),
-            format!(
-                "{} wrote over that at {}, from its stale read.",
-                names.owner(writer),
-                names.moment(self.written[1])
-            ),
-        ]
+        let (first, second) = (names.owner(overwritten), names.owner(writer));
+        let [read, wrote, overwrote] =
+            [writer.answered, self.written[0], self.written[1]].map(|at| names.moment(at));
+        match self.kind {
+            ResourceKind::Counter => vec![
+                format!("{second} read key {key}'s resource at {read}."),
+                format!("{first} wrote it at {wrote}."),
+                format!("{second} wrote over that at {overwrote}, from its stale read."),
+            ],
+            ResourceKind::Once => vec![
+                format!("{second} found key {key}'s work not yet done at {read}."),
+                format!("{first} finished it at {wrote}."),
+                format!("{second} finished it too at {overwrote}, so it was done twice."),
+            ],
+        }
     }
 
     fn diagnose(&self, _: &Violation, _: &Blame<'_>) -> Option<Diagnosis> {

@@ -14,8 +14,17 @@ use crate::support::metrics::{CHAOS, judged, scraped_run};
 const HOSTILE_SCENARIO: &str = r#"a"} or vector(1) # \n <b>ü</b> (.*"#;
 const HOSTILE_VARIANT: &str = r#"x",le="1\ {{job}}"#;
 
+/// Only a variant with a rival under the same load and faults can win.
+const RIVAL: &str = r#"
+[[variant]]
+name = "outlived"
+lock = { expiry = "lease", ttl = "50ms" }
+load = { rate = 200, queue = 5 }
+fault = [{ kind = "latency", delay = "2ms", at = "500ms", for = "2s" }]
+"#;
+
 fn hostile_chaos() -> String {
-    CHAOS
+    format!("{CHAOS}{RIVAL}")
         .replace(r#""chaos""#, &format!("'{HOSTILE_SCENARIO}'"))
         .replace(r#""expired""#, &format!("'{HOSTILE_VARIANT}'"))
 }
