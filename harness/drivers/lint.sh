@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs and runs each driver's linter, formatter and type checker: all of them, or those named.
-# The tests' programs that use other lock libraries are checked in the same way.
+# The tests' programs that use other lock libraries, and the examples, are checked in the same way.
 # It works on copies under target/, so that no build output lands beside the sources.
 set -euo pipefail
 
@@ -22,11 +22,13 @@ javascript_sources() {
   "$drivers/../scripts/lint-javascript.sh"
 }
 
+# Arguments are the files, if they are not at the top of the folder.
 java_sources() {
+  [ $# -gt 0 ] || set -- ./*.java
   rm -rf target/dependency
   mvn -q -B dependency:copy-dependencies
   # Without `classfile`, which is about annotations in the libraries' jars.
-  javac -Xlint:all,-classfile -Werror -cp 'target/dependency/*' -d target/classes ./*.java
+  javac -Xlint:all,-classfile -Werror -cp 'target/dependency/*' -d target/classes "$@"
 }
 
 lint_redis-py() {
@@ -78,13 +80,19 @@ lint_python-redis-lock() { python_sources --ignore-missing-imports; }
 
 lint_bullmq() { javascript_sources; }
 
+lint_python-example() { python_sources; }
+
+lint_spring-example() { java_sources src/main/java/orders/*.java; }
+
 [ $# -gt 0 ] || set -- redis-py redis-semaphore node-redlock redsync redisson spring-integration \
-  rslock shedlock python-redis-lock bullmq
+  rslock shedlock python-redis-lock bullmq python-example spring-example
 for driver in "$@"; do
   echo "Linting $driver"
   mkdir -p "$work/$driver"
   sources="$drivers/$driver"
   [ -d "$sources" ] || sources="$drivers/../tests/peers/foreign_locks/$driver"
-  cp "$sources"/* "$work/$driver"
+  [ -d "$sources" ] || sources="$drivers/../examples/${driver%-example}"
+  # Without what a build in place has left there.
+  tar -C "$sources" --exclude=./{target,venv,lockstorm-runs} -c . | tar -C "$work/$driver" -x
   (cd "$work/$driver" && "lint_$driver")
 done

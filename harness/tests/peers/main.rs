@@ -6,6 +6,7 @@ mod support;
 
 mod clock_jump;
 mod conformance;
+mod examples;
 mod fair_to_peers;
 mod faulty_locks;
 mod field_faults;
