@@ -80,12 +80,14 @@ lint_python-redis-lock() { python_sources --ignore-missing-imports; }
 
 lint_bullmq() { javascript_sources; }
 
+lint_orders() { python_sources; }
+
 lint_python-example() { python_sources; }
 
 lint_spring-example() { java_sources src/main/java/orders/*.java; }
 
 [ $# -gt 0 ] || set -- redis-py redis-semaphore node-redlock redsync redisson spring-integration \
-  rslock shedlock python-redis-lock bullmq python-example spring-example
+  rslock shedlock python-redis-lock bullmq orders python-example spring-example
 for driver in "$@"; do
   echo "Linting $driver"
   mkdir -p "$work/$driver"

@@ -6,7 +6,12 @@ use lockstorm_model::result::VariantResult;
 
 /// Whether a key is part of what a lock meets, and not of how it meets it.
 pub fn is_condition(key: &str) -> bool {
-    is_fault(key) || key.starts_with("load.") || key == "duration"
+    const OF_JOBS: [&str; 5] =
+        ["app.request", "app.body", "app.headers", "app.job", "app.redeliver_after"];
+    is_fault(key)
+        || key.starts_with("load.")
+        || key == "duration"
+        || OF_JOBS.iter().any(|own| key.starts_with(own))
 }
 
 pub fn is_fault(key: &str) -> bool {

@@ -12,6 +12,7 @@ use lockstorm_model::judge::Observer;
 use lockstorm_model::scenario::Variant;
 use lockstorm_model::stats::{Timings, window_after};
 use lockstorm_model::time::{Nanos, Window};
+use lockstorm_model::traffic::Measure;
 
 pub const FILE: &str = "histograms.hlog";
 const INTERVAL: Nanos = 1_000_000_000;
@@ -30,6 +31,7 @@ pub struct HistogramLog<W> {
     variant: Variant,
     window: Window,
     interval: u64,
+    latest_note: Nanos,
     timings: [Timings; 3],
     /// An observer cannot fail, so the first error waits here for `finish`.
     written: Result<()>,
@@ -43,6 +45,7 @@ impl<W: Write> HistogramLog<W> {
             variant: variant.clone(),
             window: Window::PENDING,
             interval: 0,
+            latest_note: 0,
             timings: Default::default(),
         }
     }
@@ -91,9 +94,18 @@ impl<W: Write> Observer for HistogramLog<W> {
 
     fn note(&mut self, at: Nanos, note: &Note) {
         self.window = window_after(self.window, at, note, &self.variant);
+        self.latest_note = at;
         if let Note::Unserved { due } = *note {
             let wait = at.min(self.window.until).saturating_sub(due);
             self.record(at, WAIT, (at >= self.window.from).then_some(wait));
+        } else if let Note::Answered(delivery) = note {
+            self.record(at, WAIT, delivery.measure(at, self.window).map(|(_, wait)| wait));
+        }
+    }
+
+    fn measure(&mut self, measure: Measure) {
+        if let Measure::Held(length) = measure {
+            self.record(self.latest_note, HOLD, Some(length));
         }
     }
 

@@ -33,7 +33,15 @@ pub fn meaning(label: &str, variants: &[VariantResult]) -> Option<String> {
         return Some(format!("Held if it {kept}{gloss}"));
     }
     let spaced = label.replace('_', " ");
+    let has_jobs = variants.iter().any(|variant| variant.figures.jobs.is_some());
     let meaning = match spaced.as_str() {
+        "jobs" => "Jobs that were sent to the app, and ended",
+        "succeeded" => "Jobs that ended with a status of 2xx, or an exit of 0",
+        "redelivered" => "Times that an unanswered job went to another worker too",
+        "throughput" if has_jobs => "Jobs that succeeded, a second",
+        "errors" | "error ratio" if has_jobs => {
+            "Jobs that ended with a status of 5xx, another exit than 0, or no answer"
+        }
         "gate" => "Whether it met the scenario's rules for passing",
         "lasted" => "The length of the period",
         "acquired" => "Attempts that got the lock",

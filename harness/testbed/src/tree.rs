@@ -26,8 +26,13 @@ impl Tree {
     /// Appends both of its outputs to `log`.
     pub fn spawn(words: &[String], variables: &[(String, String)], log: &Path) -> Result<Self> {
         let (log, output) = Log::open(log)?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(["supervise", "--"]).args(words).envs(variables.iter().cloned());
+        // This very program, even if its file has been replaced meanwhile.
+        let mut command = Command::new("/proc/self/exe");
+        command
+            .arg0("lockstorm")
+            .args(["supervise", "--"])
+            .args(words)
+            .envs(variables.iter().cloned());
         // In a group of its own, so that it is left to clean up after Ctrl-C.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output);
         let mut supervisor = command.spawn().context("cannot start a supervisor")?;

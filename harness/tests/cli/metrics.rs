@@ -7,23 +7,10 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 
 use crate::comparing::{STEADY, with_baseline};
-use crate::support::metrics::{CHAOS, Labels, Samples, judged, scraped_run};
+use crate::support::metrics::{CHAOS, Samples, judged, parse, scraped_run};
 use crate::support::{Sandbox, serve_http};
 
 const BRIEF: &str = "duration = '200ms'\nload.hold = '1ms'";
-
-/// Reads the text format, for label values that have no quote in them.
-fn parse(page: &str) -> Samples {
-    let sample = |line: &str| {
-        let (name, rest) = line.split_once('{').unwrap();
-        let (labels, value) = rest.rsplit_once("\"} ").unwrap();
-        let labels = labels.split("\",").map(|label| label.split_once("=\"").unwrap());
-        let labels = labels.chain([("__name__", name)]);
-        let labels: Labels = labels.map(|(name, value)| (name.into(), value.into())).collect();
-        (labels, value.parse().unwrap())
-    };
-    Samples(page.lines().filter(|line| !line.starts_with('#')).map(sample).collect())
-}
 
 #[test]
 fn every_series_starts_at_zero_moves_during_the_run_and_ends_at_the_result() {

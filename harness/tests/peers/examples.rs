@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
@@ -147,4 +148,25 @@ fn explore_finds_the_pause_that_makes_the_python_service_ship_twice() {
 #[test]
 fn explore_finds_the_pause_that_makes_the_spring_service_ship_twice() {
     SPRING.is_broken_by_a_pause_that_explore_finds();
+}
+
+#[test]
+fn the_manual_goes_from_a_failing_job_to_a_passing_one_in_under_twenty_lines() {
+    let page = include_str!("../../../docs/app.md");
+    let blocks = |language: &str| {
+        Vec::from_iter(page.split("```").filter_map(|block| block.strip_prefix(language)))
+    };
+    let (sandbox, scenario, commands) = (Sandbox::new(), blocks("toml\n")[0], blocks("sh\n"));
+    assert!(scenario.lines().count() < 20 && commands.len() == 2);
+    for entry in fs::read_dir(PYTHON.build()).unwrap().map(Result::unwrap) {
+        symlink(entry.path(), sandbox.path(entry.file_name())).unwrap();
+    }
+    sandbox.write("ship.toml", scenario);
+    let _turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let run = |line: &str| {
+        let words = line.split_whitespace().skip(1).take_while(|&word| word != "#");
+        sandbox.lockstorm(&Vec::from_iter(words))
+    };
+    run(commands[0]).exits(1).says("was shipped 2 times");
+    run(commands[1]).exits(0).says("1 violated (tolerated)");
 }

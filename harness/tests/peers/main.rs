@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod apps;
 mod clock_jump;
 mod conformance;
 mod examples;

@@ -91,7 +91,7 @@ function cutOff(selector) {
 
 async function toPhone() {
   await page.setViewportSize(PHONE);
-  await picture.getByText("w0 c0").waitFor();
+  await picture.getByText(/^w0 (c0|locks)$/).waitFor();
 }
 
 /** The stretch of time in view, in nanoseconds. */
@@ -339,6 +339,21 @@ const claims = {
     await page.touchscreen.tap(x, y);
     assert((await details.innerText()).startsWith(words));
     assert(await page.locator(".tooltip").isVisible(), "it stays when the finger is lifted");
+  },
+
+  async showsAnApp() {
+    for (const kind of ["hold", "past-lease", "wait", "succeeded"]) {
+      assert(await picture.locator(`path.${kind}`).getAttribute("d"), kind);
+    }
+    for (const lane of ["Worker 0 locks", "Worker 0 jobs", "Worker 1 locks", "Worker 1 jobs"]) {
+      assert.equal(await picture.getByText(lane).count(), 1, lane);
+    }
+    await page.getByRole("button", { name: "Show on the timeline" }).click();
+    assert.match(await account.innerText(), /was paused.*was redelivered.*was shipped twice/s);
+    const late = await boxOf(picture.locator("path.past-lease"));
+    await page.mouse.click(late.x + late.width / 2, late.y + late.height / 2);
+    assert.match(await details.innerText(), /^order:\d+: past its lease/);
+    assert(await picture.locator(".followed path.succeeded").getAttribute("d"), "and its jobs");
   },
 
   async fitsItsTables() {

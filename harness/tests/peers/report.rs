@@ -12,7 +12,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const HOSTILE: &str = r#"</script><!--<script><img src=x onerror="document.title='hacked'">&amp;"#;
 
 #[track_caller]
-fn browse(sandbox: &Sandbox, claims: &[&str]) {
+pub fn browse(sandbox: &Sandbox, claims: &[&str]) {
     let mut node = Command::new("node");
     node.arg(format!("{ROOT}/harness/tests/peers/report.mjs"));
     node.arg(sandbox.path("out/report.html")).args(claims).env("HOSTILE", HOSTILE);

@@ -46,6 +46,19 @@ pub type Labels = BTreeMap<String, String>;
 #[derive(Debug)]
 pub struct Samples(pub Vec<(Labels, f64)>);
 
+/// Reads the text format, for label values that have no quote in them.
+pub fn parse(page: &str) -> Samples {
+    let sample = |line: &str| {
+        let (name, rest) = line.split_once('{').unwrap();
+        let (labels, value) = rest.rsplit_once("\"} ").unwrap();
+        let labels = labels.split("\",").map(|label| label.split_once("=\"").unwrap());
+        let labels = labels.chain([("__name__", name)]);
+        let labels: Labels = labels.map(|(name, value)| (name.into(), value.into())).collect();
+        (labels, value.parse().unwrap())
+    };
+    Samples(page.lines().filter(|line| !line.starts_with('#')).map(sample).collect())
+}
+
 impl Samples {
     /// The sum of the matching series, of which there must be one at least.
     #[track_caller]

@@ -153,8 +153,10 @@ impl FaultEvidence {
                 "struck a server that the lock did not use. Aim it at one that has the lock's keys."
                     .into(),
             )
+        } else if self.has_app && !turn.is_hit && fault.target.has_holder() {
+            Some("met no holder: the hold that it aimed at had just ended. Add `every`, or send jobs that hold the lock for longer.".into())
         } else if self.has_app && !turn.is_hit {
-            Some("met no holder. Aim it at `holder`, add `every`, or send jobs that hold the lock for 10 ms or more.".into())
+            Some("met no holder. Aim it at `holder`, lengthen `for`, or add `every`.".into())
         } else if fault.target == Target::Waiter && !turn.is_hit {
             Some("missed: its worker had stopped waiting. Lengthen `hold`, or add `every`.".into())
         } else if fault.target.needs_load() && !turn.is_hit {

@@ -294,7 +294,11 @@ impl Names for Judge {
     fn moment(&self, at: Nanos) -> String {
         // Short holds need microseconds, or they would seem to have no length.
         let holds = self.stats.holds().histogram();
-        let decimals = if holds.is_empty() || holds.min() >= SHORT_HOLD_NS { 3 } else { 6 };
+        let decimals = if self.app.is_some() || holds.is_empty() || holds.min() >= SHORT_HOLD_NS {
+            3
+        } else {
+            6
+        };
         format!("{:.decimals$} s", seconds(at) - seconds(self.stats.window().from.min(self.latest)))
     }
 }

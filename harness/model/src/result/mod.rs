@@ -171,7 +171,17 @@ impl VariantResult {
 
     /// Whether it may be called safe, if it has no violation.
     pub fn tested_exclusion(&self) -> bool {
-        self.violations.contains_key(&Invariant::MutualExclusion)
+        self.violations.contains_key(&self.chief_invariant())
+    }
+
+    /// The one that says whether it was safe.
+    pub fn chief_invariant(&self) -> Invariant {
+        let has_verify = self.invariants.iter().any(|one| one.name == Invariant::Verified);
+        match self.app {
+            Some(_) if has_verify => Invariant::Verified,
+            Some(_) => Invariant::LeaseKept,
+            None => Invariant::MutualExclusion,
+        }
     }
 
     pub fn violation_count(&self) -> u64 {

@@ -14,7 +14,7 @@ const VALUE_CHARACTERS: usize = 200;
 impl Variant {
     /// Each value as TOML writes it. The gate is left out, since it changes no figure.
     pub fn dotted_settings(&self) -> BTreeMap<String, String> {
-        let mut file = self.write();
+        let mut file = self.to_table();
         file.remove("gate");
         let (mut open, mut settings) = (Vec::from_iter(file), BTreeMap::new());
         while let Some((path, value)) = open.pop() {

@@ -192,6 +192,11 @@ impl Stats {
         self.variant.load.workers_of_clients().enumerate().filter(is_starved).count() as u64
     }
 
+    /// For an app, whose holds are not attempts.
+    pub(crate) fn held(&mut self, length: Nanos) {
+        self.holds.record(length);
+    }
+
     pub(crate) fn answered(
         &mut self,
         at: Nanos,

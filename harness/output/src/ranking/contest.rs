@@ -118,7 +118,7 @@ impl<'a> Field<'a> {
         }
         sentences.extend(about(
             Standing::LongerTtl,
-            " had no violation, but with no fence and a longer ttl that was not tested to its end. \
+            " had no violation, but its longer ttl was not tested to its end. \
              A holder that outlives it can still harm the data.",
         ));
         let mut harms = BTreeMap::<_, Vec<_>>::new();
@@ -145,6 +145,12 @@ pub fn names(variants: &[&VariantResult]) -> Sentence {
 
 fn alone(variant: &VariantResult, standing: Standing) -> Sentence {
     match (standing, reservation(variant)) {
+        (Standing::Unsafe, _) if variant.app.is_some() => {
+            sentence![variant.chief_invariant().headline()]
+        }
+        (Standing::Safe, _) if variant.app.is_some() => {
+            sentence!["The app ", variant.chief_invariant().kept()]
+        }
         (Standing::Unsafe, _) => sentence!["The lock did not stay safe"],
         (Standing::Fenced, _) => sentence!["The fenced resource ", protected(variant)],
         (_, Some(reservation)) => sentence![reservation],
@@ -160,7 +166,8 @@ fn protected(variant: &VariantResult) -> &'static str {
 /// Harm to the resource matters more than the overlap that led to it.
 fn worst_harm(variant: &VariantResult) -> &'static str {
     let broken = variant.violations.iter().filter(|&(_, &count)| count > 0).map(|(&name, _)| name);
-    let worst = broken.min_by_key(|&name| name != Invariant::NoLostUpdate);
+    let worst =
+        broken.min_by_key(|name| !matches!(name, Invariant::NoLostUpdate | Invariant::Verified));
     worst.map_or("", |name| terms::broken(name, variant))
 }
 

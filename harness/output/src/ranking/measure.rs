@@ -42,7 +42,7 @@ impl Measure {
             Self::Wait(quantile, _) => {
                 figures.wait_ms.map_or(f64::INFINITY, |wait| wait.get(quantile))
             }
-            Self::Unserved => 1.0 - figures.acquired as f64 / offered(figures),
+            Self::Unserved => 1.0 - served(figures) as f64 / offered(figures),
         }
     }
 
@@ -81,10 +81,10 @@ impl Measure {
         match self {
             Self::Throughput => {
                 better.throughput >= worse.throughput * THROUGHPUT_FACTOR
-                    && exceeds_noise(&|side| side.throughput.powi(2) / side.acquired.max(1) as f64)
+                    && exceeds_noise(&|side| side.throughput.powi(2) / served(side).max(1) as f64)
             }
             Self::Wait(_, samples) => {
-                better.attempts.min(worse.attempts) >= samples
+                waits(better).min(waits(worse)) >= samples
                     && self.cost(worse) >= self.cost(better) * WAIT_FACTOR
                     && gap >= WAIT_GAP_MS
             }
@@ -99,6 +99,16 @@ impl Measure {
     }
 }
 
+fn waits(figures: &Figures) -> u64 {
+    figures.wait_ms.map_or(0, |wait| wait.count)
+}
+
+fn served(figures: &Figures) -> u64 {
+    figures.jobs.as_ref().map_or(figures.acquired, |jobs| jobs.succeeded)
+}
+
 fn offered(figures: &Figures) -> f64 {
-    (figures.attempts - figures.cancelled + figures.dropped).max(1) as f64
+    let ended =
+        figures.jobs.as_ref().map_or(figures.attempts - figures.cancelled, |jobs| jobs.ended);
+    (ended + figures.dropped).max(1) as f64
 }

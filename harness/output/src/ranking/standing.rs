@@ -13,7 +13,7 @@ pub enum Standing {
     Safe,
     /// It had two holders, and its fenced resource came to no harm.
     Fenced,
-    /// It had no violation, with a longer ttl than a fenced rival's, which no holder outlived.
+    /// It had no violation, with a longer ttl than a fenced rival's or a surviving app's, which no holder outlived.
     LongerTtl,
     Untested,
     Starving,
@@ -25,7 +25,12 @@ pub enum Standing {
 
 impl Standing {
     pub fn of(variant: &VariantResult) -> Self {
-        match (variant.violation_count(), variant.verdict) {
+        // An app whose data is right came to no harm from the leases that it lost.
+        let harms = match variant.app {
+            Some(_) => variant.violations.get(&variant.chief_invariant()).copied().unwrap_or(0),
+            None => variant.violation_count(),
+        };
+        match (harms, variant.verdict) {
             (1.., _) if was_saved_by_fence(variant) => Self::Fenced,
             (1.., _) => Self::Unsafe,
             (0, Verdict::Inconclusive) => Self::Inconclusive,
@@ -36,6 +41,19 @@ impl Standing {
 
     /// `rivals` met the same load and faults as `variant`.
     pub fn among(variant: &VariantResult, rivals: &[&VariantResult]) -> Self {
+        let lost_a_lease =
+            |one: &VariantResult| one.violations.get(&Invariant::LeaseKept) > Some(&0);
+        let has_survived = |rival: &&VariantResult| {
+            lost_a_lease(rival)
+                && Self::of(rival) == Self::Safe
+                && app_ttl(rival) < app_ttl(variant)
+        };
+        if Self::of(variant) == Self::Safe
+            && !lost_a_lease(variant)
+            && rivals.iter().any(has_survived)
+        {
+            return Self::LongerTtl;
+        }
         let fenced = rivals.iter().filter(|rival| Self::of(rival) == Self::Fenced);
         match (Self::of(variant), fenced.filter_map(|rival| ttl(rival)).min()) {
             (Self::Safe, Some(outlived)) if rests_on_ttl(variant, outlived) => Self::LongerTtl,
@@ -92,6 +110,10 @@ fn rests_on_ttl(variant: &VariantResult, outlived: Duration) -> bool {
 
 fn is_fenced(variant: &VariantResult) -> bool {
     differences::value(variant, "resource.fenced") == Some("true")
+}
+
+fn app_ttl(variant: &VariantResult) -> Option<f64> {
+    variant.locks.as_ref()?.first()?.ttl_ms
 }
 
 fn ttl(variant: &VariantResult) -> Option<Duration> {

@@ -5,6 +5,7 @@ use lockstorm_model::result::{Stance, VariantResult, Verdict};
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
+use super::app;
 use super::words::{self, counted};
 use crate::ranking::{self, Standing};
 use crate::{differences, periods, rows, terminal, terms};
@@ -26,7 +27,9 @@ pub fn render(
     let wait = figures.wait_ms;
     let settings = differences::assignments(variant, &differences::keys(variants));
     let faults = variant.faults.iter().enumerate();
+    // An app's story tells of its faults.
     let struck: Vec<_> = faults
+        .filter(|_| variant.app.is_none())
         .filter_map(|(index, fault)| Some((index, fault, fault.occurrences.first()?)))
         .collect();
     let first = variant.evidence.iter().find(|found| found.invariant == Invariant::MutualExclusion);
@@ -50,11 +53,11 @@ pub fn render(
             dl {
                 @if variant.setting.is_some() {
                     @for (label, value) in [
-                        ("locks a second", Some(rows::rate(figures.throughput))),
+                        (if figures.jobs.is_some() { "jobs a second" } else { "locks a second" }, Some(rows::rate(figures.throughput))),
                         ("median wait", wait.map(|wait| show_millis(wait.p50))),
                         ("longest wait", wait.map(|wait| show_millis(wait.max))),
                         ("fairness (1\u{a0}is\u{a0}even)", figures.fairness.map(|fairness| format!("{fairness:.2}"))),
-                    ] {
+                    ].into_iter().filter(|(_, value)| value.is_some() || variant.app.is_none()) {
                         div { dt { (label) } dd { (value.as_deref().unwrap_or("-")) } }
                     }
                 }
@@ -81,7 +84,9 @@ pub fn render(
                         ", though it was wanted and had no holder."
                     }
                 }
-                @if let Some(violation) = first.or(variant.evidence.first()) {
+                @if let Some(app) = &variant.app {
+                    (app::story(variant, app, panel))
+                } @else if let Some(violation) = first.or(variant.evidence.first()) {
                     li.broke {
                         (violation.lines.join(" ")) " Why: " (violation.cause.explanation()) ". "
                         @if let Some(panel) = panel {
@@ -125,7 +130,9 @@ fn safety(variant: &VariantResult, standing: Standing) -> Markup {
             @if standing == Standing::Fenced {
                 li { span.good { "The fenced resource " (terms::kept(Invariant::NoLostUpdate, variant)) } }
             }
-            @if words::violations(variant) == 0 {
+            @if standing == Standing::Safe && variant.app.is_some() {
+                li { span.good { "The app " (variant.chief_invariant().kept()) } }
+            } @else if words::violations(variant) == 0 {
                 li {
                     @if variant.verdict == Verdict::Inconclusive {
                         span.notable { "Too little evidence" }

@@ -15,6 +15,7 @@ use lockstorm_model::result::{Quantiles, VariantResult};
 use lockstorm_model::scenario::Quantile;
 use lockstorm_model::stats::Timings;
 use lockstorm_model::time::{Nanos, show_millis};
+use lockstorm_model::traffic::Measure;
 use lockstorm_saved::{PlannedVariant, RunFolder};
 use maud::Markup;
 use serde_json::{Value, json};
@@ -147,6 +148,10 @@ impl Observer for Onlookers {
     fn note(&mut self, at: Nanos, note: &Note) {
         self.log.note(at, note);
         self.timeline.iter_mut().for_each(|timeline| timeline.note(at, note));
+    }
+
+    fn measure(&mut self, measure: Measure) {
+        self.log.measure(measure);
     }
 
     fn handoff(&mut self, at: Nanos, length: Nanos) {

@@ -14,10 +14,69 @@ use super::buckets::{Bucket, Buckets};
 pub const LANES: usize = 48;
 const FEWEST_NEIGHBOURS: usize = 4;
 
-/// An attempt that is over: lane, due, wait, outcome, hold, key, and how far into its hold it was
-/// told of a loss. An array, because a report has tens of thousands.
-#[derive(Clone, Copy, Serialize)]
-struct Bar(usize, Nanos, Nanos, usize, Nanos, Key, Option<Nanos>);
+/// What a bar shows. `assets/data.js` has the same order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Hold,
+    Refused,
+    Cancelled,
+    Error,
+    Succeeded,
+    Failed,
+    PastLease,
+}
+
+/// An attempt that is over, or an app's job or hold. A wait from `due` to `answered` comes before any hold.
+pub struct Span {
+    pub client: Client,
+    pub key: Key,
+    pub kind: Kind,
+    pub due: Nanos,
+    pub asked: Nanos,
+    pub answered: Nanos,
+    pub end: Nanos,
+    /// How far into its hold it was told of a loss.
+    pub lost: Option<Nanos>,
+    /// Says what it is, in place of its key and its kind.
+    pub label: Option<String>,
+}
+
+impl Span {
+    pub fn of_attempt(attempt: &Attempt, outcome: Outcome) -> Self {
+        let Attempt { client, key, due, asked, answered, lost, exit, .. } = *attempt;
+        let (kind, end) = match outcome {
+            Outcome::Acquired => (Kind::Hold, exit),
+            Outcome::Refused => (Kind::Refused, answered),
+            Outcome::Cancelled => (Kind::Cancelled, answered),
+            Outcome::Error => (Kind::Error, answered),
+        };
+        Self {
+            client,
+            key,
+            kind,
+            due,
+            asked,
+            answered,
+            end,
+            lost: (lost != NOT_YET).then(|| lost - answered),
+            label: None,
+        }
+    }
+}
+
+/// A span as lane, due, wait, kind, hold, key, lost and label. An array, because a report has tens of
+/// thousands.
+#[derive(Serialize)]
+struct Bar(
+    usize,
+    Nanos,
+    Nanos,
+    usize,
+    Nanos,
+    Key,
+    Option<Nanos>,
+    #[serde(skip_serializing_if = "Option::is_none")] Option<String>,
+);
 
 pub struct Lanes {
     /// Each lane's, in rising order. With too many for a lane each, the first few of each worker have one.
@@ -76,18 +135,24 @@ impl Lanes {
         }
     }
 
-    /// Takes an attempt at its end. All moments count from `start`.
-    pub fn add(&mut self, start: Nanos, attempt: &Attempt, outcome: Outcome) {
-        let Some(lane) = self.lane_of(attempt.client) else { return };
-        let [due, answered] = [attempt.due, attempt.answered].map(|at| at.saturating_sub(start));
-        let mut end = answered;
-        if outcome == Outcome::Acquired {
-            end = attempt.exit.saturating_sub(start);
+    /// Takes a span at its end. All moments count from `start`.
+    pub fn add(&mut self, start: Nanos, span: Span) {
+        let Some(lane) = self.lane_of(span.client) else { return };
+        let [due, asked, answered, end] =
+            [span.due, span.asked, span.answered, span.end].map(|at| at.saturating_sub(start));
+        if span.kind == Kind::Hold {
             self.held.spread(answered, end, |held, inside| held.0[lane] += inside);
         }
-        let lost = (attempt.lost != NOT_YET).then(|| attempt.lost - attempt.answered);
-        let bar =
-            Bar(lane, due, answered - due, outcome as usize, end - answered, attempt.key, lost);
+        let bar = Bar(
+            lane,
+            due,
+            answered.saturating_sub(due),
+            span.kind as usize,
+            end - answered,
+            span.key,
+            span.lost,
+            span.label,
+        );
 
         let last = self.whole.len() - 1;
         if self.to_keep > 0 {
@@ -96,7 +161,7 @@ impl Lanes {
             if self.to_keep == 0 {
                 self.whole[last].1 = end;
             }
-        } else if attempt.asked.saturating_sub(start) < self.whole[last].1 {
+        } else if asked < self.whole[last].1 {
             // It was under way when the stretch closed, as at most one attempt of each lane was.
             self.bars.push(bar);
         } else {

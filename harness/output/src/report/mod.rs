@@ -2,10 +2,13 @@
 //!
 //! - `detail` replays a variant into a `timeline`, which is made of `series` and `lanes`.
 //! - `page`, `section`, `card`, `panel` and `table` write the words and tables.
+//! - `app` has the story of the user's own service, and `app_lanes` its locks and jobs on the timeline.
 //! - `baseline` shows the comparison with an earlier run.
 //! - `traffic` is the section of a watch, in place of those.
 //! - The script in `assets` draws the charts.
 
+mod app;
+mod app_lanes;
 mod baseline;
 mod buckets;
 mod card;
@@ -67,7 +70,7 @@ fn write_page(
     for number in order {
         let scenario = &result.scenarios[number];
         let section = match &scenario.variants[..] {
-            [only @ VariantResult { locks: Some(families), .. }] => {
+            [only @ VariantResult { locks: Some(families), app: None, .. }] => {
                 traffic::render(number, scenario, only, families)
             }
             _ => section::render(number, scenario, &details[number]),
@@ -106,7 +109,7 @@ fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Deta
         details.push(scenario.variants.iter().map(|_| None).collect());
         wanted += scenario.variants.len().min(DETAILS_PER_SCENARIO);
     }
-    queue.retain(|(.., variant)| variant.locks.is_none());
+    queue.retain(|(.., variant)| variant.locks.is_none() || variant.app.is_some());
     queue.sort_by_key(|&(lost, _, _, _, variant)| (urgency(variant), lost));
     let allowance = ATTEMPTS / wanted.clamp(1, DETAILS);
     let (mut room, mut kept) = (DETAILS_BYTES, 0);

@@ -1,13 +1,14 @@
 //! One variant's panel: a place for its timeline, then its causes, faults, gate and settings.
 
 use lockstorm_model::history::Header;
+use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{FaultResult, VariantResult};
 use lockstorm_model::time::show_millis;
 use maud::{Markup, html};
 
-use super::table;
 use super::timeline::{OCCURRENCES, shown_violations};
 use super::words::{self, SENTENCE_CHARACTERS, clip, counted, first_few};
+use super::{app, table};
 use crate::rows::count;
 use crate::sentence::Sentence;
 use crate::{periods, terms};
@@ -51,6 +52,7 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
             (first_few(&result.faults, |fault| strikes(result, fault)))
             @if !result.periods.is_empty() { (course(result)) }
         }
+        @if result.app.is_some() { (app::details(result)) }
         @if !result.server_changes.is_empty() {
             h4 { "What the servers did" }
             (first_few(&result.server_changes, |text| html! { p { (clip(text, SENTENCE_CHARACTERS)) } }))
@@ -91,7 +93,8 @@ fn causes(result: &VariantResult) -> Markup {
             @for invariant in &result.invariants {
                 @for (cause, times) in &invariant.causes {
                     li {
-                        b { (count(*times)) " × " } (terms::broken(invariant.name, result)) " (" code { (invariant.name) } "): " (cause.explanation())
+                        b { (count(*times)) " × " } (terms::broken(invariant.name, result)) " (" code { (invariant.name) } ")"
+                        @if invariant.name != Invariant::Verified { ": " (cause.explanation()) }
                     }
                 }
             }
@@ -123,9 +126,18 @@ fn strikes(result: &VariantResult, fault: &FaultResult) -> Markup {
 fn course(result: &VariantResult) -> Markup {
     let rows: Vec<_> =
         result.periods.iter().take(PERIODS).map(|one| periods::row(result, one)).collect();
+    let meaning = |name: &str| match name {
+        "refused" if result.figures.jobs.is_some() => {
+            Some("Jobs that ended with a status of 3xx or 4xx".into())
+        }
+        _ => terms::meaning(name, std::slice::from_ref(result)),
+    };
+    let columns = periods::COLUMNS.map(|name| {
+        if name == "acquired" && result.figures.jobs.is_some() { "succeeded" } else { name }
+    });
     html! {
         .periods {
-            (table::render(&periods::COLUMNS, &rows, &|name| terms::meaning(name, &[]), table::NAMES))
+            (table::render(&columns, &rows, &meaning, table::NAMES))
         }
         p.note {
             "A period starts whenever a fault starts or ends. An attempt counts where it was answered."

@@ -78,8 +78,10 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
                 }
                 .heading { h3 { "Percentiles" } .legend.variants {} }
                 .curves {}
-                .heading { h3 { "Each client’s share" } }
-                .shares {}
+                @if variants.iter().all(|variant| variant.app.is_none()) {
+                    .heading { h3 { "Each client’s share" } }
+                    .shares {}
+                }
             }
             @if without_charts > 0 {
                 p.note {

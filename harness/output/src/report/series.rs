@@ -51,6 +51,11 @@ impl Series {
         Self(Buckets::new(planned))
     }
 
+    /// For an app that drives itself, whose waits are not known.
+    pub fn granted(&mut self, moment: Nanos) {
+        self.0.at(moment).acquired += 1;
+    }
+
     pub fn answered(&mut self, moment: Nanos, outcome: Outcome, wait: Nanos) {
         let step = self.0.at(moment);
         step.acquired += u64::from(outcome == Outcome::Acquired);

@@ -4,18 +4,19 @@
 use std::collections::BTreeSet;
 
 use lockstorm_model::attempt::{Attempt, Change, Outcome};
-use lockstorm_model::history::Note;
+use lockstorm_model::history::{LockEvent, Note};
 use lockstorm_model::invariant::{Invariant, Violation};
 use lockstorm_model::judge::Observer;
 use lockstorm_model::result::{HoldEvidence, VariantResult, ViolationRecord};
-use lockstorm_model::scenario::Variant;
+use lockstorm_model::scenario::{Load, Variant};
 use lockstorm_model::stats::window_after;
 use lockstorm_model::time::{Nanos, Window, nanos};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::app_lanes::AppLanes;
 use super::buckets::{Bucket, Buckets};
-use super::lanes::{LANES, Lanes, LanesData};
+use super::lanes::{LANES, Lanes, LanesData, Span};
 use super::series::{Series, SeriesData};
 use crate::{periods, terms};
 
@@ -31,6 +32,9 @@ pub struct Timeline {
     latest: Nanos,
     series: Series,
     lanes: Lanes,
+    app: Option<AppLanes>,
+    /// The load whose clients the lanes are.
+    load: Load,
     violations: Buckets<Count>,
     chosen: Chosen,
     fault_moments: usize,
@@ -45,6 +49,9 @@ pub struct TimelineData {
     workers: usize,
     /// The number of each worker's first client, and then the count of all.
     first_clients: Vec<usize>,
+    /// Present if it is of an app.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<Value>,
     series: SeriesData,
     lanes: LanesData,
     faults: Vec<Value>,
@@ -86,13 +93,20 @@ impl Timeline {
     pub fn new(variant: &Variant, allowance: usize) -> Self {
         let planned = nanos(variant.warmup + variant.duration);
         let moments = VIOLATIONS + Invariant::all().count() + FAULT_MOMENTS;
+        let app = variant.app.is_some().then(|| AppLanes::new(variant.load.workers));
+        let load =
+            app.as_ref().map_or_else(|| variant.load.clone(), |app| app.as_clients(&variant.load));
+        // An app's bars have labels, which take room.
+        let allowance = if app.is_some() { allowance / 2 } else { allowance };
         Self {
             variant: variant.clone(),
             window: Window::PENDING,
             start: 0,
             latest: 0,
             series: Series::new(planned),
-            lanes: Lanes::new(&variant.load, planned, allowance, moments),
+            lanes: Lanes::new(&load, planned, allowance, moments),
+            app,
+            load,
             violations: Buckets::new(planned),
             chosen: Chosen::default(),
             fault_moments: 0,
@@ -105,7 +119,7 @@ impl Timeline {
         let since = |at: Nanos| at.min(self.latest).saturating_sub(start);
         let hold = |hold: &HoldEvidence| {
             json!({
-                "client": hold.client,
+                "client": self.app.as_ref().and_then(|app| app.lane_of(hold.enter_ns)).unwrap_or(hold.client),
                 "enter": since(hold.enter_ns),
                 "exit": since(hold.exit_ns),
                 // As text, because a token may be too large for a JavaScript number.
@@ -113,6 +127,22 @@ impl Timeline {
             })
         };
         let violation = |violation: &ViolationRecord| {
+            let story = result.app.as_ref().filter(|_| violation.invariant == Invariant::Verified);
+            if let Some(app) = story {
+                let told = app.story_ns.map(|(from, until)| [from, until].map(since));
+                let lines = [&app.story, &violation.lines]
+                    .into_iter()
+                    .flatten()
+                    .map(|line| line.replace('`', ""));
+                return json!({
+                    "invariant": violation.invariant,
+                    "title": violation.invariant.headline(),
+                    "at": told.map_or(since(violation.at_ns), |[_, until]| until),
+                    "lines": lines.collect::<Value>(),
+                    "holds": [],
+                    "focus": told.unwrap_or([0, since(self.latest)]),
+                });
+            }
             json!({
                 "invariant": violation.invariant,
                 "title": terms::broken(violation.invariant, result),
@@ -141,8 +171,12 @@ impl Timeline {
             end: since(self.latest),
             workers: self.variant.load.workers,
             first_clients: (0..=self.variant.load.workers)
-                .map(|worker| self.variant.load.clients_of(worker).start)
+                .map(|worker| self.load.clients_of(worker).start)
                 .collect(),
+            app: self
+                .app
+                .as_ref()
+                .map(|app| json!({"lanes": app.of_a_kind, "jobs": result.figures.jobs.is_some()})),
             faults: faults.collect(),
             violations: shown_violations(result).map(violation).collect(),
             found: json!({"step": self.violations.width_ns(), "counts": self.violations.all()}),
@@ -166,19 +200,37 @@ impl Observer for Timeline {
             Change::Answered(outcome) => {
                 self.answered(at, outcome, attempt.due);
                 if outcome != Outcome::Acquired {
-                    self.lanes.add(self.start, attempt, outcome);
+                    self.lanes.add(self.start, Span::of_attempt(attempt, outcome));
                 }
             }
-            Change::Exited(_) => self.lanes.add(self.start, attempt, Outcome::Acquired),
+            Change::Exited(_) => {
+                self.lanes.add(self.start, Span::of_attempt(attempt, Outcome::Acquired))
+            }
             _ => {}
         }
     }
 
     fn note(&mut self, at: Nanos, note: &Note) {
-        self.latest = at;
         self.window = window_after(self.window, at, note, &self.variant);
+        let span = self.app.as_mut().and_then(|app| app.note(at, note));
+        // An app's shutdown and its `verify` can take longer than its load, and have nothing to show.
+        if self.app.is_none() || span.is_some() || at <= self.window.until {
+            self.latest = at;
+        }
+        span.into_iter().for_each(|span| self.lanes.add(self.start, span));
+        let takes_jobs = self.variant.app.as_ref().is_some_and(|app| app.takes_jobs());
         match *note {
             Note::Started => self.start = at,
+            Note::Answered(delivery) => {
+                let outcome =
+                    if delivery.answer.is_success() { Outcome::Acquired } else { Outcome::Error };
+                delivery.due.into_iter().for_each(|due| self.answered(at, outcome, due));
+            }
+            Note::Lock { event: LockEvent::Granted { .. }, .. }
+                if !takes_jobs && self.window != Window::PENDING =>
+            {
+                self.series.granted(at - self.start)
+            }
             Note::Unserved { due } => self.answered(at, Outcome::Cancelled, due),
             Note::FaultStarted { .. } | Note::FaultHealed { .. }
                 if self.fault_moments < FAULT_MOMENTS =>
@@ -191,7 +243,7 @@ impl Observer for Timeline {
     }
 
     fn violation(&mut self, violation: &Violation) {
-        self.violations.at(violation.at.saturating_sub(self.start)).0 += 1;
+        self.violations.at(violation.at.min(self.latest).saturating_sub(self.start)).0 += 1;
         if self.chosen.admits(violation.invariant) {
             self.lanes.mark();
         }

@@ -57,6 +57,14 @@ pub const BULLMQ: Program = Program {
     start: &["node", "emails.mjs"],
 };
 
+/// It is run by lockstorm, as an `[app]`.
+pub const ORDERS: Program = Program {
+    name: "orders",
+    files: sources!("orders": "requirements.txt", "orders.py"),
+    start: &[],
+    ..PYTHON_REDIS_LOCK
+};
+
 #[derive(Clone, Copy)]
 pub enum Run {
     /// Every hold ends before its lease does.

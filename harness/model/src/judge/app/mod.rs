@@ -36,11 +36,14 @@ pub struct AppEvidence {
 }
 
 /// Passes the measures of all families on alike.
-struct Relay<'a, O>(&'a mut O);
+struct Relay<'a, O>(&'a mut O, &'a mut Stats);
 
 impl<O: Observer> traffic::Observer for Relay<'_, O> {
     fn measure(&mut self, _: usize, _: &str, measure: Measure) {
         self.0.measure(measure);
+        if let Measure::Held(length) = measure {
+            self.1.held(length);
+        }
     }
 }
 
@@ -88,7 +91,7 @@ impl AppEvidence {
             _ => {}
         }
         self.locks.is_warming_up = !is_measured;
-        self.locks.note(at, note, &mut Relay(observer))
+        self.locks.note(at, note, &mut Relay(observer, stats))
     }
 
     /// `of_attempts` are the run's own figures, whose attempts are the jobs.
@@ -153,6 +156,11 @@ impl AppEvidence {
             .iter_mut()
             .flat_map(|fault| [&mut fault.before, &mut fault.during, &mut fault.after]);
         phases.flatten().filter(|_| !self.app.takes_jobs()).for_each(|phase| phase.wait_ms = None);
+        result
+            .periods
+            .iter_mut()
+            .filter(|_| !self.app.takes_jobs())
+            .for_each(|period| period.wait_ms = None);
         self.locks.complete(result);
         result.app = Some(self.story.tell(result, variant, names));
     }

@@ -108,6 +108,9 @@ impl Story {
                  lock, and that its write is committed before it releases."
                     .into(),
             ),
+            0 if !turns.is_empty() && result.gaps.is_empty() && result.figures.acquired > 0 => {
+                story.push("No lease was lost, so this run does not show what the app does when one is.".into())
+            }
             count @ 2.. => story.push(format!("In all, {count} holds ended without a release.")),
             _ => {}
         }

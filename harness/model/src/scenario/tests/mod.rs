@@ -1,5 +1,6 @@
 //! Tests of the scenario format, through its public face.
 
+mod apps;
 mod layers;
 mod mistakes;
 mod reference;

@@ -30,9 +30,13 @@ export function attemptAt({ lanes }, client, at, reach) {
 
 /** @param {Timeline} timeline @param {Bar} attempt @param {number} precision */
 export function explainAttempt(timeline, attempt, precision) {
-  const [lane, , wait, outcome, hold, key, lost] = attempt;
+  const [lane, , wait, outcome, hold, key, lost, label] = attempt;
   const moment = (/** @type {number} */ after) =>
     showMoment(timeline, answerOf(attempt) + after, Math.min(precision, 1e6));
+  if (label) {
+    const who = owner(timeline, timeline.lanes.clients[lane]);
+    return [label, `${who}: ${showLength(wait + hold)}, from ${moment(-wait)} to ${moment(hold)}`];
+  }
   return [
     `${owner(timeline, timeline.lanes.clients[lane])}, key ${key}`,
     `Waited ${showLength(wait)}: ${OUTCOMES[outcome]} at ${moment(0)}`,

@@ -1,18 +1,23 @@
 // How a timeline is zoomed and picked from: its legend, buttons and keys, and the pointer.
 
 import { follow } from "./attempts.js";
+import { BAR_KINDS } from "./data.js";
 import { box, clamp, html, path, pointOf } from "./draw.js";
 
 /** @import { Timeline } from "./data.js" */
 /** @import { TimelineView } from "./timeline.js" */
 
 /** @param {Timeline} timeline */
-function legend({ lanes, violations, faults }) {
+function legend({ app, lanes, violations, faults }) {
+  const has = (/** @type {string} */ kind) => lanes.bars.some((each) => BAR_KINDS[each[3]] === kind);
   /** @type {[kind: string, text: string, isDrawn: boolean][]} */
   const kinds = [
     ["hold", "hold", true],
-    ["wait", "wait", true],
-    ["denied", "not acquired", lanes.bars.some((each) => each[3] !== 0)],
+    ["past-lease", "past its lease", has("past-lease")],
+    ["wait", app ? "job" : "wait", app?.jobs ?? true],
+    ["succeeded", "succeeded", has("succeeded")],
+    ["denied", app ? "3xx or 4xx" : "not acquired", has("denied")],
+    ["failed", "error", has("failed")],
     ["told", "told that its lock is lost", lanes.bars.some((each) => each[6] !== null)],
     ["overlap", "two holders", violations.some(({ holds }) => holds.length === 2)],
     ["fault", "fault", faults.length > 0],

@@ -3,10 +3,10 @@
 
 /**
  * @typedef {[lane: number, due: number, wait: number, outcome: number, hold: number, key: number,
- *   lost: number | null]} Bar
+ *   lost: number | null, label?: string]} Bar
  * @typedef {{client: number, enter: number, exit: number, token: string | null}} Hold
- * @typedef {{invariant: string, title: string, at: number, lines: string[], why: string,
- *   holds: Hold[]}} Violation
+ * @typedef {{invariant: string, title: string, at: number, lines: string[], why?: string,
+ *   holds: Hold[], focus?: number[]}} Violation
  * @typedef {{name: string, from: number, until: number, workers: number[]}} Fault
  * @typedef {{samples: number, points: [nines: number, length: number][],
  *   named: [nines: number, written: string][]}} Curve
@@ -17,6 +17,8 @@
  * @property {number} end
  * @property {number} workers
  * @property {number[]} first_clients The number of each worker's first client, then the count of all.
+ * @property {{lanes: number, jobs: boolean}} [app] An app's "clients" are lanes: for each worker, this
+ *   many for its locks, and then as many for its jobs.
  * @property {{step: number, acquired: number[], median: (number | null)[],
  *   longest: (number | null)[]}} series
  * @property {{clients: number[], bars: Bar[], whole: [number, number][] | null, step: number,
@@ -34,6 +36,8 @@
  */
 
 export const OUTCOMES = ["acquired", "refused", "cancelled", "error"];
+/** How a bar is drawn, by its outcome. The last three are an app's. */
+export const BAR_KINDS = ["hold", "denied", "denied", "denied", "succeeded", "failed", "past-lease"];
 
 /** @param {Bar} bar */
 export const endOf = ([, due, wait, , hold]) => due + wait + hold;
@@ -77,5 +81,6 @@ export function placeOf({ first_clients }, client) {
 /** @param {Timeline} timeline @param {number} client */
 export function owner(timeline, client) {
   const { worker, local } = placeOf(timeline, client);
+  if (timeline.app) return `Worker ${worker} ${local < timeline.app.lanes ? "locks" : "jobs"}`;
   return `Worker ${worker} client ${local}`;
 }

@@ -1,6 +1,6 @@
 // The lower part of a timeline: a lane for each client, with its waits, holds and violations.
 
-import { endOf, overlapOf, owner, placeOf } from "./data.js";
+import { BAR_KINDS, endOf, overlapOf, owner, placeOf } from "./data.js";
 import { box, clamp, label, path, svg } from "./draw.js";
 
 /** @import { Bar, Timeline, Violation } from "./data.js" */
@@ -26,9 +26,11 @@ const NEAR_LANES = 12;
  */
 export function layOut(timeline, chosen) {
   const guests = chosen?.holds.map((hold) => hold.client) ?? [];
-  const clients = [...new Set([...timeline.lanes.clients, ...guests])];
+  const { app, lanes } = timeline;
+  const used = app ? lanes.bars.map(([lane]) => lanes.clients[lane]) : lanes.clients;
+  const clients = [...new Set([...used, ...guests])];
   const isMoved = (/** @type {number} */ client) =>
-    Number(clients.length > NEAR_LANES && guests.includes(client));
+    Number(!app && clients.length > NEAR_LANES && guests.includes(client));
   clients.sort((a, b) => isMoved(a) - isMoved(b) || a - b);
   const height = clamp(Math.floor(200 / clients.length), 13, 32);
   const top = (/** @type {number} */ client) => LANES_TOP + clients.indexOf(client) * height;
@@ -45,7 +47,10 @@ export function bar(rows, client, left, right) {
 export function drawNames({ timeline, from, until, left, right, x }, rows, chosen) {
   return rows.clients.flatMap((client, row) => {
     const [{ worker, local }, top] = [placeOf(timeline, client), rows.top(client)];
-    const name = left > 100 ? owner(timeline, client) : `w${worker} c${local}`;
+    const full = owner(timeline, client);
+    const short = timeline.app ? full.replace("Worker ", "w") : `w${worker} c${local}`;
+    const isRepeated = row > 0 && owner(timeline, rows.clients[row - 1]) === full;
+    const name = isRepeated ? "" : left > 100 ? full : short;
     const involved = chosen?.holds.some((hold) => hold.client === client);
     const opens = row === 0 || placeOf(timeline, rows.clients[row - 1]).worker !== worker;
     const struck = timeline.faults
@@ -74,7 +79,9 @@ export function drawAttempts(frame, rows, key) {
   const isDistant = (until - from) / step > 32;
   const isAllShaded = isDistant && (isCrowded || gapsInView.length > 0);
   const shares = drawShares(frame, rows, isAllShaded ? [[from, until]] : gapsInView);
-  const others = isAllShaded ? [] : visible.filter((each) => each[5] !== key);
+  // Shading shows only holds, so what went wrong in an app is drawn over it.
+  const isDrawn = (/** @type {Bar} */ each) => !isAllShaded || ["failed", "past-lease"].includes(BAR_KINDS[each[3]]);
+  const others = visible.filter((each) => isDrawn(each) && each[5] !== key);
   const followed = visible.filter((each) => each[5] === key);
   const parts = [
     svg(
@@ -92,7 +99,7 @@ export function drawAttempts(frame, rows, key) {
 
 /** @param {Frame} frame @param {Rows} rows @param {Bar[]} bars */
 function drawBars({ timeline, from, until, x }, rows, bars) {
-  const outlines = { wait: "", hold: "", denied: "", told: "" };
+  const outlines = Object.fromEntries(["wait", ...BAR_KINDS, "told"].map((kind) => [kind, ""]));
   for (const [lane, due, wait, outcome, hold, , lost] of bars) {
     const [client, answered] = [timeline.lanes.clients[lane], due + wait];
     const middle = rows.top(client) + rows.height / 2;
@@ -100,8 +107,11 @@ function drawBars({ timeline, from, until, x }, rows, bars) {
     if (start - x(due) >= 1) outlines.wait += `M${x(due).toFixed(1)} ${middle}H${start.toFixed(1)}`;
     if (answered > until) continue;
     // A sliver of space keeps one client's holds apart when they follow each other at once.
-    if (outcome === 0) outlines.hold += bar(rows, client, start, end - (end - start > 4 ? 1 : 0));
-    else outlines.denied += `M${start.toFixed(1)} ${middle - 3}v6`;
+    const kind = BAR_KINDS[outcome];
+    if (kind === "hold" || kind === "past-lease") {
+      outlines[kind] += bar(rows, client, start, end - (end - start > 4 ? 1 : 0));
+    } else if (kind === "failed") outlines.failed += `M${start - 3} ${middle - 3}l6 6m0-6l-6 6`;
+    else outlines[kind] += `M${start.toFixed(1)} ${middle - 3}v6`;
     if (lost !== null && answered + lost >= from && answered + lost <= until) {
       outlines.told += `M${x(answered + lost)} ${middle - 4}l4 4-4 4-4-4z`;
     }
@@ -119,7 +129,7 @@ function drawShares({ timeline, x }, rows, stretches) {
         if (index * step >= until) break;
         const start = Math.round(x(Math.max(from, index * step)));
         const end = Math.round(x(Math.min(until, (index + 1) * step)));
-        if (end > start) levels[Number(digits[index])] += bar(rows, clients[lane], start, end);
+        if (end > start && digits[index] !== "0") levels[Number(digits[index])] += bar(rows, clients[lane], start, end);
       }
     });
   }

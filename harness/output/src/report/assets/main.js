@@ -67,7 +67,7 @@ function animateScenario(section) {
   for (const place of all(section, ".swatch")) place.append(swatch(Number(place.dataset.panel)));
   drawVariantLegend(all(section, ".legend.variants")[0], choices);
   drawCurves(all(section, ".curves")[0], choices);
-  drawClientShares(all(section, ".shares")[0], choices);
+  for (const place of all(section, ".shares")) drawClientShares(place, choices);
 
   function followAddress() {
     if (choices.load()) requestAnimationFrame(() => reveal(choices.now.variant));

@@ -18,7 +18,7 @@ const NARROWEST_VIEW = 200;
  */
 function focusOf(violation) {
   const moments = [violation.at, ...violation.holds.flatMap((hold) => [hold.enter, hold.exit])];
-  return overlapOf(violation) ?? [Math.min(...moments), Math.max(...moments)];
+  return violation.focus ?? overlapOf(violation) ?? [Math.min(...moments), Math.max(...moments)];
 }
 
 export class TimelineView {
@@ -153,9 +153,11 @@ export class TimelineView {
 
   /** @param {boolean} isShaded */
   caption(isShaded) {
-    const { lanes, series, workers, first_clients } = this.timeline;
+    const { app, lanes, series, workers, first_clients } = this.timeline;
     const sentences = [
-      "A worker is a process. Each of its clients waits for a key’s lock, then holds it to do its work.",
+      app
+        ? "A worker is one instance of the app. Its holds are those that Redis saw, and a job runs from its sending to its answer."
+        : "A worker is a process. Each of its clients waits for a key’s lock, then holds it to do its work.",
       `Rates and waits are in steps of ${showLength(series.step)}.`,
       "Grey is outside the figures: the warm-up, and the drain in which the last holds end.",
     ];
@@ -166,7 +168,7 @@ export class TimelineView {
         "and around the listed violations and the first faults. Zoom in there to see them.",
       );
     }
-    if (lanes.clients.length < first_clients[workers]) {
+    if (!app && lanes.clients.length < first_clients[workers]) {
       sentences.push(
         `${lanes.clients.length} of ${showNumber(first_clients[workers])} clients have a lane.`,
         "Another appears when you choose its violation, with that hold alone.",

@@ -113,7 +113,7 @@ export function drawThroughput(frame) {
   const bottom = THROUGHPUT_TOP + TRACK_HEIGHT;
   const line = steps(frame, values, (value) => bottom - (value / highest) * TRACK_HEIGHT);
   return [
-    label(left + 6, THROUGHPUT_TOP - 9, "Acquired a second", "title"),
+    label(left + 6, THROUGHPUT_TOP - 9, timeline.app?.jobs ? "Jobs that succeeded, a second" : "Acquired a second", "title"),
     ...rule(frame, THROUGHPUT_TOP, showNumber(highest)),
     ...rule(frame, bottom, "0"),
     path("area", line && `${line}L${x(values.length * timeline.series.step)} ${bottom}H${x(0)}z`),
@@ -124,10 +124,13 @@ export function drawThroughput(frame) {
 /** @param {Frame} frame */
 export function drawWaits(frame) {
   const { median, longest } = frame.timeline.series;
+  const { app } = frame.timeline;
+  if (app && !app.jobs) return [];
+  const title = app ? "Wait for a job’s answer" : "Wait";
   const lengths = [...median, ...longest].filter((length) => length !== null);
   const { y, ticks } = decades(lengths, WAIT_TOP + TRACK_HEIGHT, WAIT_TOP, 3);
   return [
-    label(frame.left + 6, WAIT_TOP - 9, "Wait: median, and longest (dotted)", "title"),
+    label(frame.left + 6, WAIT_TOP - 9, `${title}: median, and longest (dotted)`, "title"),
     ...ticks.flatMap((tick) => rule(frame, y(tick), showLength(tick))),
     path("line longest", steps(frame, longest, y)),
     path("line", steps(frame, median, y)),
@@ -143,9 +146,9 @@ export function explainStep(timeline, at) {
   const faults = timeline.faults.filter((fault) => fault.from <= at && at <= fault.until);
   return [
     `${showLength(step)} from ${showMoment(timeline, index * step)}`,
-    `${showNumber(rates(timeline)[index])} acquired a second`,
+    `${showNumber(rates(timeline)[index])} ${timeline.app?.jobs ? "succeeded" : "acquired"} a second`,
     middle === null || most === null
-      ? "No attempt was answered"
+      ? "No wait was measured"
       : `Median wait ${showLength(middle)}, longest ${showLength(most)}`,
     ...faults.map((fault) => `Fault: ${fault.name}`),
   ];

@@ -65,8 +65,8 @@ export function listViolations(place, view) {
     account.replaceChildren(
       html("h5", {}, violation.title, " ", html("code", {}, violation.invariant)),
       html("p", {}, violation.lines.join(" ")),
-      html("p", {}, html("b", {}, "Why: "), `${violation.why}.`),
-      html("ul", {}, ...holds),
+      ...(violation.why ? [html("p", {}, html("b", {}, "Why: "), `${violation.why}.`)] : []),
+      html("ul", {}, ...(timeline.app ? [] : holds)),
     );
   }
   tell();

@@ -1,6 +1,7 @@
 //! Who holds an app's locks and who waits for them, as its traffic shows. It has no clock or socket.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use lockstorm_model::history::{HoldEnd, HoldId, LockEvent, worker_named};
@@ -9,8 +10,8 @@ use lockstorm_model::time::Nanos;
 const LENGTHS_KEPT: usize = 64;
 /// Holds that are shorter than this cannot be aimed at, so any holder is tried.
 const SHORTEST_AIM_NS: Nanos = 4_000_000;
-/// The age at which a hold is struck while none has ended.
-const FIRST_AIM_NS: Nanos = 250_000_000;
+/// While no hold has ended, one is struck at this age. A younger one may only be loading its code.
+const LONG_HOLD_NS: Nanos = 2_000_000_000;
 
 #[derive(Default)]
 pub struct Holders {
@@ -75,13 +76,11 @@ impl Holders {
     /// A worker that is about halfway through a hold: past its check, and short of its write. A pause right
     /// after the grant would be harmless, since the app would look at its data only afterwards.
     pub fn holder(&self, now: Nanos, is_running: impl Fn(usize) -> bool) -> Option<usize> {
-        let ages = match self.typical_length() {
-            None => FIRST_AIM_NS..Nanos::MAX,
-            Some(..SHORTEST_AIM_NS) => 0..Nanos::MAX,
-            Some(length) => length * 3 / 8..length * 5 / 8,
-        };
+        let (ages, must_be_warm) = (self.ages(), !self.lengths.is_empty());
         let holds = self.open.values().filter(|hold| {
-            is_running(hold.worker) && ages.contains(&now.saturating_sub(hold.since))
+            is_running(hold.worker)
+                && ages.contains(&now.saturating_sub(hold.since))
+                && (!must_be_warm || self.warm.contains(&hold.worker))
         });
         holds.max_by_key(|hold| hold.since).map(|hold| hold.worker)
     }
@@ -107,26 +106,27 @@ impl Holders {
         else {
             return;
         };
+        let is_first = self.warm.insert(hold.worker);
         if !hold.was_paused && matches!(how, HoldEnd::Released | HoldEnd::Deleted) {
             self.lengths.truncate(LENGTHS_KEPT - 1);
-            self.lengths.push_front(Length {
-                length: when.saturating_sub(hold.since),
-                is_first: self.warm.insert(hold.worker),
-            });
+            self.lengths.push_front(Length { length: when.saturating_sub(hold.since), is_first });
         }
     }
 
-    fn typical_length(&self) -> Option<Nanos> {
-        let among = |has_first: bool| {
-            weighted_median(
-                self.lengths
-                    .iter()
-                    .filter(|one| has_first || !one.is_first)
-                    .map(|one| one.length)
-                    .collect(),
-            )
+    /// The ages at which a hold is in the middle of its work.
+    fn ages(&self) -> Range<Nanos> {
+        let of = |is_first: bool| {
+            self.lengths.iter().filter(move |one| one.is_first == is_first).map(|one| one.length)
         };
-        among(false).filter(|&length| length >= SHORTEST_AIM_NS).or_else(|| among(true))
+        let longest_first = of(true).max();
+        // The first few of the later holds may all have found their work done.
+        let is_enough = of(false).sum::<Nanos>() >= longest_first.unwrap_or(0);
+        match (weighted_median(of(false).collect()).filter(|_| is_enough), longest_first) {
+            (Some(..SHORTEST_AIM_NS), _) => 0..Nanos::MAX,
+            (Some(typical), _) => typical * 3 / 8..typical * 5 / 8,
+            (None, Some(slow)) => slow / 4..slow * 3 / 8,
+            (None, None) => LONG_HOLD_NS..Nanos::MAX,
+        }
     }
 }
 
