@@ -45,6 +45,9 @@ const RESERVED: &[&str] = &[
 const INDISPENSABLE: [&str; 9] =
     ["AUTH", "DEL", "EXEC", "MULTI", "PING", "PSYNC", "REPLCONF", "SELECT", "SYNC"];
 
+/// The commands of Redis and Valkey. A newer server may have more, so only a near miss is refused.
+const COMMANDS: &str = include_str!("commands.txt");
+
 settings! {
     #[derive(Clone, Debug, PartialEq)]
     pub struct Redis {
@@ -87,11 +90,23 @@ fn command() -> Setting<String> {
                 format!("cannot be {name}, which the servers themselves need"),
                 "remove it",
             ))
+        } else if let Some(meant) = misspelt(&name) {
+            Err(field.mistake(
+                format!("has {name}, which is no command"),
+                format!("did you mean `{meant}`?"),
+            ))
         } else {
             Ok(name)
         }
     };
     Setting::new(|| Shape::Text, read, |name: &String| name.as_str().into())
+}
+
+/// The command that `name` is a slip or two away from, unless it is one itself.
+fn misspelt(name: &str) -> Option<&'static str> {
+    let distances = COMMANDS.split_whitespace().map(|one| (strsim::osa_distance(name, one), one));
+    let (slips, nearest) = distances.min()?;
+    (1..=1 + name.len() / 7).contains(&slips).then_some(nearest)
 }
 
 fn directives() -> Setting<BTreeMap<String, String>> {
