@@ -1,7 +1,7 @@
 //! The pure half of lockstorm: nothing here has a clock, a socket or a runtime.
 //!
 //! - [`scenario`] is what to run. Its tables are declared in `settings` and `fault`, with the help of
-//!   `format`. [`schedule`] draws its jobs from a seed.
+//!   `format`. [`schedule`] draws its jobs from a seed, and their lengths may be `measured` ones.
 //! - [`history`] is what happened: the only thing that running and judging share. [`attempt`] follows each
 //!   client through it, and the `timeline` has what went on around them.
 //! - Each [`invariant`] has a check, which finds violations and gives each a [`cause`]. `check` runs them
@@ -18,6 +18,7 @@ mod by_key;
 pub mod cause;
 mod check;
 pub mod compare;
+mod delimited;
 pub mod diagnosis;
 pub mod estimate;
 pub mod explore;
@@ -32,6 +33,7 @@ pub mod live;
 pub mod log;
 #[cfg(test)]
 mod manual;
+mod measured;
 pub mod repeat;
 pub mod result;
 pub mod scenario;

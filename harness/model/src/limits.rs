@@ -33,3 +33,9 @@ pub const NODES: usize = 64;
 /// Commands that one fault acts on.
 pub const COUNT: u32 = 1_000_000_000;
 pub const BYTES_PER_SECOND: u64 = 1_000_000_000_000;
+/// A file of measured durations.
+pub const MEASURED_FILE_BYTES: usize = 64 << 20;
+/// The distinct durations that are kept of one.
+pub const MEASURED_GROUPS: usize = 500;
+/// How often one of them may have occurred.
+pub const MEASUREMENTS: u64 = 1_000_000_000_000;

@@ -67,10 +67,11 @@ impl Schedule {
         let (due, think) = match self.load.pace {
             // A client thinks between its attempts, not before the first.
             Pace::Closed { .. } if self.drawn == 0 => (None, 0),
-            Pace::Closed { think } => (None, self.length(think)),
+            Pace::Closed { ref think } => (None, length(think, &mut self.random)),
             Pace::Open { rate, arrivals, .. } => (Some(self.arrival(rate, arrivals)), 0),
         };
-        let (key, hold, work) = (self.key(), self.length(self.load.hold), self.behaviour());
+        let (key, hold, work) =
+            (self.key(), length(&self.load.hold, &mut self.random), self.behaviour());
         self.drawn += 1;
         Job { key, due, think, hold, work }
     }
@@ -95,22 +96,6 @@ impl Schedule {
         }
     }
 
-    fn length(&mut self, spread: Spread) -> Nanos {
-        match spread {
-            Spread::Fixed(length) => nanos(length),
-            Spread::Uniform { low, high } => self.random.random_range(nanos(low)..=nanos(high)),
-            Spread::Exponential { mean } => {
-                (nanos(mean) as f64 * self.random.sample::<f64, _>(Exp1)) as Nanos
-            }
-            Spread::LogNormal { median, p99, max } => {
-                let sigma = p99.div_duration_f64(median).ln() / NORMAL_P99;
-                let normal: f64 = self.random.sample(StandardNormal);
-                let length = (nanos(median) as f64 * (sigma * normal).exp()) as Nanos;
-                max.map_or(length, |max| length.min(nanos(max)))
-            }
-        }
-    }
-
     fn behaviour(&mut self) -> Behaviour {
         let work = self.load.work;
         match self.random.random::<f64>() {
@@ -122,11 +107,31 @@ impl Schedule {
     }
 }
 
+fn length(spread: &Spread, random: &mut Random) -> Nanos {
+    match *spread {
+        Spread::Fixed(length) => nanos(length),
+        Spread::Uniform { low, high } => random.random_range(nanos(low)..=nanos(high)),
+        Spread::Exponential { mean } => {
+            (nanos(mean) as f64 * random.sample::<f64, _>(Exp1)) as Nanos
+        }
+        Spread::LogNormal { median, p99, max } => {
+            let sigma = p99.div_duration_f64(median).ln() / NORMAL_P99;
+            let normal: f64 = random.sample(StandardNormal);
+            let length = (nanos(median) as f64 * (sigma * normal).exp()) as Nanos;
+            max.map_or(length, |max| length.min(nanos(max)))
+        }
+        Spread::Measured(ref measured) => {
+            nanos(measured.at_rank(random.random_range(0..measured.total())))
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::measured::Measured;
     use crate::settings::Work;
 
     const MILLISECOND: Duration = Duration::from_millis(1);
@@ -173,6 +178,14 @@ mod tests {
         let jobs = jobs(&Load { hold, ..Load::default() }, 1, 0);
         assert!((share(&jobs, |job| job.hold < 1_000_000) - 0.5).abs() < 0.015);
         assert!((share(&jobs, |job| job.hold < 50_000_000) - 0.99).abs() < 0.003);
+    }
+
+    #[test]
+    fn measured_durations_are_drawn_as_often_as_they_occurred() {
+        let measured = Measured::new([(MILLISECOND, 9), (50 * MILLISECOND, 1)]).unwrap();
+        let jobs = jobs(&Load { hold: Spread::Measured(measured), ..Load::default() }, 1, 0);
+        assert!((share(&jobs, |job| job.hold == 1_000_000) - 0.9).abs() < 0.01);
+        assert!((share(&jobs, |job| job.hold == 50_000_000) - 0.1).abs() < 0.01);
     }
 
     #[test]

@@ -18,6 +18,7 @@ mod external_topologies;
 mod faults;
 mod folders;
 mod imports;
+mod measured;
 mod metrics;
 mod mistakes;
 mod proxying;

@@ -7,6 +7,7 @@ use toml::{Table, Value};
 use crate::result::{RunResult, VariantResult};
 use crate::scenario::{Pace, Scenario, Variant};
 
+const ITEMS_SHOWN: usize = 16;
 const DIFFERENCES_SHOWN: usize = 10;
 
 /// All that is known of a run before it starts.
@@ -140,6 +141,11 @@ fn settings(variant: &Variant) -> BTreeMap<String, String> {
         match value {
             Value::Table(table) => {
                 open.extend(table.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)))
+            }
+            // Measured durations are hundreds, and would bury the sentence that quotes them.
+            Value::Array(items) if items.len() > ITEMS_SHOWN => {
+                let digest = sha1_smol::Sha1::from(format!("{items:?}")).digest().to_string();
+                settings.insert(path, format!("a list of {} (digest {:.8})", items.len(), digest));
             }
             value => _ = settings.insert(path, value.to_string()),
         }

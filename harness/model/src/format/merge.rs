@@ -56,9 +56,12 @@ fn are_numbered(entries: &[Entry]) -> bool {
     !entries.is_empty() && entries.iter().all(|entry| entry.key.parse::<usize>().is_ok())
 }
 
+/// Its name, or the key that gives its measured durations.
 fn distribution(node: &Node) -> Option<String> {
-    match &node.get("distribution")?.value {
-        Value::Text(name) => Some(super::words::fold(name)),
-        _ => None,
+    match node.get("distribution").map(|name| &name.value) {
+        Some(Value::Text(name)) => Some(super::words::fold(name)),
+        _ => {
+            ["file", "durations"].into_iter().find(|key| node.get(key).is_some()).map(String::from)
+        }
     }
 }

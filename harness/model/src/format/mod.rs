@@ -7,6 +7,7 @@
 mod duration;
 mod error;
 mod field;
+mod files;
 pub mod form;
 mod key;
 pub mod merge;
@@ -22,6 +23,7 @@ pub mod words;
 pub use duration::{format_duration, parse_duration};
 pub use error::{Read, ScenarioError};
 pub use field::{Field, parse_ratio};
+pub use files::{Files, NamedIn, Opener};
 pub use key::{Key, Shape};
 pub use overrides::Override;
 pub use place::{Layer, Place};

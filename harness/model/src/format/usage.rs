@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::error::{Mistake, Read};
+use super::files::Files;
 use super::place::{Layer, Place};
 use super::table::Table;
 use super::tree::Entry;
@@ -17,6 +18,7 @@ type Setting = (String, Option<(String, usize)>);
 pub struct Usage {
     /// The name of the variant that is being read.
     pub variant: Option<String>,
+    pub files: Files,
     used: BTreeSet<Setting>,
     idle: Vec<(Setting, Box<Mistake>)>,
     seen_idle: BTreeSet<Setting>,
@@ -32,6 +34,10 @@ pub struct Condition<'a> {
 }
 
 impl Usage {
+    pub fn new(files: Files) -> Self {
+        Self { files, ..Self::default() }
+    }
+
     /// Notes whether `key`, if it is there, applies to this variant.
     pub fn key(&mut self, table: &Table<'_>, key: &str, condition: Condition<'_>) {
         let Some(field) = table.get(key) else { return };

@@ -19,7 +19,7 @@ use events::Event;
 use holds::{Hold, Symbol};
 pub use layout::{Action, Alias, Field, Layout};
 use read::Skipped;
-use record::{Kind, excerpt};
+use record::Kind;
 use stamp::{Notation, Stamp};
 pub use stamp::{Unit, UtcOffset};
 use string_interner::{DefaultStringInterner as Interner, Symbol as _};
@@ -27,6 +27,7 @@ use survey::{SetAside, Survey, similar};
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Outcome, Release};
 use crate::check::{Checker, Violations};
+use crate::delimited::excerpt;
 use crate::gate;
 use crate::history::{HistoryError, Key};
 use crate::invariant::{Invariant, Names};

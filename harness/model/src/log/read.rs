@@ -4,15 +4,13 @@ use std::io::{BufRead, BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::json;
 use super::layout::{Field, Layout};
-use super::record::{Cell, Meanings, Record, at_line, decode, excerpt};
-use super::table::Header;
+use super::record::{Cell, Meanings, Record, at_line};
+use super::{json, table};
+use crate::delimited::{Header, TITLE_LIMIT_LINES, decode, excerpt};
 use crate::history::HistoryError;
 
 const LINE_LIMIT_BYTES: u64 = 1 << 20;
-/// How many lines of text may stand above a header.
-const TITLE_LIMIT_LINES: usize = 20;
 const EVENTS_SHOWN: usize = 10;
 /// No text starts with it.
 const GZIP_FIRST_BYTE: u8 = 0x1f;
@@ -103,7 +101,7 @@ impl File<'_> {
     }
 
     fn is_header(&mut self, header: &Header) -> bool {
-        let columns = header.columns();
+        let columns = table::columns(header);
         let line = self.meanings.line(&columns);
         line.has(Field::Key) && line.has(Field::Owner)
     }
@@ -115,11 +113,11 @@ impl File<'_> {
         header: &Header,
         title: &[(u64, String)],
     ) -> Result<(), HistoryError> {
-        if let Some((line, _)) = title.iter().find(|(_, text)| header.fits(text)) {
+        if let Some((line, _)) = title.iter().find(|(_, text)| table::fits(header, text)) {
             let problem = format!("it is a row above the header, which is on line {header_line}");
             return Err(at_line(*line)(problem + ". Put the header first"));
         }
-        header.rows(source, header_line, |line, cells| self.line(line, cells))
+        table::rows(header, source, header_line, |line, cells| self.line(line, cells))
     }
 
     fn line(&mut self, number: u64, cells: &[Cell<'_>]) -> Result<(), String> {
@@ -175,7 +173,7 @@ impl File<'_> {
 
     fn refuse_text(&mut self, text: &str, is_json: bool) -> String {
         let header = Header::of(text);
-        let columns = header.columns();
+        let columns = table::columns(&header);
         if text
             .strip_prefix('[')
             .is_some_and(|rest| rest.is_empty() || rest.trim().starts_with('{'))

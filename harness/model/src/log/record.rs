@@ -6,10 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Action, Field, Layout, Meaning};
 use super::stamp::{self, Notation, Stamp};
+use crate::delimited::excerpt;
 use crate::format::Word;
 use crate::history::HistoryError;
-
-const QUOTE_LIMIT_CHARACTERS: usize = 80;
 
 /// A field as the log has it. A JSON `null` has an empty text, as an empty cell does.
 pub struct Cell<'a> {
@@ -180,19 +179,6 @@ impl Cell<'_> {
     fn refuse(&self, problem: &str) -> String {
         format!("`{}` is {}, {problem}", excerpt(&self.name), excerpt(&self.text))
     }
-}
-
-/// The start of a log's text, on one line, for a message.
-pub fn excerpt(text: &str) -> String {
-    let mut characters = text.chars().map(|each| if each.is_control() { ' ' } else { each });
-    let start: String = characters.by_ref().take(QUOTE_LIMIT_CHARACTERS).collect();
-    if characters.next().is_some() { start + "..." } else { start }
-}
-
-pub fn decode(bytes: &[u8]) -> Result<&str, String> {
-    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8. Save the log as UTF-8")?;
-    // Files that were joined have a byte-order mark wherever one began.
-    Ok(text.trim_start_matches('\u{feff}').trim())
 }
 
 pub fn at_line(line: u64) -> impl Fn(String) -> HistoryError + Copy {

@@ -9,13 +9,18 @@ use super::outline::{FILE, VARIANT};
 use super::variant::Variant;
 use crate::format::merge::merge;
 use crate::format::tree::{Node, Value};
-use crate::format::{Field, Override, Place, Read, Settings, Table, Usage};
+use crate::format::{Field, Files, Override, Place, Read, Settings, Table, Usage};
 use crate::limits;
 
 /// What one variant lays over the base. Its `[[variant]]` comes first, if the file has any.
 type Layers<'a> = Vec<&'a Point>;
 
-pub fn scenario(file: &Node, default_name: &str, overrides: &[Override]) -> Read<Scenario> {
+pub fn scenario(
+    file: &Node,
+    default_name: &str,
+    overrides: &[Override],
+    files: Files,
+) -> Read<Scenario> {
     let top = Table::open("", file, &[&*FILE, Variant::keys()])?;
     let heading = |key: &str| {
         let node = overrides.iter().rev().find_map(|each| each.tree.get(key)).or(file.get(key));
@@ -35,7 +40,7 @@ pub fn scenario(file: &Node, default_name: &str, overrides: &[Override]) -> Read
     Ok(Scenario {
         name: name.unwrap_or(default_name).to_owned(),
         description: description.unwrap_or_default().to_owned(),
-        variants: resolve(file, &combinations(&dimensions), overrides)?,
+        variants: resolve(file, &combinations(&dimensions), overrides, files)?,
     })
 }
 
@@ -106,11 +111,16 @@ fn combinations(dimensions: &[Vec<Point>]) -> Vec<Layers<'_>> {
     all_layers
 }
 
-fn resolve(file: &Node, all_layers: &[Layers<'_>], overrides: &[Override]) -> Read<Vec<Variant>> {
+fn resolve(
+    file: &Node,
+    all_layers: &[Layers<'_>],
+    overrides: &[Override],
+    files: Files,
+) -> Read<Vec<Variant>> {
     let is_heading = |key: &str| FILE.iter().any(|heading| heading.name == key);
     let base = file.without(is_heading);
     let overrides: Vec<_> = overrides.iter().map(|each| each.tree.without(is_heading)).collect();
-    let mut usage = Usage::default();
+    let mut usage = Usage::new(files);
     let mut variants = Vec::new();
     let mut resolved_bytes = 0;
     for (layers, name) in all_layers.iter().zip(names(all_layers)?) {

@@ -24,7 +24,8 @@ pub use crate::fault::{
     Scope, Target, Trigger,
 };
 use crate::format::Settings;
-pub use crate::format::{Override, ScenarioError, format_duration, parse_duration};
+pub use crate::format::{NamedIn, Override, ScenarioError, format_duration, parse_duration};
+pub use crate::measured::Measured;
 pub use crate::settings::{
     Acquire, Arrivals, Driver, DriverName, Expiry, KeyChoice, Load, Lock, OnLoss, Pace, Redis,
     Resource, ResourceKind, Spread, Topology, Work,

@@ -3,7 +3,7 @@
 use super::variant::Variant;
 use super::{Scenario, expand, outline};
 use crate::format::tree::Node;
-use crate::format::{Override, ScenarioError};
+use crate::format::{Files, Opener, Override, ScenarioError};
 use crate::history::{Header, HistoryError};
 use crate::limits;
 
@@ -20,10 +20,27 @@ pub struct Source {
 impl Scenario {
     /// Resolves every variant. Overrides beat the variants and the matrix, and the last one wins.
     pub fn parse(source: &Source, overrides: &[Override]) -> Result<Self, ScenarioError> {
+        Self::expand(source, overrides, Files::default())
+    }
+
+    /// The same, for a scenario that may name files.
+    pub fn parse_with_files(
+        source: &Source,
+        overrides: &[Override],
+        open: Opener,
+    ) -> Result<Self, ScenarioError> {
+        Self::expand(source, overrides, Files::new(open))
+    }
+
+    fn expand(
+        source: &Source,
+        overrides: &[Override],
+        files: Files,
+    ) -> Result<Self, ScenarioError> {
         check_size(source)?;
         let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let file = Node::parse_file(&source.label, text)?;
-        expand::scenario(&file, &source.default_name, overrides).map_err(|mut mistake| {
+        expand::scenario(&file, &source.default_name, overrides, files).map_err(|mut mistake| {
             if let Some(home) = mistake.unknown_key.as_deref().and_then(outline::home_of) {
                 mistake.fix = home;
             }
@@ -38,6 +55,15 @@ impl Scenario {
             Self::parse(&Source { label: "its scenario".into(), default_name, text }, &[]);
         let scenario = scenario.map_err(|error| HistoryError::Invalid(error.to_string()))?;
         Ok(scenario.variants.into_iter().next().unwrap_or_default())
+    }
+}
+
+impl Variant {
+    /// This variant as `--set` would change it.
+    pub fn with(&self, overrides: &[Override]) -> Result<Self, ScenarioError> {
+        let (label, default_name) = (format!("the variant {}", self.name), self.name.clone());
+        let source = Source { label, default_name, text: self.to_toml() };
+        Ok(Scenario::parse(&source, overrides)?.variants.remove(0))
     }
 }
 

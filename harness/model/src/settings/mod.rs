@@ -3,6 +3,7 @@
 mod driver;
 mod load;
 mod lock;
+mod measurements;
 mod pace;
 mod redis;
 mod resource;

@@ -10,7 +10,7 @@ use crate::format::{
 };
 use crate::limits;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Pace {
     /// Each client asks again once its last attempt is over and it has thought.
     Closed { think: Spread },
@@ -71,7 +71,7 @@ impl Settings for Pace {
     }
 
     fn write(&self) -> toml::Table {
-        let (keys, is_closed) = match *self {
+        let (keys, is_closed) = match self.clone() {
             Self::Closed { think } => (Keys { think, ..defaults() }, true),
             Self::Open { rate, arrivals, queue } => {
                 (Keys { rate: Some(rate), arrivals, queue, ..defaults() }, false)

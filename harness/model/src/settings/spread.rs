@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use strum::{IntoStaticStr, VariantArray};
 
+use super::measurements::Measurements;
 use crate::format::tree::Value;
 use crate::format::{
-    Field, Read, Setting, Settings, Shape, Table, Usage, form, format_duration, settings,
+    Field, Read, Setting, Settings, Shape, Table, Usage, form, format_duration, group, settings,
 };
+use crate::measured::Measured;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Spread {
     Fixed(Duration),
     Uniform {
@@ -25,12 +27,15 @@ pub enum Spread {
         p99: Duration,
         max: Option<Duration>,
     },
+    /// Each measurement is as likely as any other.
+    Measured(Measured),
 }
 
 settings! {
+    #[derive(Default)]
     struct Keys {
         /// `exponential` takes `mean`. `lognormal` takes `median`, `p99` and `max`.
-        distribution: Distribution = form::word().such_as("lognormal"),
+        distribution: Option<Distribution> = form::word().optional(),
         /// The mean of an exponential distribution.
         mean: Option<Duration> = form::duration_from(Duration::from_nanos(1)).optional(),
         /// The median of a lognormal distribution.
@@ -39,6 +44,7 @@ settings! {
         p99: Option<Duration> = form::duration_from(Duration::from_nanos(1)).optional(),
         /// Longer lognormal draws are cut to this.
         max: Option<Duration> = form::duration().optional(),
+        measurements: Measurements = group(),
     }
 }
 
@@ -51,12 +57,13 @@ enum Distribution {
 
 impl Spread {
     /// The shortest and the longest that it can give.
-    pub fn bounds(self) -> (Duration, Duration) {
-        match self {
+    pub fn bounds(&self) -> (Duration, Duration) {
+        match *self {
             Self::Fixed(length) => (length, length),
             Self::Uniform { low, high } => (low, high),
             Self::LogNormal { max, .. } => (Duration::ZERO, max.unwrap_or(Duration::MAX)),
             Self::Exponential { .. } => (Duration::ZERO, Duration::MAX),
+            Self::Measured(ref measured) => measured.bounds(),
         }
     }
 }
@@ -79,7 +86,15 @@ fn read(field: &Field<'_>, usage: &mut Usage) -> Read<Spread> {
 }
 
 fn distribution(table: &Table<'_>, usage: &mut Usage) -> Read<Spread> {
-    let Keys { distribution, mean, median, p99, max } = Keys::read(table, usage)?;
+    let Keys { distribution, mean, median, p99, max, measurements } = Keys::read(table, usage)?;
+    if let Some(measured) = measurements.resolve(table, usage)? {
+        let mut foreign = ["distribution", "mean", "median", "p99", "max"].into_iter();
+        return match foreign.find_map(|key| table.get(key)) {
+            Some(field) => Err(field.mistake("does not go with measured durations", "remove it")),
+            None => Ok(Spread::Measured(measured)),
+        };
+    }
+    let distribution = distribution.ok_or_else(|| table.missing("distribution", "lognormal"))?;
     let is_exponential = distribution == Distribution::Exponential;
     let foreign: &[&str] = if is_exponential { &["median", "p99", "max"] } else { &["mean"] };
     if let Some(field) = foreign.iter().find_map(|key| table.get(key)) {
@@ -103,7 +118,7 @@ fn distribution(table: &Table<'_>, usage: &mut Usage) -> Read<Spread> {
 }
 
 fn write(spread: &Spread) -> toml::Value {
-    let none = |distribution| Keys { distribution, mean: None, median: None, p99: None, max: None };
+    let none = |distribution| Keys { distribution: Some(distribution), ..Keys::default() };
     let keys = match *spread {
         Spread::Fixed(duration) => return format_duration(duration).into(),
         Spread::Uniform { low, high } => return form::format_range(low, high).into(),
@@ -112,6 +127,14 @@ fn write(spread: &Spread) -> toml::Value {
         }
         Spread::LogNormal { median, p99, max } => {
             Keys { median: Some(median), p99: Some(p99), max, ..none(Distribution::Lognormal) }
+        }
+        // Not its file, so that a saved run needs nothing beside it.
+        Spread::Measured(ref measured) => {
+            let durations = Some(measured.clone());
+            Keys {
+                measurements: Measurements { durations, ..Measurements::default() },
+                ..Keys::default()
+            }
         }
     };
     keys.write().into()

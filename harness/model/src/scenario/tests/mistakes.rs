@@ -43,6 +43,11 @@ fn an_operation_that_the_servers_cannot_do_is_refused() {
         ("fault = [{ kind = 'pause', for = '2s..1s' }]", "1s..2s"),
         ("fault = [{ kind = 'error_reply', op = 'renew', error = 'OMM' }]", "OOM"),
         ("redis.without = ['PING']", "which the servers themselves need"),
+        ("redis.without = ['WIAT']", "did you mean `WAIT`?"),
+        ("load.hold = { column = 'took' }", "`load.hold.file` is missing"),
+        ("load.hold = { durations = ['1s'], max = '1s' }", "does not go with measured durations"),
+        ("load.hold = { durations = ['1s x 0'] }", "has no usable count"),
+        ("load.hold = { file = 'jobs.csv', unit = 'days' }", "write one of ns, us, ms"),
         ("redis.without = ['SCRIPT LOAD']", "not a subcommand"),
     ]);
 }

@@ -81,6 +81,7 @@ fn spread() -> impl Strategy<Value = Spread> {
             Spread::Fixed(low),
             Spread::Uniform { low, high },
             Spread::Exponential { mean: low },
+            Spread::Measured(Measured::new([(low, 3), (high, 1)]).unwrap()),
             Spread::LogNormal { median: low, p99: high, max: is_cut.then_some(high + extra) },
         ])
     })
