@@ -3,7 +3,7 @@
 //! An unexpected violation fails a run whatever else went wrong. Short of that, any gap in the
 //! evidence makes it inconclusive, and only a run without one is held to the rest of its gate.
 
-use crate::cause::Cause;
+use crate::cause::{Cause, Remedy};
 use crate::check::Checker;
 use crate::invariant::{Coverage, Invariant};
 use crate::result::{
@@ -76,7 +76,7 @@ pub(crate) fn decide(
         (true, false, _) => Verdict::Inconclusive,
         (true, true, true) => Verdict::Pass,
     };
-    VariantResult {
+    let result = VariantResult {
         verdict,
         reasons: [unexpected, inconclusive_reasons, unmet].concat(),
         untested: untested(gate, checker, &figures),
@@ -84,7 +84,10 @@ pub(crate) fn decide(
         thresholds,
         ..VariantResult::unjudged(name, String::new())
     }
-    .with_invariants(invariants)
+    .with_invariants(invariants);
+    // A log gives no causes, and has no settings with which to learn more.
+    let known = result.causes().into_iter().filter(|&cause| cause != Cause::Unknown);
+    VariantResult { remedies: known.map(Remedy::in_words).collect(), ..result }
 }
 
 /// The reason given when an invariant in `expect_violated` held.

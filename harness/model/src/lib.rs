@@ -12,6 +12,7 @@
 //! - [`traffic`] finds the locks in a server's traffic, and judges them.
 //! - [`repeat`] sums up a variant's repetitions, and [`compare`] holds them against another run's.
 //! - [`explore`] searches for faults. A [`diagnosis`] tells a lock's flaws from a lease's limits.
+//! - [`tune`] searches for the value at which a gate stops passing. `need` says how long a ttl must be.
 
 pub mod attempt;
 mod by_key;
@@ -34,6 +35,7 @@ pub mod log;
 #[cfg(test)]
 mod manual;
 mod measured;
+mod need;
 pub mod repeat;
 pub mod result;
 pub mod scenario;
@@ -45,6 +47,7 @@ pub mod stats;
 pub mod time;
 mod timeline;
 pub mod traffic;
+pub mod tune;
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

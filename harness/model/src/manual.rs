@@ -12,7 +12,7 @@ use crate::invariant::Invariant;
 use crate::scenario::{DriverName, FILE, Variant};
 
 const MARK: &str = "<!-- generated: ";
-const PAGES: [&str; 4] = ["scenarios", "faults", "invariants", "explore"];
+const PAGES: [&str; 5] = ["scenarios", "faults", "invariants", "explore", "results"];
 
 fn table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | ")).replace("|  |", "| |");
@@ -84,6 +84,10 @@ fn generated(name: &str) -> String {
         ),
         "drivers" => cases::<DriverName>(&["`driver`", "Is"]),
         "causes" => cases::<Cause>(&["`cause`", "Given when"]),
+        "remedies" => table(
+            &["`cause`", "What to change"],
+            Cause::all().map(|cause| vec![code(cause.name()), cause.advice().into()]),
+        ),
         "flaws" => cases::<Flaw>(&["Flaw", "Shown by"]),
         "invariants" => {
             let row = |one: Invariant| {

@@ -9,9 +9,6 @@ use crate::history::Key;
 use crate::settings::{Arrivals, KeyChoice, Load, Pace, Spread};
 use crate::time::{Nanos, nanos};
 
-/// The 99th percentile of the standard normal distribution.
-const NORMAL_P99: f64 = 2.326_347_874;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Job {
     pub key: Key,
@@ -115,7 +112,7 @@ fn length(spread: &Spread, random: &mut Random) -> Nanos {
             (nanos(mean) as f64 * random.sample::<f64, _>(Exp1)) as Nanos
         }
         Spread::LogNormal { median, p99, max } => {
-            let sigma = p99.div_duration_f64(median).ln() / NORMAL_P99;
+            let sigma = Spread::sigma(median, p99);
             let normal: f64 = random.sample(StandardNormal);
             let length = (nanos(median) as f64 * (sigma * normal).exp()) as Nanos;
             max.map_or(length, |max| length.min(nanos(max)))

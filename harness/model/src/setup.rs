@@ -8,6 +8,7 @@ use crate::time::{Nanos, nanos};
 
 #[derive(Clone)]
 pub struct Setup {
+    pub duration: Duration,
     pub redis: Redis,
     pub lock: Lock,
     pub load: Load,

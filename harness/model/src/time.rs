@@ -17,6 +17,13 @@ pub fn seconds(nanos: Nanos) -> f64 {
     nanos as f64 / 1e9
 }
 
+/// To two figures, and to whole milliseconds.
+pub fn round_up(duration: Duration) -> Duration {
+    let millis = nanos(duration).div_ceil(1_000_000);
+    let step = 10_u64.pow(millis.max(1).ilog10().saturating_sub(1));
+    Duration::from_millis(millis.next_multiple_of(step))
+}
+
 /// A length of time to three figures, in the unit that suits it.
 pub fn show_millis(millis: f64) -> String {
     let (value, unit) = match millis {

@@ -13,7 +13,7 @@ use lockstorm_model::time::show_millis;
 use lockstorm_system::quote::one_line;
 
 use super::rows::{self, Cell, Row, Tone};
-use super::{comparison, locks};
+use super::{advice, comparison, locks};
 
 /// More variants than this go into further tables, so that lines do not wrap.
 const COLUMNS: usize = 4;
@@ -49,7 +49,7 @@ pub fn render_comparison(compared: &RunComparison) -> String {
     text + &paragraph(&comparison::footnotes(compared))
 }
 
-fn paragraph(lines: &[String]) -> String {
+pub(crate) fn paragraph(lines: &[String]) -> String {
     let text: String = lines.iter().map(|line| format!("  {}\n", plain(line))).collect();
     if text.is_empty() { text } else { text + "\n" }
 }
@@ -77,7 +77,7 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
     )?;
     for variants in scenario.variants.chunks(COLUMNS) {
         let names = variants.iter().map(|variant| variant.name.as_str());
-        writeln!(out, "{}\n", table(names, rows::rows(variants)))?;
+        writeln!(out, "{}\n", table(names, all_rows(variants)))?;
     }
     let watched = scenario.variants.iter().filter_map(|variant| variant.locks.as_deref());
     for families in watched.filter(|families| !families.is_empty()) {
@@ -101,6 +101,11 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
         }
     }
     Ok(())
+}
+
+/// The figures of these variants, then their margins.
+pub(crate) fn all_rows(variants: &[VariantResult]) -> Vec<Row> {
+    rows::rows(variants).into_iter().chain(advice::margin_row(variants)).collect()
 }
 
 fn table<'a>(
@@ -156,6 +161,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
         lines.extend(first.lines.iter().map(|line| format!("  {}", one_line(line))));
         lines.push(format!("  Why: {}.", first.cause.explanation()));
     }
+    lines.extend(advice::remedies(variant));
     lines.extend(variant.faults.iter().filter_map(course_of));
     lines.extend(
         (!variant.server_changes.is_empty()).then(|| one_line(&variant.server_changes.join(" "))),
@@ -180,7 +186,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
 /// What a reader must know before trusting even a variant that passed.
 pub fn caveats(variant: &VariantResult) -> Vec<String> {
     let Figures { leases_gone, starved, .. } = variant.figures;
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(variant.margin.iter().filter_map(|margin| margin.luck.clone()));
     let mut untested: Vec<&Untested> = variant.untested.iter().collect();
     while let Some(&Untested { reason, .. }) = untested.first() {
         let same = untested.extract_if(.., |other| other.reason == *reason);

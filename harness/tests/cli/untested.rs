@@ -6,7 +6,7 @@ use crate::support::own_redis::OwnRedis;
 use crate::support::{LOCKSTORM, Sandbox, eventually};
 
 /// A built-in driver whose orders and reports pass through these `sed` scripts.
-fn altered(driver: &str, orders: &str, reports: &str) -> String {
+pub fn altered(driver: &str, orders: &str, reports: &str) -> String {
     let script = format!("sed -u '{orders}' | \"$0\" worker {driver} | sed -u '{reports}'");
     format!("lock.driver.command = ['sh', '-c', {script:?}, {LOCKSTORM:?}]\nlock.expiry = 'lease'")
 }

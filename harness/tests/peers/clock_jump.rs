@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::support::catalogue::passes_with_causes;
-use crate::support::eventually;
 use crate::support::observed::Observed;
+use crate::support::remedies::works;
+use crate::support::{Sandbox, eventually};
 
 /// Waits until the server's clock is this many hours from the machine's, to the nearest.
 #[track_caller]
@@ -47,4 +48,9 @@ fn a_step_outlasts_a_restart_and_leaves_no_shared_memory_behind() {
     eventually("a new server", || (run.info("process_id") != Some(first)).then_some(()));
     reaches(&run, |hours| hours == 1);
     assert!(!Path::new(&format!("/dev/shm/faketime_shm_{first}")).exists());
+}
+
+#[test]
+fn the_suggested_fence_keeps_the_data_right() {
+    works(&Sandbox::new(), &["clock-jump", "--variant=forwards"], "clock_jumped");
 }

@@ -9,6 +9,7 @@ pub mod metrics;
 pub mod observed;
 pub mod own_redis;
 pub mod processes;
+pub mod remedies;
 pub mod shards;
 pub mod synthetic;
 pub mod topologies;

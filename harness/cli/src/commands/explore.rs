@@ -215,7 +215,10 @@ fn kinds() -> PossibleValuesParser {
     PossibleValuesParser::new(KINDS.iter().copied())
 }
 
-fn between(least: Duration, most: Duration) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+pub fn between(
+    least: Duration,
+    most: Duration,
+) -> impl Fn(&str) -> Result<Duration, String> + Clone {
     move |text| {
         let duration = parse_duration(text)?;
         let [from, to] = [least, most].map(format_duration);

@@ -21,6 +21,7 @@ mod scoreboard;
 mod selection;
 mod sharding;
 mod traffic;
+mod tune;
 mod validate;
 mod watch;
 
@@ -62,6 +63,8 @@ enum Command {
     Compare(compare::Arguments),
     /// Search for the faults that break a lock, and write them as a scenario
     Explore(Box<explore::Arguments>),
+    /// Find the lowest or highest value of a key at which the gate passes
+    Tune(Box<tune::Arguments>),
     /// Write a commented scenario to start from
     Init(init::Arguments),
     /// Print the JSON Schema of scenario files, for completion in an editor
@@ -90,6 +93,7 @@ impl Cli {
             Command::Check(arguments) => return arguments.execute(),
             Command::Compare(arguments) => return arguments.execute(),
             Command::Explore(arguments) => return arguments.execute(),
+            Command::Tune(arguments) => return block_on(arguments.execute()),
             Command::Init(arguments) => arguments.execute()?,
             Command::Schema => output::print(&json_schema())?,
             Command::Completions(arguments) => arguments.execute()?,

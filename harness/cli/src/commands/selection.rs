@@ -9,7 +9,7 @@ use lockstorm_system::BadInput;
 
 use crate::catalogue;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Selection {
     /// Override a key in every variant, such as lock.ttl=5s
     #[arg(long, value_name = "KEY=VALUE")]
@@ -23,6 +23,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// With one more `--set`, after the others.
+    pub fn and(&self, setting: Override) -> Self {
+        Self { set: [&self.set[..], &[setting]].concat(), ..self.clone() }
+    }
+
     pub fn scenarios(&self, targets: &[PathBuf]) -> Result<Vec<Scenario>> {
         let mut scenarios = Vec::new();
         for target in targets {

@@ -4,8 +4,11 @@ mod attribution;
 mod candidate;
 mod holders;
 mod lease;
+mod remedy;
 
 pub(crate) use attribution::Causes;
+pub use remedy::Remedy;
+pub(crate) use remedy::{FENCE, Situation};
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 

@@ -65,6 +65,11 @@ impl Fault {
         self.lasts.is_some_and(|lasts| self.at + lasts.longest > duration)
     }
 
+    /// The longest that one turn lasts, in a load of this duration.
+    pub fn longest_within(&self, duration: Duration) -> Duration {
+        self.lasts.map_or(duration.saturating_sub(self.at), |lasts| lasts.longest)
+    }
+
     /// Whether it acts only on workers and their links.
     pub fn is_on_clients(&self) -> bool {
         let on_workers = self.target == Target::All || self.target.is_worker();

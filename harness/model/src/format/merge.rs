@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::place::Layer;
 use super::tree::{Entry, Node, Value};
 use super::usage::Usage;
 
@@ -41,6 +42,9 @@ fn merge_entry(entries: &mut Vec<Entry>, change: &Entry, usage: &mut Usage) {
             if change.key == "driver" && (picks("name") || picks("command")) {
                 // Another driver inherits neither the last one's command nor its version.
                 entry.node = change.node.clone();
+            } else if change.key == "options" && empties(&change.node) {
+                // Nothing else could rid another driver of the last one's options.
+                entry.node = change.node.clone();
             } else {
                 merge(&mut entry.node, &change.node, usage);
             }
@@ -50,6 +54,10 @@ fn merge_entry(entries: &mut Vec<Entry>, change: &Entry, usage: &mut Usage) {
         }
         None => entries.push(change.clone()),
     }
+}
+
+fn empties(node: &Node) -> bool {
+    node.place.layer == Layer::Override && node.entries().is_empty()
 }
 
 fn are_numbered(entries: &[Entry]) -> bool {

@@ -36,6 +36,8 @@ pub struct Contention {
     pub between_clients: bool,
     between_workers: bool,
     pub saw_entry: bool,
+    /// The acquires that failed, less those that entered.
+    excess_errors: i64,
 }
 
 struct Wanted {
@@ -50,6 +52,8 @@ impl Contention {
 
     pub fn change(&mut self, change: Change, attempt: &Attempt) {
         self.saw_entry |= change == Change::Answered(Outcome::Acquired);
+        self.excess_errors += i64::from(change == Change::Answered(Outcome::Error))
+            - i64::from(change == Change::Answered(Outcome::Acquired));
         if self.between_workers || (self.between_clients && self.is_one_worker) {
             return self.wanted.clear();
         }
@@ -74,12 +78,19 @@ impl Contention {
         }
     }
 
+    /// As [`Coverage::given`], but no change of the load helps clients whose acquires fail.
+    pub fn given(&self, had_chance: bool, otherwise: &'static str) -> Coverage {
+        let failing =
+            "Most acquires ended in an error. Remove its cause: the clients' errors name it.";
+        Coverage::given(had_chance, if self.excess_errors > 0 { failing } else { otherwise })
+    }
+
     pub fn of_entries(&self) -> Coverage {
         Coverage::given(self.saw_entry, "Nothing was acquired.")
     }
 
     pub fn of_exclusion(&self) -> Coverage {
-        self.of_entries().and(Coverage::given(
+        self.of_entries().and(self.given(
             self.between_clients,
             "No two clients ever wanted one key at once. Lower `keys`, or raise `clients` or `hold`.",
         ))
@@ -87,7 +98,7 @@ impl Contention {
 
     /// A lock that lives in one process's memory passes without this.
     pub fn of_exclusion_between_workers(&self) -> Coverage {
-        Coverage::given(
+        self.given(
             self.between_workers,
             "No two workers ever wanted one key at once. Give 2 or more `workers` the same keys.",
         )

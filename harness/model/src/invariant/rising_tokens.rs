@@ -91,10 +91,10 @@ impl Check for RisingTokens {
         }
     }
 
-    fn coverage(&self, _: &CheckState) -> Coverage {
+    fn coverage(&self, state: &CheckState) -> Coverage {
         if !self.saw_token {
             return Coverage::Irrelevant;
         }
-        Coverage::given(self.saw_pair, "No key was granted twice. Lower `keys` or `hold`.")
+        state.contention.given(self.saw_pair, "No key was granted twice. Lower `keys` or `hold`.")
     }
 }

@@ -3,7 +3,9 @@
 mod faults;
 mod inconclusive;
 mod lapses;
+mod margins;
 mod outages;
+mod remedies;
 mod server_changes;
 mod stranded;
 
@@ -11,6 +13,7 @@ use std::io::Read;
 
 use faults::FaultEvidence;
 use lapses::Lapses;
+use margins::Margins;
 use outages::Outages;
 use server_changes::ServerChanges;
 use stranded::Stranded;
@@ -52,6 +55,7 @@ pub struct Judge {
     stranded: Stranded,
     outages: Outages,
     lapses: Lapses,
+    margins: Margins,
     faults: FaultEvidence,
     server_changes: ServerChanges,
     /// The lock writes to no server.
@@ -81,6 +85,7 @@ impl Judge {
             stats: Stats::new(&variant),
             outages: Outages::new(&variant),
             lapses: Lapses::new(&variant),
+            margins: Margins::new(&variant),
             faults: FaultEvidence::new(&variant),
             server_changes: ServerChanges::default(),
             is_off_server: false,
@@ -154,6 +159,9 @@ impl Judge {
                 observer.handoff(at, length);
             }
             self.lapses.change(at, change, attempt, &self.stats, self.checker.causes());
+            if let Some(timeline) = self.checker.causes().timeline() {
+                self.margins.change(at, change, attempt, timeline);
+            }
         })?;
         let Event::Note { at, ref note } = *event else { return Ok(()) };
         observer.note(at, note);
@@ -203,7 +211,10 @@ impl Judge {
             &mut gate,
             &mut figures,
         ));
-        let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
+        let mut decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
+        let has_overlaps = self.checker.violations().count(Invariant::MutualExclusion) > 0;
+        decided.margin = self.margins.result(self.timeline(), has_overlaps);
+        decided.remedies = remedies::of(&self.variant, &decided);
         VariantResult {
             faults,
             server_changes: self.server_changes.sentences(self),

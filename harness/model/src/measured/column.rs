@@ -10,6 +10,9 @@ use crate::format::words;
 /// A row that starts with one of these sums up the others, and would pass for the longest job.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "average", "mean"];
 
+/// What exporters write for a value that they do not have.
+const MISSING: [&str; 8] = ["", "na", "n/a", "nan", "null", "none", "inf", "infinity"];
+
 /// What the scenario says of its file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout<'a> {
@@ -150,7 +153,19 @@ impl Column {
 /// The header: the last line before the first that has a duration in it.
 fn above_values<'a>(top: &[(u64, &'a str)]) -> Option<(u64, &'a str)> {
     let has_value = |text| Header::of(text).names.iter().any(|cell| is_duration(cell));
-    top.iter().copied().take_while(|(_, text)| !has_value(text)).last()
+    let above = top.iter().copied().take_while(|(_, text)| !has_value(text));
+    above.filter(|(_, text)| !is_bad_value(text)).last()
+}
+
+/// Taken for the header, such a line would be left out without a word.
+fn is_bad_value(line: &str) -> bool {
+    let is_number =
+        |word: &str| word.trim_start_matches(['-', '~', '<', '>']).starts_with(char::is_numeric);
+    let cell = line.trim().trim_matches('"');
+    let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?', 'A']);
+    is_spreadsheet_error
+        || MISSING.contains(&words::fold(cell).as_str())
+        || (Header::of(line).names.len() == 1 && cell.split_whitespace().any(is_number))
 }
 
 fn is_duration(cell: &str) -> bool {

@@ -72,6 +72,8 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_line_and_its_fix() {
         ("took,took\n1,2\n", TOOK, "several columns are named `took`"),
         ("took\n5\n", Layout { unit: None, ..TOOK }, "line 2: \"5\" has no unit"),
         ("took\n5\n\nNaN\n", TOOK, "line 4: \"NaN\" is not a duration"),
+        ("took\nn/a\n5\n", ONLY, "line 2: \"n/a\" is not a duration"),
+        ("took\nabout 7\n5\n", ONLY, "line 2: \"about 7\" is not a duration"),
         ("took\n-5\n", TOOK, "is negative"),
         ("took\n12 34\n", TOOK, "is not a number"),
         ("took\n1798776425301\n", TOOK, "Check `column` and `unit`"),

@@ -13,7 +13,7 @@ use crate::estimate::{Estimate, Interval};
 use crate::gate::{unmet_expectation, untested_expectation};
 use crate::invariant::Invariant;
 use crate::result::{
-    InvariantResult, Repeated, Stance, Status, ThresholdResult, VariantResult, Verdict,
+    InvariantResult, Margin, Repeated, Stance, Status, ThresholdResult, VariantResult, Verdict,
 };
 use crate::scenario::Figure;
 
@@ -50,6 +50,17 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
         }
     }
     whole.untested.retain(|untested| judged.iter().all(|one| one.left_untested(&untested.name)));
+    whole.margin = Margin::least(judged.iter().filter_map(|one| one.margin.as_ref()));
+    if let Some(margin) = &mut whole.margin {
+        let overlaps =
+            |one: &InvariantResult| one.name == Invariant::MutualExclusion && one.count > 0;
+        margin.luck.take_if(|_| invariants.iter().any(overlaps));
+    }
+    for remedy in judged.iter().flat_map(|repetition| &repetition.remedies) {
+        if whole.remedies.iter().all(|known| known.cause != remedy.cause) {
+            whole.remedies.push(remedy.clone());
+        }
+    }
     let intervals = intervals(&judged);
     whole.repeated = Some(Repeated { intervals, shown_repetition: shown + 1, repetitions });
     whole.with_invariants(invariants)

@@ -3,16 +3,18 @@
 mod comparison;
 mod figures;
 mod locks;
+mod margin;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 pub use locks::{Gap, HotKey, LockFamily, LockRisk};
+pub use margin::Margin;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::cause::Cause;
+use crate::cause::{Cause, Remedy};
 use crate::estimate::Interval;
 use crate::history::{DriverInfo, FORMAT, ShardClocks};
 use crate::invariant::Invariant;
@@ -99,6 +101,12 @@ pub struct VariantResult {
     pub server_changes: Vec<String>,
     /// The first violations of each invariant, in the order that they were found.
     pub evidence: Vec<ViolationRecord>,
+    /// What to change, for each cause of a violation.
+    #[serde(default)]
+    pub remedies: Vec<Remedy>,
+    /// Present if a driver held a lock that expires.
+    #[serde(default)]
+    pub margin: Option<Margin>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
     /// Present if it is of a server's traffic: its families of locks, the busiest first.
@@ -145,6 +153,8 @@ impl VariantResult {
             faults: Vec::new(),
             server_changes: Vec::new(),
             evidence: Vec::new(),
+            remedies: Vec::new(),
+            margin: None,
             messages: Vec::new(),
             locks: None,
             gaps: Vec::new(),
@@ -156,6 +166,11 @@ impl VariantResult {
     /// Whether it may be called safe, if it has no violation.
     pub fn tested_exclusion(&self) -> bool {
         self.violations.contains_key(&Invariant::MutualExclusion)
+    }
+
+    /// Those of all its violations.
+    pub fn causes(&self) -> BTreeSet<Cause> {
+        self.invariants.iter().flat_map(|result| result.causes.keys().copied()).collect()
     }
 
     pub fn left_untested(&self, name: &str) -> bool {

@@ -83,8 +83,8 @@ impl Variant {
     }
 
     pub(crate) fn setup(&self) -> Setup {
-        let Self { redis, lock, load, resource, faults, gate, .. } = self.clone();
-        Setup { redis, lock, load, resource, faults, wait_tolerance: gate.wait_tolerance }
+        let Self { duration, redis, lock, load, resource, faults, gate, .. } = self.clone();
+        Setup { duration, redis, lock, load, resource, faults, wait_tolerance: gate.wait_tolerance }
     }
 
     /// Whether it can pass without testing exclusion. One client under a fault is asked only how it

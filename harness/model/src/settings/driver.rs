@@ -132,6 +132,11 @@ pub enum Driver {
 }
 
 impl Driver {
+    /// Whether it is lockstorm's own lock, which has every capability and reports its renewals.
+    pub fn is_own(&self) -> bool {
+        matches!(self, Self::BuiltIn { name: DriverName::Native | DriverName::Redlock, .. })
+    }
+
     pub fn abilities(&self) -> Abilities {
         match self {
             Self::BuiltIn { name, .. } => name.abilities(),

@@ -9,7 +9,12 @@ use crate::format::tree::Value;
 use crate::format::{
     Field, Read, Setting, Settings, Shape, Table, Usage, form, format_duration, group, settings,
 };
+use crate::limits;
 use crate::measured::Measured;
+
+/// Percentiles of the standard normal distribution.
+const NORMAL_P99: f64 = 2.326_347_874;
+const NORMAL_P999: f64 = 3.090_232_306;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Spread {
@@ -65,6 +70,23 @@ impl Spread {
             Self::Exponential { .. } => (Duration::ZERO, Duration::MAX),
             Self::Measured(ref measured) => measured.bounds(),
         }
+    }
+
+    /// The longest that it can give, or its p999 if it has no bound.
+    pub fn nearly_longest(&self) -> Duration {
+        let seconds = match *self {
+            Self::Exponential { mean } => mean.as_secs_f64() * 1_000_f64.ln(),
+            Self::LogNormal { median, p99, max: None } => {
+                median.as_secs_f64() * (Self::sigma(median, p99) * NORMAL_P999).exp()
+            }
+            _ => return self.bounds().1,
+        };
+        Duration::from_secs_f64(seconds.min(limits::DURATION.as_secs_f64()))
+    }
+
+    /// The standard deviation of the logarithm of a lognormal distribution.
+    pub(crate) fn sigma(median: Duration, p99: Duration) -> f64 {
+        p99.div_duration_f64(median).ln() / NORMAL_P99
     }
 }
 

@@ -114,3 +114,12 @@ fn what_any_repetition_tested_is_tested() {
     assert!(whole.tested_exclusion());
     assert_eq!(untested(&whole), ["no_leak", "wait_p99"]);
 }
+
+#[test]
+fn clients_that_only_met_errors_are_not_told_to_lower_keys() {
+    let failing = |history: History, at| history.ask(1, at).step(1, at + 1, Step::Error);
+    let history = [100, 200].into_iter().fold(History::new("").hold(0, 0, 10, 1), failing);
+    let result = history.judge();
+    let said = |words| result.untested.iter().any(|untested| untested.reason.contains(words));
+    assert!(said("ended in an error") && !said("Lower `keys`"), "{:?}", result.untested);
+}

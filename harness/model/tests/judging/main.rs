@@ -10,6 +10,7 @@ mod invariants;
 mod lapses;
 mod log_formats;
 mod logs;
+mod margins;
 mod oracle;
 mod outages;
 mod saving;

@@ -6,6 +6,7 @@ use std::path::Path;
 use lockstorm_model::scenario::DriverName;
 use serde_json::Value;
 
+use crate::support::remedies::works;
 use crate::support::{Finished, Sandbox};
 
 /// Two processes contend for a key, with no threshold that could catch a lock in a run's place.
@@ -113,6 +114,14 @@ fn a_lock_with_one_owner_for_a_whole_process_is_caught() {
     Lock::named("OneOwner")
         .overlaps_for("shared_owner", CONTENDED)
         .is_told("It excludes other processes, but not the clients of its own");
+}
+
+#[test]
+fn the_driver_that_is_suggested_for_one_owner_has_an_owner_for_each_acquire() {
+    let lock = Lock::named("OneOwner");
+    lock.sandbox.write("scenario.toml", CONTENDED);
+    let driver = format!("--set=lock.driver.command={:?}", lock.command);
+    works(&lock.sandbox, &["scenario.toml", &driver], "shared_owner");
 }
 
 #[test]
