@@ -89,13 +89,16 @@ fn a_lock_that_keeps_trying_waits_for_as_long_as_it_was_told() {
 
 #[test]
 fn syncing_every_write_brings_no_released_lock_back() {
-    // The server saves a snapshot once, a second after the first grant, while that lock is held.
-    let scenario = "duration = '3s'
-        redis.config.save = '1 1'
+    // A backup that goes through the disk leaves a snapshot, in which the only hold still has its lock.
+    let scenario = "duration = '2500ms'
+        redis.config.repl-diskless-sync = false
         lock = { driver = 'setnx', expiry = 'lease', acquire = 'try_lock', options.tries = 1 }
-        fault = [{ kind = 'crash', target = 'primary', at = '1900ms', for = '100ms' }]";
+        fault = [
+            { kind = 'backup', at = '300ms' },
+            { kind = 'crash', target = 'primary', at = '1900ms', for = '100ms' },
+        ]";
     let sandbox = Sandbox::new();
-    sandbox.write("lock.toml", format!("load = {{ hold = '1600ms', think = '1m' }}\n{scenario}"));
+    sandbox.write("lock.toml", format!("load = {{ hold = '1200ms', think = '1m' }}\n{scenario}"));
     works(&sandbox, &["lock.toml"], "old_snapshot");
 }
 
