@@ -101,6 +101,12 @@ impl Plot {
         }
     }
 
+    /// A sentence, for a figure that no threshold names.
+    pub fn meaning(&self) -> Option<&'static str> {
+        (self.source == Source::LeaseUsed)
+            .then_some("lease_used is the largest share of one lease that any holder used up.")
+    }
+
     pub fn show(&self, figure: f64) -> String {
         match self.scale {
             Scale::Milliseconds => show_millis(figure),

@@ -29,6 +29,7 @@ pub fn render(tuning: &Tuning) -> String {
         let columns = ["gate", "trials", plot.figure, limit.as_deref().unwrap_or_default()];
         text += &titled_table(&plain(&tuning.key), columns, tuning.points.iter().map(row));
         text += "\n\n";
+        text += &paragraph(&Vec::from_iter(plot.meaning().map(String::from)));
     }
     let flags = advice::flags(tuning.set.as_slice()).map(|flags| format!("To run it: {flags}"));
     let lines = [tuning.answer.clone()].into_iter().chain(tuning.notes.clone()).chain(flags);

@@ -109,6 +109,7 @@ fn chart(tuning: &Tuning) -> Markup {
             figcaption {
                 "The worst " code { (plot.figure) } " of each value's trials, against " code { (tuning.key) }
                 " on a logarithmic scale. A circle passes, a cross fails, and a square is inconclusive. "
+                @if let Some(meaning) = plot.meaning() { (meaning) " " }
                 @if let Some(limit) = plot.limit { "The dashed line is the limit, " (plot.show(limit)) ". " }
                 @if tuning.points.iter().any(|point| point.figure > Some(top)) { "Higher figures are drawn at the top." }
             }
