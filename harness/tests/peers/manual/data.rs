@@ -9,8 +9,10 @@ use super::{Reader, shell};
 use crate::support::Finished;
 
 pub fn scenario(reader: &Reader, text: &str) {
-    reader.sandbox.write("block.toml", text);
-    reader.sandbox.lockstorm(&["validate", "block.toml"]).exits(0);
+    // Beside the files that it may name, and hidden from a command that takes the whole folder.
+    let path = reader.folder.join(".block.toml");
+    std::fs::write(&path, text).unwrap();
+    reader.sandbox.lockstorm(&["validate", path.to_str().unwrap()]).exits(0);
 }
 
 /// All of it must parse. A driver's message and an excerpt of a result must also be true to the code.
