@@ -1,7 +1,7 @@
 //! The pure half of lockstorm: nothing here has a clock, a socket or a runtime.
 //!
 //! - [`scenario`] is what to run. Its tables are declared in `settings` and `fault`, with the help of
-//!   `format`. [`schedule`] draws its jobs from a seed.
+//!   `format`. [`schedule`] draws its jobs from a seed, and their lengths may be `measured` ones.
 //! - [`history`] is what happened: the only thing that running and judging share. [`attempt`] follows each
 //!   client through it, and the `timeline` has what went on around them.
 //! - Each [`invariant`] has a check, which finds violations and gives each a [`cause`]. `check` runs them
@@ -12,12 +12,14 @@
 //! - [`traffic`] finds the locks in a server's traffic, and judges them.
 //! - [`repeat`] sums up a variant's repetitions, and [`compare`] holds them against another run's.
 //! - [`explore`] searches for faults. A [`diagnosis`] tells a lock's flaws from a lease's limits.
+//! - [`tune`] searches for the value at which a gate stops passing. `need` says how long a ttl must be.
 
 pub mod attempt;
 mod by_key;
 pub mod cause;
 mod check;
 pub mod compare;
+mod delimited;
 pub mod diagnosis;
 pub mod estimate;
 pub mod explore;
@@ -32,6 +34,8 @@ pub mod live;
 pub mod log;
 #[cfg(test)]
 mod manual;
+mod measured;
+mod need;
 pub mod repeat;
 pub mod result;
 pub mod scenario;
@@ -43,6 +47,7 @@ pub mod stats;
 pub mod time;
 mod timeline;
 pub mod traffic;
+pub mod tune;
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -12,7 +12,7 @@ use crate::invariant::Invariant;
 use crate::scenario::{DriverName, FILE, Placeholder, Variant};
 
 const MARK: &str = "<!-- generated: ";
-const PAGES: [&str; 5] = ["app", "scenarios", "faults", "invariants", "explore"];
+const PAGES: [&str; 6] = ["app", "scenarios", "faults", "invariants", "explore", "results"];
 
 fn table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | ")).replace("|  |", "| |");
@@ -85,6 +85,10 @@ fn generated(name: &str) -> String {
         "drivers" => cases::<DriverName>(&["`driver`", "Is"]),
         "placeholders" => cases::<Placeholder>(&["Name", "Value"]),
         "causes" => cases::<Cause>(&["`cause`", "Given when"]),
+        "remedies" => table(
+            &["`cause`", "What to change"],
+            Cause::all().map(|cause| vec![code(cause.name()), cause.advice().into()]),
+        ),
         "flaws" => cases::<Flaw>(&["Flaw", "Shown by"]),
         "invariants" => {
             let row = |one: Invariant| {

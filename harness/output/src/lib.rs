@@ -1,5 +1,6 @@
 //! The ways that a run is shown: while it runs, and once it is judged.
 
+pub mod advice;
 mod comparison;
 mod differences;
 mod histogram_log;
@@ -16,4 +17,5 @@ pub mod sentence;
 mod story;
 pub mod terminal;
 mod terms;
+pub mod tuning;
 pub mod view;

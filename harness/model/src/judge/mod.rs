@@ -4,7 +4,9 @@ mod app;
 mod faults;
 mod inconclusive;
 mod lapses;
+mod margins;
 mod outages;
+mod remedies;
 mod server_changes;
 mod stranded;
 
@@ -13,6 +15,7 @@ use std::io::Read;
 use app::AppEvidence;
 use faults::FaultEvidence;
 use lapses::Lapses;
+use margins::Margins;
 use outages::Outages;
 use server_changes::ServerChanges;
 use stranded::Stranded;
@@ -57,6 +60,7 @@ pub struct Judge {
     stranded: Stranded,
     outages: Outages,
     lapses: Lapses,
+    margins: Margins,
     faults: FaultEvidence,
     server_changes: ServerChanges,
     app: Option<AppEvidence>,
@@ -87,6 +91,7 @@ impl Judge {
             stats: Stats::new(&variant),
             outages: Outages::new(&variant),
             lapses: Lapses::new(&variant),
+            margins: Margins::new(&variant),
             faults: FaultEvidence::new(&variant),
             server_changes: ServerChanges::default(),
             app: AppEvidence::of(&variant),
@@ -161,6 +166,9 @@ impl Judge {
                 observer.handoff(at, length);
             }
             self.lapses.change(at, change, attempt, &self.stats, self.checker.causes());
+            if let Some(timeline) = self.checker.causes().timeline() {
+                self.margins.change(at, change, attempt, timeline);
+            }
         })?;
         let Event::Note { at, ref note } = *event else { return Ok(()) };
         observer.note(at, note);
@@ -220,7 +228,13 @@ impl Judge {
         if self.checker.has_check(Invariant::Verified) {
             gate.tolerate.insert(Invariant::LeaseKept);
         }
-        let decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
+        let mut decided = gate::decide(name, &gate, &self.checker, figures, inconclusive_reasons);
+        // Both are about the keys of `[lock]`, which an app does not have.
+        if self.app.is_none() {
+            let has_overlaps = self.checker.violations().count(Invariant::MutualExclusion) > 0;
+            decided.margin = self.margins.result(self.timeline(), has_overlaps);
+            decided.remedies = remedies::of(&self.variant, &decided);
+        }
         let mut result = VariantResult {
             faults,
             periods: self.stats.periods(),

@@ -5,8 +5,9 @@ mod comparison;
 mod figures;
 mod locks;
 mod period;
+mod margin;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub use app::{AppResult, JobFigures};
@@ -14,9 +15,10 @@ pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 pub use locks::{Gap, HotKey, LockFamily, LockRisk};
 pub use period::{Period, Phase};
+pub use margin::Margin;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::cause::Cause;
+use crate::cause::{Cause, Remedy};
 use crate::estimate::Interval;
 use crate::history::{DriverInfo, FORMAT, ShardClocks};
 use crate::invariant::Invariant;
@@ -109,6 +111,12 @@ pub struct VariantResult {
     pub server_changes: Vec<String>,
     /// The first violations of each invariant, in the order that they were found.
     pub evidence: Vec<ViolationRecord>,
+    /// What to change, for each cause of a violation.
+    #[serde(default)]
+    pub remedies: Vec<Remedy>,
+    /// Present if a driver held a lock that expires.
+    #[serde(default)]
+    pub margin: Option<Margin>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
     /// Present if it ran the user's own service.
@@ -160,6 +168,8 @@ impl VariantResult {
             settings: BTreeMap::new(),
             server_changes: Vec::new(),
             evidence: Vec::new(),
+            remedies: Vec::new(),
+            margin: None,
             messages: Vec::new(),
             app: None,
             locks: None,
@@ -186,6 +196,11 @@ impl VariantResult {
 
     pub fn violation_count(&self) -> u64 {
         self.violations.values().sum()
+    }
+
+    /// Those of all its violations.
+    pub fn causes(&self) -> BTreeSet<Cause> {
+        self.invariants.iter().flat_map(|result| result.causes.keys().copied()).collect()
     }
 
     pub fn left_untested(&self, name: &str) -> bool {

@@ -10,6 +10,7 @@ use super::variant::Variant;
 use crate::format::Settings;
 
 const VALUE_CHARACTERS: usize = 200;
+const ITEMS_SHOWN: usize = 20;
 
 impl Variant {
     /// Each value as TOML writes it. The gate is left out, since it changes no figure.
@@ -23,6 +24,11 @@ impl Variant {
                     .extend(table.into_iter().map(|(key, value)| (format!("{path}.{key}"), value))),
                 Value::Array(faults) if path == "fault" => open
                     .extend((0..).zip(faults).map(|(index, one)| (format!("{path}.{index}"), one))),
+                // Measured durations are hundreds, and would bury the sentence that quotes them.
+                Value::Array(items) if items.len() > ITEMS_SHOWN => {
+                    let hash = FxBuildHasher.hash_one(format!("{items:?}"));
+                    settings.insert(path, format!("a list of {} (digest {:08x})", items.len(), hash as u32));
+                }
                 value => _ = settings.insert(path, shortened(value.to_string())),
             }
         }

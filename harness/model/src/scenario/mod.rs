@@ -26,7 +26,8 @@ pub use crate::fault::{
     CommandAction, CommandFault, Direction, ErrorKind, Fault, FaultKind, Length, Operation, Risk,
     Scope, Target, Trigger,
 };
-pub use crate::format::{Override, ScenarioError, format_duration, parse_duration};
+pub use crate::format::{NamedIn, Override, ScenarioError, format_duration, parse_duration};
+pub use crate::measured::Measured;
 pub use crate::settings::{
     Acquire, App, Arrivals, Driver, DriverName, Expiry, KeyChoice, Load, Lock, OnLoss, Pace,
     Placeholder, Redis, Request, Resource, ResourceKind, Spread, Topology, Work, fill,

@@ -6,6 +6,7 @@ mod command;
 mod driver;
 mod load;
 mod lock;
+mod measurements;
 mod pace;
 mod placeholder;
 mod redis;
