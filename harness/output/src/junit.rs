@@ -19,7 +19,7 @@ pub fn render(scenarios: &[ScenarioResult], compared: Option<&RunComparison>) ->
 fn scenario(scenario: &ScenarioResult) -> TestSuite {
     let case = |variant: &VariantResult| {
         let status = status(variant.verdict, &variant.reasons, &terminal::remarks(variant));
-        let figures = terminal::all_rows(std::slice::from_ref(variant));
+        let figures = rows::rows(std::slice::from_ref(variant));
         let notes = [terminal::caveats(variant), rows::footnotes(scenario)].concat();
         let mut case = case(&scenario.name, &variant.name, status, figures, notes);
         case.set_time(Duration::from_secs_f64(variant.figures.duration_s));

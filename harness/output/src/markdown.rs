@@ -40,7 +40,7 @@ fn scenario(scenario: &ScenarioResult) -> Vec<String> {
     blocks.extend((!ranked.is_empty()).then(|| format!("<strong>{}</strong>", escape(&ranked))));
     for variants in scenario.variants.chunks(COLUMNS) {
         let names: Vec<&str> = variants.iter().map(|variant| variant.name.as_str()).collect();
-        blocks.push(table(&names, terminal::all_rows(variants)));
+        blocks.push(table(&names, rows::rows(variants)));
     }
     blocks.extend(rows::footnotes(scenario).iter().map(|note| escape(note)));
     for variant in &scenario.variants {

@@ -4,7 +4,8 @@ use lockstorm_model::estimate::CONFIDENCE;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::repeat::repetitions;
 use lockstorm_model::result::{
-    Figures, InvariantResult, Quantiles, ScenarioResult, Stance, Status, VariantResult, Verdict,
+    Figures, InvariantResult, Margin, Quantiles, ScenarioResult, Stance, Status, VariantResult,
+    Verdict,
 };
 use lockstorm_model::time::{show, show_millis};
 
@@ -83,7 +84,39 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
         })
     });
     let gate = row("gate", &|variant| Some(gate(variant.verdict, variant.violation_count())));
-    gate.into_iter().chain(invariants.into_iter().flatten()).chain(figures.flatten()).collect()
+    gate.into_iter()
+        .chain(invariants.into_iter().flatten())
+        .chain(figures.flatten())
+        .chain(lease_row(variants))
+        .collect()
+}
+
+/// Nothing, if no variant held a lock that expires.
+fn lease_row(variants: &[VariantResult]) -> Option<Row> {
+    let cell = |variant: &VariantResult| match &variant.margin {
+        None => Cell { text: "-".into(), tone: Tone::Plain },
+        Some(margin) => {
+            let is_short = margin.least_lease_left_ms <= 0.0 || margin.luck.is_some();
+            Cell {
+                text: lease_left(margin),
+                tone: if is_short { Tone::Notable } else { Tone::Plain },
+            }
+        }
+    };
+    let is_shown = variants.iter().any(|variant| variant.margin.is_some());
+    is_shown.then(|| Row {
+        label: "least lease left".into(),
+        cells: variants.iter().map(cell).collect(),
+    })
+}
+
+/// Such as `1.20 s`, or `none (300 ms over)`.
+fn lease_left(margin: &Margin) -> String {
+    let about = if margin.estimated { "about " } else { "" };
+    match margin.least_lease_left_ms {
+        left if left >= 0.0 => format!("{about}{}", show_millis(left)),
+        left => format!("none ({about}{} over)", show_millis(-left)),
+    }
 }
 
 /// What a reader must know about how a scenario's figures were taken.

@@ -77,7 +77,7 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
     )?;
     for variants in scenario.variants.chunks(COLUMNS) {
         let names = variants.iter().map(|variant| variant.name.as_str());
-        writeln!(out, "{}\n", table(names, all_rows(variants)))?;
+        writeln!(out, "{}\n", table(names, rows::rows(variants)))?;
     }
     let watched = scenario
         .variants
@@ -109,11 +109,6 @@ fn write_scenario(out: &mut String, scenario: &ScenarioResult) -> fmt::Result {
         out.push_str(&paragraph(rest));
     }
     Ok(())
-}
-
-/// The figures of these variants, then their margins.
-pub(crate) fn all_rows(variants: &[VariantResult]) -> Vec<Row> {
-    rows::rows(variants).into_iter().chain(advice::margin_row(variants)).collect()
 }
 
 fn table<'a>(

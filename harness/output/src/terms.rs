@@ -53,6 +53,7 @@ pub fn meaning(label: &str, variants: &[VariantResult]) -> Option<String> {
         "fairness" => "1 if all clients got the lock equally often, near 0 if one took all",
         "stuck max" => "The longest that nobody got a lock which was wanted and had no holder",
         "commands/acquire" | "commands per acquire" => "Redis commands for each lock taken",
+        "least lease left" => "The least time that any holder had left before its lease would end",
         "keys left" => "Redis keys with no expiry at the end",
         "channels left" => "Subscriptions still open at the end",
         _ => return of_timing(&spaced).or_else(|| Variant::about(label).map(Into::into)),

@@ -4,8 +4,8 @@ mod app;
 mod comparison;
 mod figures;
 mod locks;
-mod period;
 mod margin;
+mod period;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -14,8 +14,8 @@ pub use app::{AppResult, JobFigures};
 pub use comparison::{RunComparison, Shift, Trend, VariantComparison};
 pub use figures::{Figures, Quantiles};
 pub use locks::{Gap, HotKey, LockFamily, LockRisk};
-pub use period::{Period, Phase};
 pub use margin::Margin;
+pub use period::{Period, Phase};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::cause::{Cause, Remedy};

@@ -27,7 +27,10 @@ impl Variant {
                 // Measured durations are hundreds, and would bury the sentence that quotes them.
                 Value::Array(items) if items.len() > ITEMS_SHOWN => {
                     let hash = FxBuildHasher.hash_one(format!("{items:?}"));
-                    settings.insert(path, format!("a list of {} (digest {:08x})", items.len(), hash as u32));
+                    settings.insert(
+                        path,
+                        format!("a list of {} (digest {:08x})", items.len(), hash as u32),
+                    );
                 }
                 value => _ = settings.insert(path, shortened(value.to_string())),
             }

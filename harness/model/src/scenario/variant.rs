@@ -98,7 +98,16 @@ impl Variant {
 
     pub(crate) fn setup(&self) -> Setup {
         let Self { duration, redis, lock, app, load, resource, faults, gate, .. } = self.clone();
-        Setup { duration, redis, lock, app, load, resource, faults, wait_tolerance: gate.wait_tolerance }
+        Setup {
+            duration,
+            redis,
+            lock,
+            app,
+            load,
+            resource,
+            faults,
+            wait_tolerance: gate.wait_tolerance,
+        }
     }
 
     /// Whether it can pass without testing exclusion. One client under a fault is asked only how it

@@ -51,7 +51,8 @@ impl Tuner {
         let [low, high] =
             ends.map(|end| (end.lock.expiry, Need::of(&end.setup(), Duration::ZERO).ttl));
         let search = Search::new(range.fitted_to(ends[0]), goal, repeats);
-        Self { variant: ends[0].clone(), search, bears_on_lease: low != high, trials: Vec::new() }
+        let bears_on_lease = low != high && ends[0].app.is_none();
+        Self { variant: ends[0].clone(), search, bears_on_lease, trials: Vec::new() }
     }
 
     pub fn plan(&self) -> Result<Option<Plan>, ScenarioError> {

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::app;
 use super::words::{self, counted};
 use crate::ranking::{self, Standing};
-use crate::{differences, periods, rows, terminal, terms};
+use crate::{advice, differences, periods, rows, terminal, terms};
 
 const LISTED: usize = 2;
 const FAULTS: usize = 4;
@@ -94,6 +94,12 @@ pub fn render(
                                 "Show on the timeline"
                             }
                         }
+                    }
+                }
+                @for remedy in variant.remedies.iter().take(LISTED) {
+                    li.remedy {
+                        b { "What to change: " } (words::reason(&remedy.advice))
+                        @if let Some(flags) = advice::flags(&remedy.set) { " Try " code { bdi { (flags) } } }
                     }
                 }
                 @for remark in remarks(variant) { li { (words::reason(&remark)) } }

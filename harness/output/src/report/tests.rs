@@ -5,7 +5,7 @@ use lockstorm_model::scenario::Load;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::lanes::Lanes;
+use super::lanes::{Lanes, Span};
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
@@ -23,7 +23,7 @@ proptest! {
             if is_marked {
                 lanes.mark();
             }
-            lanes.add(0, &attempt, Outcome::Acquired);
+            lanes.add(0, Span::of_attempt(&attempt, Outcome::Acquired));
             attempts.push((attempt, is_marked));
         }
         let data = serde_json::to_value(lanes.finish()).unwrap();
