@@ -158,6 +158,8 @@ fn is_untested(result: &VariantResult, name: &str) -> bool {
         _ if name == Untested::BETWEEN_PROCESSES => {
             result.left_untested(name) || !result.tested_exclusion()
         }
+        // For an app, another invariant stands for it.
+        _ if name == Invariant::MutualExclusion.name() => !result.tested_exclusion(),
         _ => result.violations.keys().all(|tested| tested.name() != name),
     }
 }

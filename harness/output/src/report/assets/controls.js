@@ -9,7 +9,8 @@ import { box, clamp, html, path, pointOf } from "./draw.js";
 
 /** @param {Timeline} timeline */
 function legend({ app, lanes, violations, faults }) {
-  const has = (/** @type {string} */ kind) => lanes.bars.some((each) => BAR_KINDS[each[3]] === kind);
+  const has = (/** @type {string} */ kind) =>
+    lanes.bars.some((each) => BAR_KINDS[each[3]] === kind);
   /** @type {[kind: string, text: string, isDrawn: boolean][]} */
   const kinds = [
     ["hold", "hold", true],

@@ -37,7 +37,15 @@
 
 export const OUTCOMES = ["acquired", "refused", "cancelled", "error"];
 /** How a bar is drawn, by its outcome. The last three are an app's. */
-export const BAR_KINDS = ["hold", "denied", "denied", "denied", "succeeded", "failed", "past-lease"];
+export const BAR_KINDS = [
+  "hold",
+  "denied",
+  "denied",
+  "denied",
+  "succeeded",
+  "failed",
+  "past-lease",
+];
 
 /** @param {Bar} bar */
 export const endOf = ([, due, wait, , hold]) => due + wait + hold;

@@ -80,7 +80,8 @@ export function drawAttempts(frame, rows, key) {
   const isAllShaded = isDistant && (isCrowded || gapsInView.length > 0);
   const shares = drawShares(frame, rows, isAllShaded ? [[from, until]] : gapsInView);
   // Shading shows only holds, so what went wrong in an app is drawn over it.
-  const isDrawn = (/** @type {Bar} */ each) => !isAllShaded || ["failed", "past-lease"].includes(BAR_KINDS[each[3]]);
+  const isDrawn = (/** @type {Bar} */ each) =>
+    !isAllShaded || ["failed", "past-lease"].includes(BAR_KINDS[each[3]]);
   const others = visible.filter((each) => isDrawn(each) && each[5] !== key);
   const followed = visible.filter((each) => each[5] === key);
   const parts = [
@@ -129,7 +130,7 @@ function drawShares({ timeline, x }, rows, stretches) {
         if (index * step >= until) break;
         const start = Math.round(x(Math.max(from, index * step)));
         const end = Math.round(x(Math.min(until, (index + 1) * step)));
-        if (end > start && digits[index] !== "0") levels[Number(digits[index])] += bar(rows, clients[lane], start, end);
+        if (end > start) levels[Number(digits[index])] += bar(rows, clients[lane], start, end);
       }
     });
   }

@@ -113,7 +113,12 @@ export function drawThroughput(frame) {
   const bottom = THROUGHPUT_TOP + TRACK_HEIGHT;
   const line = steps(frame, values, (value) => bottom - (value / highest) * TRACK_HEIGHT);
   return [
-    label(left + 6, THROUGHPUT_TOP - 9, timeline.app?.jobs ? "Jobs that succeeded, a second" : "Acquired a second", "title"),
+    label(
+      left + 6,
+      THROUGHPUT_TOP - 9,
+      timeline.app?.jobs ? "Jobs that succeeded, a second" : "Acquired a second",
+      "title",
+    ),
     ...rule(frame, THROUGHPUT_TOP, showNumber(highest)),
     ...rule(frame, bottom, "0"),
     path("area", line && `${line}L${x(values.length * timeline.series.step)} ${bottom}H${x(0)}z`),

@@ -72,22 +72,23 @@ def ship(client: Any, order: str) -> None:
 def serve(client: Any) -> None:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            self.answer(200 if self.path == "/health" else 404)
+            self.send_response_only(200 if self.path == "/health" else 404)
+            self.end_headers()
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             print(json.dumps({"path": self.path, "body": body, **self.headers}), flush=True)
+            self.send_response_only(self.status())
+            self.end_headers()
+
+        def status(self) -> int:
             if not self.path.startswith("/orders/"):
-                return self.answer(404)
+                return 404
             try:
                 ship(client, self.path.split("/")[2])
             except redis.RedisError:
-                return self.answer(503)
-            self.answer(200)
-
-        def answer(self, status: int) -> None:
-            self.send_response_only(status)
-            self.end_headers()
+                return 503
+            return 200
 
     ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
 
