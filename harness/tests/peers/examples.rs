@@ -113,7 +113,8 @@ impl Example {
                     |name: &str| run["violations"][name].as_u64().map(|count| count > 0);
                 assert_eq!(is_broken("verified"), Some(version.ships_twice), "{account}");
                 assert_eq!(is_broken("lease_kept"), Some(version.loses_a_lease), "{account}");
-                let is_told = run["evidence"].to_string().contains("was shipped 2 times");
+                // A job that is redelivered can ship its order a third and a fourth time.
+                let is_told = run["evidence"].to_string().contains(" was shipped ");
                 assert_eq!(is_told, version.ships_twice, "{account}");
             }
         }
@@ -167,6 +168,6 @@ fn the_manual_goes_from_a_failing_job_to_a_passing_one_in_under_twenty_lines() {
         let words = line.split_whitespace().skip(1).take_while(|&word| word != "#");
         sandbox.lockstorm(&Vec::from_iter(words))
     };
-    run(commands[0]).exits(1).says("was shipped 2 times");
+    run(commands[0]).exits(1).says(" was shipped ");
     run(commands[1]).exits(0).says("1 violated (tolerated)");
 }
