@@ -12,9 +12,15 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: check
           image: lockstorm:0.1.0
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
           args:
             - check
             - /runs/$(RUN_ID)

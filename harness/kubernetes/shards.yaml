@@ -49,6 +49,8 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -60,6 +62,10 @@ spec:
         - name: shard
           # Build harness/Dockerfile, push it, and put its name here.
           image: lockstorm:0.1.0
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
           args:
             - run
             - /scenario/fleet.toml

@@ -13,7 +13,8 @@ use super::{comparison, terminal};
 pub fn render(scenarios: &[ScenarioResult], compared: Option<&RunComparison>) -> Result<String> {
     let mut report = Report::new("lockstorm");
     report.add_test_suites(scenarios.iter().map(scenario).chain(compared.map(against_baseline)));
-    Ok(report.to_string()?)
+    // Jenkins' xUnit schema forbids `skipped` on the root, which is the first element to have it.
+    Ok(report.to_string()?.replacen(r#" skipped="0""#, "", 1))
 }
 
 fn scenario(scenario: &ScenarioResult) -> TestSuite {

@@ -30,6 +30,9 @@ fn junit_has_a_case_for_each_variant_and_inconclusive_is_an_error() {
     sandbox.run(EVERY_VERDICT, &["--junit", "out/reports/junit.xml"]).exits(1);
     let report = junit(&sandbox, "out/reports/junit.xml");
     assert_eq!((report.tests, report.failures, report.errors), (3, 1, 1));
+    // Only the attributes that Jenkins' xUnit schema allows.
+    let text = read_to_string(sandbox.path("out/reports/junit.xml")).unwrap();
+    assert!(text.contains(r#"<testsuites name="lockstorm" tests="3" failures="1" errors="1">"#));
     let TestCaseStatus::NonSuccess { kind, description, .. } =
         &report.test_suites[0].test_cases[1].status
     else {
