@@ -2,13 +2,15 @@
 
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
 
 use crate::comparing::{STEADY, with_baseline};
 use crate::support::metrics::{CHAOS, Samples, judged, parse, scraped_run};
-use crate::support::{Sandbox, serve_http};
+use crate::support::{Finished, Sandbox, serve_http};
 
 const BRIEF: &str = "duration = '200ms'\nload.hold = '1ms'";
 
@@ -99,22 +101,22 @@ fn a_run_that_nobody_scrapes_says_so_and_goes_on() {
 }
 
 /// A receiver whose answer depends on how many requests came before. Returns its address, and each
-/// request's authorization and body.
-fn receiver(answer: fn(usize) -> StatusCode) -> (String, Arc<Mutex<Vec<Request>>>) {
+/// request's headers, body and time.
+fn receiver<T: IntoResponse + 'static>(
+    answer: fn(usize) -> T,
+) -> (String, Arc<Mutex<Vec<Request>>>) {
     let requests = Arc::new(Mutex::new(Vec::new()));
     let seen = requests.clone();
     let receive = async move |headers: HeaderMap, body: Bytes| {
         let mut seen = seen.lock().unwrap();
-        let authorization =
-            headers.get("authorization").map(|value| value.to_str().unwrap().into());
-        seen.push((authorization, body));
-        answer(seen.len() - 1)
+        seen.push((headers, body, Instant::now()));
+        answer(seen.len() - 1).into_response()
     };
     let routes = axum::Router::new().route("/api/v1/write", axum::routing::post(receive));
     (serve_http("127.0.0.1:0", routes), requests)
 }
 
-type Request = (Option<String>, Bytes);
+type Request = (HeaderMap, Bytes, Instant);
 
 #[test]
 fn a_batch_that_meets_a_passing_error_is_sent_again() {
@@ -125,8 +127,51 @@ fn a_batch_that_meets_a_passing_error_is_sent_again() {
     let finished = Sandbox::new().run(BRIEF, &["--remote-write", &format!("http://{address}")]);
     assert!(!finished.exits(0).stderr.contains("warning"));
     let requests = requests.lock().unwrap();
-    assert_eq!(requests[0], requests[1]);
-    assert_ne!(requests[1], requests[2]);
+    assert_eq!(requests[0].1, requests[1].1);
+    assert_ne!(requests[1].1, requests[2].1);
+}
+
+#[test]
+fn an_outage_of_seconds_loses_no_batch_and_the_backoff_keeps_growing() {
+    let (address, requests) = receiver(|earlier| match earlier {
+        0..5 => StatusCode::BAD_GATEWAY,
+        _ => StatusCode::NO_CONTENT,
+    });
+    let finished = Sandbox::new().run(BRIEF, &["--remote-write", &format!("http://{address}")]);
+    assert!(!finished.exits(0).says("502").stderr.contains("did not reach"));
+    let requests = requests.lock().unwrap();
+    assert_eq!(requests[0].1, requests[5].1);
+    assert!(requests[5].2 - requests[4].2 >= Duration::from_millis(1600));
+}
+
+#[test]
+fn a_receiver_is_left_alone_for_as_long_as_it_asks() {
+    let (address, requests) = receiver(|earlier| match earlier {
+        0 => (StatusCode::TOO_MANY_REQUESTS, [("Retry-After", "2")]),
+        _ => (StatusCode::NO_CONTENT, [("Retry-After", "0")]),
+    });
+    Sandbox::new().run(BRIEF, &["--remote-write", &format!("http://{address}")]).exits(0);
+    let requests = requests.lock().unwrap();
+    assert!(requests[1].2 - requests[0].2 >= Duration::from_secs(2));
+}
+
+#[test]
+fn headers_reach_the_receiver_and_no_output() {
+    let (address, requests) = receiver(|_| StatusCode::FORBIDDEN);
+    let (sandbox, url) = (Sandbox::new(), format!("http://{address}"));
+    sandbox.write("scenario.toml", BRIEF);
+    let mut command = sandbox.command(&["run", "scenario.toml", "--remote-write", &url]);
+    let lines = "Authorization: Bearer s3cret\r\nX-Scope-OrgID:team\n";
+    let refused = command.env("LOCKSTORM_REMOTE_WRITE_HEADER", lines).output().unwrap();
+    assert!(!Finished::from(refused).exits(0).says("403").stderr.contains("s3cret"));
+    let headers = requests.lock().unwrap()[0].0.clone();
+    assert_eq!([&headers["authorization"], &headers["x-scope-orgid"]], ["Bearer s3cret", "team"]);
+
+    for (user, header) in [("", "Bearer s3cret"), ("me:pw@", "Authorization: s3cret")] {
+        let url = format!("http://{user}{address}");
+        let flags = ["--remote-write", &url, "--remote-write-header", header];
+        assert!(!Sandbox::new().run(BRIEF, &flags).exits(2).stderr.contains("s3cret"));
+    }
 }
 
 #[test]
@@ -149,8 +194,8 @@ fn credentials_reach_the_receiver_and_no_output() {
     let refused = Sandbox::new().run(BRIEF, &["--remote-write", &url]).exits(0).says("401");
     assert!(!refused.stderr.contains("s3cret"), "{}", refused.stderr);
     let requests = requests.lock().unwrap();
-    assert_eq!(requests[0].0.as_deref(), Some("Basic bWU6czNjcmV0Lw=="));
-    assert_ne!(requests[0], requests[1], "a refusal is not retried");
+    assert_eq!(requests[0].0["authorization"], "Basic bWU6czNjcmV0Lw==");
+    assert_ne!(requests[0].1, requests[1].1, "a refusal is not retried");
 
     for url in ["me:s3cret@ADDRESS", "http://me:s3cret/@ADDRESS", "http://ADDRESS/s3cret@ADDRESS"] {
         let url = url.replace("ADDRESS", &address);

@@ -11,13 +11,18 @@ pub struct Arguments {
     /// Serve Prometheus metrics here. A bare port binds loopback, and port 0 picks a free one
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     pub(super) metrics: Option<SocketAddr>,
-    /// Wait this long at most for a scrape before the run, and for another after it
+    /// Wait this long at most for a scrape before a run, and for one after a run or a watch
     #[arg(long, value_name = "DURATION", default_value = "5s", requires = "metrics", value_parser = parse_duration)]
     pub(super) scrape_wait: Duration,
     /// Send metrics to this Prometheus remote-write receiver, such as http://localhost:9090
     // Parsed later, because clap quotes a value that it refuses, password and all.
     #[arg(long, value_name = "URL")]
     pub(super) remote_write: Option<String>,
+    /// Add a header to remote writes, such as "Authorization: Bearer TOKEN" or "X-Scope-OrgID: TENANT".
+    /// Repeat the flag, or give the variable one on each line
+    #[arg(long, value_name = "NAME: VALUE", value_delimiter = '\n')]
+    #[arg(env = "LOCKSTORM_REMOTE_WRITE_HEADER", hide_env_values = true)]
+    pub(super) remote_write_header: Vec<String>,
 }
 
 impl Arguments {

@@ -92,7 +92,8 @@ impl Metrics {
     }
 
     fn export(arguments: &Arguments, run: &str, series: Exports, pace: Pace) -> Result<Self> {
-        let receiver = arguments.remote_write.as_deref().map(Receiver::new).transpose()?;
+        let receiver = |url| Receiver::new(url, &arguments.remote_write_header);
+        let receiver = arguments.remote_write.as_deref().map(receiver).transpose()?;
         let listen = |address| Listener::start(address, arguments.scrape_wait, series.clone());
         let listener = arguments.metrics.map(listen).transpose()?;
         if let Some(listener) = &listener {

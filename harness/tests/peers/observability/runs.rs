@@ -6,10 +6,10 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::dashboard::{Chosen, Dashboard};
-use super::prometheus::{Stack, number};
+use super::prometheus::{Stack, now, number};
 use super::{shipped, succeeds};
-use crate::support::Sandbox;
 use crate::support::metrics::{CHAOS, judged, scraped_run};
+use crate::support::{Sandbox, eventually};
 
 const HOSTILE_SCENARIO: &str = r#"a"} or vector(1) # \n <b>ü</b> (.*"#;
 const HOSTILE_VARIANT: &str = r#"x",le="1\ {{job}}"#;
@@ -47,6 +47,10 @@ fn assert_run_reaches_the_dashboards(flags: &[&str]) {
         dashboard.assert_full(&stack, &Chosen(Some(HOSTILE_SCENARIO)));
     }
     assert_overview_tells(&stack, &result);
+
+    // Its series have ended, well before the five minutes for which Prometheus looks back.
+    let later = [("query", "lockstorm_verdict"), ("time", &(now() + 90.0).to_string())];
+    eventually("stale markers", || stack.ask("query", &later)["result"][0].is_null().then_some(()));
 }
 
 fn assert_overview_tells(stack: &Stack, result: &Value) {

@@ -8,17 +8,25 @@ mod wire;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, Once, Weak, mpsc};
 use std::thread;
 use std::time::Duration;
 
 pub use receiver::Receiver;
 use tokio::sync::oneshot;
+use wire::Content;
 
 use super::export::{Export, Exports};
 use super::say;
 
-const RETRY_DELAYS_MS: [u64; 4] = [100, 200, 400, 800];
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// Failures that pass before the backoff has grown beyond this are not worth a warning.
+const QUIET_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// Stale markers are stamped this much after the final values, so that a rule that is evaluated once
+/// a minute, as by default, sees those.
+const STALE_AFTER_MS: i64 = 60_000;
 /// How long the end of a run waits for a receiver that takes nothing.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -56,21 +64,33 @@ struct Queue {
 impl Outbox {
     /// Queues the variant's values as they are now. It never waits for the receiver.
     pub fn sample(&self, series: &dyn Export) {
-        // Held throughout, as a receiver refuses samples whose timestamps do not rise.
-        let mut queue = self.0.lock().expect("sampling does not panic");
-        let at_ms = jiff::Timestamp::now().as_millisecond().max(queue.latest_ms + 1);
-        let Some(post) = &queue.post else { return };
-        // A batch that does not fit is counted all the same, and so reported as lost.
-        let _ = post.try_send(wire::encode(&series.gather(), at_ms));
-        queue.latest_ms = at_ms;
-        queue.batches += 1;
+        self.queue().push(series, Content::Values);
     }
 
-    /// Returns how many batches there were.
-    fn close(&self) -> u64 {
-        let mut queue = self.0.lock().expect("sampling does not panic");
+    /// Queues the final values and the end of every series. Returns how many batches there were.
+    fn close(&self, series: &Exports) -> u64 {
+        let mut queue = self.queue();
+        for content in [Content::Values, Content::StaleMarkers] {
+            series.iter().for_each(|series| queue.push(&**series, content));
+        }
         queue.post = None;
         queue.batches
+    }
+
+    /// It is held while sampling, as a receiver refuses samples whose timestamps do not rise.
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.lock().expect("sampling does not panic")
+    }
+}
+
+impl Queue {
+    fn push(&mut self, series: &dyn Export, content: Content) {
+        let Some(post) = &self.post else { return };
+        self.latest_ms = jiff::Timestamp::now().as_millisecond().max(self.latest_ms + 1);
+        let delay_ms = if content == Content::Values { 0 } else { STALE_AFTER_MS };
+        // A batch that does not fit is counted all the same, and so reported as lost.
+        let _ = post.try_send(wire::encode(&series.gather(), content, self.latest_ms + delay_ms));
+        self.batches += 1;
     }
 }
 
@@ -101,8 +121,7 @@ impl Remote {
 
     /// Sends the final values, and says so if anything did not arrive.
     pub async fn close(mut self, impatience: impl Future<Output = ()>) {
-        self.series.iter().for_each(|series| self.outbox.sample(&**series));
-        let batches = self.outbox.close();
+        let batches = self.outbox.close(&self.series);
         tokio::select! {
             () = self.flushed() => {}
             () = impatience => {}
@@ -137,23 +156,30 @@ fn sample_while_open(outbox: &Weak<Outbox>, series: &Exports, period: Duration) 
     }
 }
 
+/// A batch is tried until the receiver takes it or refuses it for good, so an outage loses only
+/// what the queue cannot hold.
 fn deliver(receiver: &Receiver, batches: mpsc::Receiver<Vec<u8>>, delivered: &AtomicU64) {
-    let (mut is_down, mut has_warned) = (false, false);
+    let warning = Once::new();
     for batch in batches {
-        let mut sent = receiver.send(&batch);
-        // While it is down each batch has one try, so that the newest are not stuck behind the rest.
-        for delay_ms in RETRY_DELAYS_MS {
-            if is_down || !sent.as_ref().is_err_and(|failure| failure.may_pass) {
+        let mut backoff = FIRST_BACKOFF;
+        loop {
+            let Err(failure) = receiver.send(&batch) else {
+                delivered.fetch_add(1, Relaxed);
+                break;
+            };
+            if !failure.may_pass || backoff > QUIET_BACKOFF {
+                let reason = &failure.reason;
+                warning.call_once(|| {
+                    say(&format!("warning: cannot write metrics to {receiver}: {reason}"))
+                });
+            }
+            if !failure.may_pass {
                 break;
             }
-            thread::sleep(Duration::from_millis(delay_ms));
-            sent = receiver.send(&batch);
-        }
-        is_down = sent.is_err();
-        delivered.fetch_add(sent.is_ok().into(), Relaxed);
-        if let (Err(failure), false) = (sent, has_warned) {
-            has_warned = true;
-            say(&format!("warning: cannot write metrics to {receiver}: {}", failure.reason));
+            thread::sleep(
+                failure.retry_after.unwrap_or_default().clamp(backoff, LONGEST_RETRY_AFTER),
+            );
+            backoff = LONGEST_BACKOFF.min(2 * backoff);
         }
     }
 }

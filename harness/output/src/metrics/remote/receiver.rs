@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,6 +11,7 @@ use lockstorm_system::BadInput;
 use percent_encoding::percent_decode_str;
 use tokio_rustls::rustls::crypto::ring;
 use ureq::Agent;
+use ureq::http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::{Position, Url};
 
@@ -21,27 +22,36 @@ pub struct Receiver {
     agent: Agent,
     /// Without the user and the password.
     url: Url,
-    authorization: Option<String>,
+    headers: HeaderMap,
 }
 
 pub struct Failure {
     pub reason: String,
     /// Whether the same request may succeed later.
     pub may_pass: bool,
+    /// How long the receiver asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl Receiver {
-    pub fn new(text: &str) -> Result<Self> {
+    pub fn new(text: &str, header_lines: &[String]) -> Result<Self> {
         let mut url = parse(text).map_err(|reason| {
             BadInput::error(format!(
                 "--remote-write: {reason}. Give a URL such as http://localhost:9090{PROMETHEUS_PATH}"
             ))
         })?;
-        let authorization = (!url.username().is_empty() || url.password().is_some()).then(|| {
+        let mut headers = parse_headers(header_lines)
+            .map_err(|reason| BadInput::error(format!("--remote-write-header: {reason}")))?;
+        if !url.username().is_empty() || url.password().is_some() {
             let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
             let pair: Vec<u8> = percent_decode_str(&pair).collect();
-            format!("Basic {}", BASE64_STANDARD.encode(pair))
-        });
+            let basic = format!("Basic {}", BASE64_STANDARD.encode(pair)).try_into()?;
+            if headers.insert(AUTHORIZATION, basic).is_some() {
+                return Err(BadInput::error(
+                    "--remote-write: give a password in the URL or an Authorization header, not both",
+                ));
+            }
+        }
         url.set_username("").and(url.set_password(None)).expect("an HTTP URL has a host");
         if url.path() == "/" {
             url.set_path(PROMETHEUS_PATH);
@@ -52,7 +62,7 @@ impl Receiver {
             .max_redirects(0)
             .user_agent(concat!("lockstorm/", env!("CARGO_PKG_VERSION")))
             .tls_config(system_trust());
-        Ok(Self { agent: agent.build().into(), url, authorization })
+        Ok(Self { agent: agent.build().into(), url, headers })
     }
 
     pub fn send(&self, batch: &[u8]) -> Result<(), Failure> {
@@ -62,24 +72,27 @@ impl Receiver {
             .content_type("application/x-protobuf")
             .header("Content-Encoding", "snappy")
             .header("X-Prometheus-Remote-Write-Version", "0.1.0");
-        if let Some(authorization) = &self.authorization {
-            request = request.header("Authorization", authorization);
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
         }
-        let response = request
-            .send(batch)
-            .map_err(|error| Failure { reason: unreachable_because(&error), may_pass: true })?;
+        let response = request.send(batch).map_err(|error| Failure {
+            reason: unreachable_because(&error),
+            may_pass: true,
+            retry_after: None,
+        })?;
         // The body is not shown, because it may quote the request.
         let status = response.status();
         let advice = match status.as_u16() {
             200..=299 => return Ok(()),
             300..=399 => "Give the URL that it redirects to.",
-            401 | 403 => "Check the user and password in the URL.",
+            401 | 403 => "Check the password in the URL, or --remote-write-header.",
             404 | 405 => "Check the path. Prometheus needs --web.enable-remote-write-receiver.",
             _ => "Its log says why.",
         };
         Err(Failure {
             reason: format!("it answered {status}. {advice}"),
             may_pass: status.is_server_error() || status.as_u16() == 429,
+            retry_after: response.headers().get(RETRY_AFTER).and_then(retry_after),
         })
     }
 }
@@ -101,6 +114,24 @@ fn parse(text: &str) -> Result<Url, String> {
         return Err("percent-encode any /, ? or # in the password, and any @ after the host".into());
     }
     Ok(url)
+}
+
+/// No message quotes a line, as it may hold a token.
+fn parse_headers(lines: &[String]) -> Result<HeaderMap, &'static str> {
+    let header = |line: &String| {
+        let (name, value) = line.split_once(':').ok_or("write it as \"Name: value\"")?;
+        let name = HeaderName::try_from(name.trim()).map_err(|_| "that is not a header's name")?;
+        let value = HeaderValue::try_from(value.trim());
+        Ok((name, value.map_err(|_| "its value has a control character")?))
+    };
+    lines.iter().filter(|line| !line.trim().is_empty()).map(header).collect()
+}
+
+/// The header is a number of seconds or a date.
+fn retry_after(header: &HeaderValue) -> Option<Duration> {
+    let text = header.to_str().ok()?;
+    let until = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 fn unreachable_because(error: &ureq::Error) -> String {

@@ -34,8 +34,17 @@ struct Sample {
     unix_ms: i64,
 }
 
+/// The NaN that says that a series has ended.
+const STALE_MARKER: f64 = f64::from_bits(0x7ff0_0000_0000_0002);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    Values,
+    StaleMarkers,
+}
+
 /// The series that a scrape of these families would store, under the job `lockstorm`.
-pub fn encode(families: &[MetricFamily], unix_ms: i64) -> Vec<u8> {
+pub fn encode(families: &[MetricFamily], content: Content, unix_ms: i64) -> Vec<u8> {
     let mut series = Vec::new();
     for family in families {
         for metric in family.get_metric() {
@@ -48,6 +57,7 @@ pub fn encode(families: &[MetricFamily], unix_ms: i64) -> Vec<u8> {
                     .map(|(name, value)| Label { name: name.into(), value: value.into() })
                     .collect();
                 labels.sort_by(|left, right| left.name.cmp(&right.name));
+                let value = if content == Content::Values { value } else { STALE_MARKER };
                 series.push(TimeSeries { labels, samples: vec![Sample { value, unix_ms }] });
             }
         }
