@@ -1,7 +1,7 @@
 //! The supervisor's own side: `lockstorm supervise`.
 //!
 //! It prints its command's status when that exits, and ends with the last process below it. Once its input
-//! closes, as it does however the harness ends, it kills them all.
+//! closes, as it does however the harness ends, it ends them all.
 
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
@@ -11,12 +11,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, set_child_subreaper, wait};
 
-use super::tree::kill_all;
+use super::tree::{kill_all, signal_all};
 
 /// As a shell gives it.
 const CANNOT_START: i32 = 127;
+/// Between SIGTERM and SIGKILL.
+const STOP_GRACE: Duration = Duration::from_secs(2);
 const KILL_PERIOD: Duration = Duration::from_millis(10);
 
 pub fn supervise(words: &[String]) {
@@ -30,6 +32,9 @@ pub fn supervise(words: &[String]) {
     };
     thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        // A database that is killed outright leaves its shared memory behind.
+        [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| signal_all(getpid(), signal));
+        thread::sleep(STOP_GRACE);
         loop {
             kill_all(getpid());
             thread::sleep(KILL_PERIOD);

@@ -59,9 +59,7 @@ impl Tree {
         } else if signal == Signal::KILL {
             kill_all(self.supervisor());
         } else {
-            // Children first, so that no parent wakes to find them stopped.
-            let processes = descendants(self.supervisor(), |_| {});
-            processes.into_iter().rev().for_each(|process| _ = kill_process(process, signal));
+            signal_all(self.supervisor(), signal);
         }
     }
 
@@ -92,7 +90,7 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        // This first closes the supervisor's input, at which it kills the rest.
+        // This first closes the supervisor's input, at which it ends the rest.
         let _ = self.supervisor.wait();
     }
 }
@@ -114,6 +112,14 @@ pub fn descendants(root: Pid, mut visit: impl FnMut(Pid)) -> Vec<Pid> {
         next += 1;
     }
     found.split_off(1)
+}
+
+/// Children first, so that no parent wakes to find them stopped.
+pub fn signal_all(root: Pid, signal: Signal) {
+    descendants(root, |_| {})
+        .into_iter()
+        .rev()
+        .for_each(|process| _ = kill_process(process, signal));
 }
 
 /// Stops them all. It looks again until nothing changes, since a process may fork or be adopted meanwhile.
