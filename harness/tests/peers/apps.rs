@@ -135,6 +135,30 @@ fn a_killed_instance_comes_back_and_its_job_is_redelivered() {
 }
 
 #[test]
+fn a_queue_gets_the_whole_drain_to_redeliver_the_job_of_a_killed_holder() {
+    let consumer =
+        scenario("consume_reliably", &format!("job = {}", orders("'enqueue_once', '{key}'")))
+            .replace("'verify'", "'verify_all'");
+    let crash = "fault=[{ kind = 'crash', target = 'holder', for = '200ms' }]";
+    let pace = ["load.rate=2", "load.arrivals=even", "load.key_repeat=1", "duration=4s", crash];
+    let run = |more: &[&str]| run_in(&Sandbox::new(), &consumer, &[&pace, more].concat());
+    let redelivered = run(&["app.env.VISIBILITY=9"]).variants();
+    assert_eq!(redelivered[0]["violations"]["verified"].as_u64().unwrap_or(0), 0);
+    assert!(story(&redelivered[0]).contains(&"`verify` found the data right."));
+    run(&["app.env.VISIBILITY=600", "drain=3s"]).exits(3).says("was never shipped").says("`drain`");
+}
+
+#[test]
+fn what_before_left_running_may_clean_up_and_is_killed_if_it_does_not_end() {
+    let sandbox = Sandbox::new();
+    let script = "trap 'touch cleaned' TERM; echo $$ >ids; while true; do sleep 1; done";
+    sandbox.write("database.sh", script);
+    let before = "app.before=['setsid', '--fork', 'sh', 'database.sh']";
+    run_in(&sandbox, &scenario("serve", REQUEST), &[before, "warmup=0s", "duration=700ms"]);
+    assert!(sandbox.path("cleaned").exists() && process(ids(&sandbox)[0]).is_none());
+}
+
+#[test]
 fn faults_on_commands_and_on_servers_meet_the_apps_lock() {
     let late =
         serve(&["fault=[{ kind = 'delay_request', op = 'release', delay = '1500ms' }]"]).exits(0);

@@ -122,7 +122,8 @@ impl Cause {
                 })
             }
             Self::RedisUnreachable => (
-                "Put a deadline on the whole acquire, its commands and reconnections included.",
+                "Put a deadline on the whole acquire, its commands and reconnections included. A holder \
+                 that cannot reach Redis must stop before its lease ends.",
                 |now| now.own_lock(),
             ),
             Self::GaveUpEarly => (

@@ -15,7 +15,7 @@ use crate::check::Checker;
 use crate::gate::NOTHING_ACQUIRED;
 use crate::history::{HoldEnd, HoldId, LockEvent, Note, worker_named};
 use crate::invariant::{Coverage, Invariant, Names};
-use crate::result::{Figures, JobFigures, VariantResult};
+use crate::result::{Figures, JobFigures, VariantResult, Verdict};
 use crate::scenario::{App, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, Window};
@@ -162,6 +162,10 @@ impl AppEvidence {
             .filter(|_| !self.app.takes_jobs())
             .for_each(|period| period.wait_ms = None);
         self.locks.complete(result);
+        // Its data withstood the leases that it lost.
+        if self.story.is_right() && result.verdict == Verdict::Pass {
+            result.remedies.clear();
+        }
         result.app = Some(self.story.tell(result, variant, names));
     }
 

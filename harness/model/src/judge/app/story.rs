@@ -1,5 +1,6 @@
 //! Tells an app's run in sentences: the most telling lease that was lost, and what `verify` said.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use crate::history::{HoldEnd, HoldId, JobId, Key, LockEvent, Note, worker_named};
@@ -69,6 +70,10 @@ impl Story {
         self.verdict.is_some()
     }
 
+    pub fn is_right(&self) -> bool {
+        self.verdict.as_ref().is_some_and(|verdict| verdict.is_right)
+    }
+
     /// Whether holders outlived their leases, and nobody ever took the lock from one.
     pub fn had_only_unused_lapses(&self) -> bool {
         self.saw_late_holder && !self.saw_successor
@@ -84,6 +89,7 @@ impl Story {
             let was_struck = turns.iter().any(|(_, turn)| lapse.met(turn));
             (
                 lapse.returned.is_some() && lapse.successor.is_some(),
+                self.verdict.as_ref().and_then(|verdict| verdict.mention(&lapse.key)).map(Reverse),
                 was_struck,
                 lapse.successor.is_some(),
             )
@@ -102,13 +108,27 @@ impl Story {
             chosen.and(events.first().zip(events.last())).map(|(first, last)| (first.0, last.0));
         let mut story = Vec::from_iter(events.into_iter().map(|(_, sentence)| sentence));
         let is_wrong = self.verdict.as_ref().is_some_and(|verdict| !verdict.is_right);
+        let had_crash = turns.iter().any(|(fault, _)| fault.kind == FaultKind::Crash);
         match self.lapse_count {
-            0 if is_wrong && result.gaps.is_empty() && result.figures.acquired > 0 => story.push(
-                "No lease was lost. Check that the app looks whether the work is done after it takes the \
-                 lock, and that its write is committed before it releases."
+            0 if result.figures.acquired == 0 => {}
+            0 if !result.gaps.is_empty() && is_wrong => story.push(
+                "A server may have lost a lock during the gap in the traffic. No ttl helps against that: make \
+                 the write idempotent, or fence it."
                     .into(),
             ),
-            0 if !turns.is_empty() && result.gaps.is_empty() && result.figures.acquired > 0 => {
+            0 if !result.gaps.is_empty() => story.push(
+                "No lease was seen to be lost, so this run may not show what the app does when one is.".into(),
+            ),
+            0 if is_wrong && had_crash => story.push(
+                "Check that work which a crash cuts short is done again, and that doing it again is harmless."
+                    .into(),
+            ),
+            0 if is_wrong => story.push(
+                "No lease was lost. If `verify` did not merely crash, check that the app looks whether the \
+                 work is done after it takes the lock, and that its write is committed before it releases."
+                    .into(),
+            ),
+            0 if !turns.is_empty() => {
                 story.push("No lease was lost, so this run does not show what the app does when one is.".into())
             }
             count @ 2.. => story.push(format!("In all, {count} holds ended without a release.")),
@@ -219,8 +239,8 @@ impl Story {
                 && (one.sent..=one.at).contains(&lapse.granted)
         };
         let jobs = Vec::from_iter(self.redeliveries.iter().filter(was_its));
-        let numbers = || lapse.key.split(|each: char| !each.is_ascii_digit());
-        let named = jobs.iter().find(|one| numbers().any(|digits| digits.parse() == Ok(one.key)));
+        let named =
+            jobs.iter().find(|one| numbers(&lapse.key).any(|digits| digits.parse() == Ok(one.key)));
         named.or(jobs.first().filter(|_| jobs.len() == 1)).copied()
     }
 }
@@ -236,6 +256,12 @@ impl Lapse {
 }
 
 impl Verdict {
+    /// How early a complaint has a number from this lock's name.
+    fn mention(&self, key: &str) -> Option<usize> {
+        let complaint = if self.is_right { "" } else { &self.output };
+        numbers(complaint).position(|number| numbers(key).any(|own| own == number))
+    }
+
     fn sentences(&self) -> Vec<String> {
         let busy = "The app was still taking locks when it was stopped, so some work may have been cut short.";
         let found = if self.is_right { "right" } else { "wrong" };
@@ -243,6 +269,10 @@ impl Verdict {
         let busy = (self.was_busy && !self.is_right).then(|| busy.into());
         busy.into_iter().chain([format!("`verify` found the data {found}{said}")]).collect()
     }
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|each: char| !each.is_ascii_digit()).filter(|digits| !digits.is_empty())
 }
 
 fn strike(fault: &Fault, turn: &Occurrence, names: &impl Names) -> String {

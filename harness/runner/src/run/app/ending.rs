@@ -1,5 +1,6 @@
 //! The end of an app's run: its work drains, its instances stop, and `verify` judges the data.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -30,6 +31,10 @@ impl Run<'_> {
                 show(drain)
             )];
         }
+        let deadline = match self.within(deadline, || self.abandoned_lock(app).is_none()).await {
+            true => deadline,
+            false => self.now() + 2 * nanos(QUIET_BEHIND_QUEUE),
+        };
         let was_busy = !self.settle(app, deadline).await;
         self.stop_instances().await;
         let (now, nodes) = (self.now(), &self.testbed.nodes);
@@ -38,14 +43,27 @@ impl Run<'_> {
         self.end_traffic();
 
         let mut reasons = Vec::from_iter(self.unconnected());
-        match self.testbed.run_verify().await {
-            Ok(Some(Verification { is_right, output })) => {
+        match (self.testbed.run_verify().await, self.abandoned_lock(app)) {
+            (Ok(Some(Verification { is_right: false, output })), Some(key)) => reasons.push(format!(
+                "`verify` found the data wrong, but work may still have been due: the holder of {key:?} was \
+                 killed, and nobody took that lock in the {} of `drain`. If the app redelivers later, raise \
+                 `drain`. If it never does, it loses a job in a crash. `verify` said: {:?}",
+                show(drain),
+                output.lines().next().unwrap_or_default()
+            )),
+            (Ok(Some(Verification { is_right, output })), _) => {
                 self.note(Note::Verified { is_right, output, was_busy })
             }
-            Ok(None) => {}
-            Err(error) => reasons.push(format!("{error:#}")),
+            (Ok(None), _) => {}
+            (Err(error), _) => reasons.push(format!("{error:#}")),
         }
         reasons
+    }
+
+    /// A lock whose holder was killed, and whose work the app's own queue has yet to give to another.
+    fn abandoned_lock(&self, app: &AppState) -> Option<Arc<str>> {
+        let has_own_queue = self.variant().app.as_ref().is_some_and(|app| app.request.is_none());
+        app.holders.borrow().abandoned.first().filter(|_| has_own_queue).cloned()
     }
 
     /// Waits for a moment at which stopping the app cuts no work short. Returns whether one came.

@@ -1,6 +1,6 @@
 //! Who holds an app's locks and who waits for them, as its traffic shows. It has no clock or socket.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,6 +21,8 @@ pub struct Holders {
     lengths: VecDeque<Length>,
     /// The workers that have ended a hold since they started.
     warm: HashSet<usize>,
+    /// The locks whose holder was killed, until someone is granted them again.
+    pub abandoned: BTreeSet<Arc<str>>,
     /// The latest grant, refusal or end.
     pub last_activity: Nanos,
 }
@@ -46,6 +48,7 @@ impl Holders {
         match event {
             LockEvent::Granted { hold, lock, client, .. } => {
                 let Some(worker) = worker_named(client) else { return };
+                self.abandoned.remove(&lock.key);
                 self.keys.insert(*hold, lock.key.clone());
                 self.open.insert(
                     lock.key.clone(),
@@ -69,7 +72,8 @@ impl Holders {
 
     /// A killed worker's locks stay in Redis, but it no longer holds them.
     pub fn note_kill(&mut self, worker: usize) {
-        self.open.retain(|_, hold| hold.worker != worker);
+        let held = self.open.extract_if(|_, hold| hold.worker == worker);
+        self.abandoned.extend(held.map(|(key, _)| key));
         self.warm.remove(&worker);
     }
 

@@ -108,7 +108,7 @@ impl Reading {
             match self.nodes[node].waiting.pop_front() {
                 _ if self.is_finished => {}
                 Some((_, Some(text))) => self.read_line(node, text, now),
-                _ => self.interrupt(node, "went down", now),
+                _ => self.interrupt(node, "closed its connections", now),
             }
         }
     }

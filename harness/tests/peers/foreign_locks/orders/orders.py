@@ -107,6 +107,22 @@ match sys.argv[1]:
         while True:
             for _, order in filter(None, [queue.blpop("orders", 1)]):
                 ship(queue, order.decode())
+    case "consume_reliably":
+        # A job is due again after a while, unless it was done.
+        queue = connect()
+        while True:
+            for order in queue.smembers("due"):
+                if queue.set(b"taken:" + order, 1, nx=True, ex=int(os.environ["VISIBILITY"])):
+                    ship(queue, order.decode())
+                    queue.srem("due", order)
+            time.sleep(0.02)
+    case "enqueue_once":
+        with SHIPMENTS.with_name("orders").open("a") as orders:
+            orders.write(f"{sys.argv[2]}\n")
+        connect().sadd("due", sys.argv[2])
+    case "verify_all":
+        missing = set(SHIPMENTS.with_name("orders").read_text().split()) - set(shipped())
+        sys.exit(f"order {min(missing)} was never shipped" if missing else 0)
     case "enqueue":
         connect().rpush("orders", sys.argv[2], sys.argv[2])
     case "schedule":
