@@ -26,7 +26,7 @@ docs:
 
 .PHONY: bench
 
-# About 20 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.
+# About 15 minutes, on an idle machine. `make bench ONLY="hot-key proxy"` runs those sections.
 bench: redis
 	$(INSTALL) bench
 	PATH="$(CURDIR)/target/tools/bin:$$PATH" cargo bench --locked --bench speed -- $(ONLY)

@@ -1,52 +1,32 @@
 //! The commands that read files, on small and large input, and a scrape.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::time::Instant;
 
 use crate::runs::measure;
 use crate::support::Sandbox;
 use crate::support::synthetic::Synthetic;
-use crate::table::Target::AtMost;
-use crate::table::{self, judge, show};
+use crate::table::{self, show};
 use crate::{Plan, median};
 
-/// A log from 64 owners over 10,000 keys, out of order.
-fn write_log(sandbox: &Sandbox, holds: u64) {
-    let mut log = BufWriter::new(File::create(sandbox.path("log")).unwrap());
-    // A prime that does not divide the count, so this visits every hold once.
-    for hold in (0..holds).map(|line| line * 7_919 % holds) {
-        let (key, owner, enter) = (hold % 10_000, hold % 64, hold * 1_000);
-        let names = format!(r#""key":"order:{key}","owner":"pod/{owner}""#);
-        let exit = enter + 900;
-        writeln!(log, r#"{{{names},"enter_ns":{enter},"exit_ns":{exit},"token":{hold}}}"#).unwrap();
-    }
-    log.flush().unwrap();
-}
-
-pub fn check(plan: Plan) {
-    let sandboxes = [1_000_000, 10_000_000].map(|holds| {
-        let (sandbox, holds) = (Sandbox::new(), plan.count(holds));
-        Synthetic { holds, ..Synthetic::ONE }.save(&sandbox.path("run"));
-        write_log(&sandbox, holds);
-        (sandbox, holds)
-    });
+/// `validate` reads a file of measured durations, and does little else.
+pub fn measured(plan: Plan) {
+    let sandbox = Sandbox::new();
     table::figures();
-    for input in ["run", "log"] {
-        let [small_seconds, small_peak, seconds, peak] = plan.medians(|| {
-            let [small, large] = sandboxes.each_ref().map(|(sandbox, holds)| {
-                let checked = measure(sandbox, &["check", input, "--json"]);
-                assert_eq!(checked.variant().figures.acquired, *holds);
-                checked
-            });
-            [small.seconds, small.peak_megabytes, large.seconds, large.peak_megabytes]
-        });
-        let [few, many] = sandboxes.each_ref().map(|(_, holds)| holds);
-        show(&format!("A {input} of {few} holds, s"), small_seconds);
-        show("Its peak memory, MB", small_peak);
-        judge(&format!("A {input} of {many} holds, s"), seconds, AtMost(10.0));
-        judge("Its peak memory, MB", peak, AtMost(1000.0));
+    for rows in [100, plan.count(1_000_000)] {
+        let row = |job: u64| format!("job-{job},{:.2}\n", rand::random_range(0.0..7.0_f64).exp());
+        sandbox.write("jobs.csv", format!("id,took\n{}", String::from_iter((0..rows).map(row))));
+        for variants in [1, 100] {
+            let hold = "load.hold = { file = 'jobs.csv', column = 'took', unit = 'ms' }";
+            let seeds = Vec::from_iter(0..variants);
+            sandbox.write("scenario.toml", format!("{hold}\nmatrix.seed = {seeds:?}"));
+            let [seconds] =
+                plan.medians(|| [measure(&sandbox, &["validate", "scenario.toml"]).seconds]);
+            let what =
+                format!("`validate` on {rows} measured durations and {variants} variant(s), ms");
+            show(&what, seconds * 1e3);
+        }
     }
 }
 

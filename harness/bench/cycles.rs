@@ -26,7 +26,7 @@ pub fn redis() -> (OwnRedis, String) {
     (server, url)
 }
 
-async fn cycle(locks: &Locks, name: &str) {
+pub async fn cycle(locks: &Locks, name: &str) {
     locks.lock(name, Options::lease(LEASE)).await.unwrap().release().await.unwrap();
 }
 
@@ -80,7 +80,7 @@ pub fn one_client(plan: Plan) {
     let plan = Plan { rounds: plan.rounds * 5, ..plan };
     // On a thread of its own, since a link is opened inside a runtime.
     let measure = |address: &str| {
-        let cycles = || block_on(cycles_us(address, plan.time(200)));
+        let cycles = || block_on(cycles_us(address, plan.time(80)));
         std::thread::scope(|scope| scope.spawn(cycles).join().unwrap())
     };
     let on_loopback = plan.medians(|| measure(&server.address()));
@@ -120,8 +120,36 @@ async fn bare_loop(clients: usize, keys: u64, warmup: Duration, duration: Durati
     rate
 }
 
+/// Cycles a second, with a thread for each client.
+fn blocking_loop(clients: usize, keys: u64, duration: Duration) -> f64 {
+    let (_server, url) = redis();
+    let (locks, began) = (Locks::blocking_connect(url).unwrap(), Instant::now());
+    let cycles = AtomicU64::new(0);
+    let client = || {
+        while began.elapsed() < duration {
+            let name = format!("order:{}", rand::random_range(0..keys));
+            locks.blocking_lock(name, Options::lease(LEASE)).unwrap().blocking_release().unwrap();
+            cycles.fetch_add(1, Relaxed);
+        }
+    };
+    std::thread::scope(|scope| (0..clients).for_each(|_| drop(scope.spawn(client))));
+    cycles.into_inner() as f64 / began.elapsed().as_secs_f64()
+}
+
+pub fn blocking(plan: Plan) {
+    let duration = plan.time(400);
+    table::head(&["Clients", "Keys", "Async tasks, holds a second", "Blocking threads"]);
+    for (clients, keys) in [(1, 1), (64, 1), (64, 1_000_000)] {
+        let [tasks, threads] = plan.medians(|| {
+            let tasks = block_on(bare_loop(clients, keys, Duration::ZERO, duration));
+            [tasks, blocking_loop(clients, keys, duration)]
+        });
+        println!("| {clients} | {keys} | {tasks:.0} | {threads:.0} |");
+    }
+}
+
 pub fn overhead(plan: Plan) {
-    let (warmup, duration) = (plan.time(500), plan.time(1500));
+    let (warmup, duration) = (plan.time(300), plan.time(1000));
     table::figures();
     for (what, clients, keys, load) in [
         ("One client", 1, 1, "load = { workers = 1, clients = 1, hold = '0s' }"),

@@ -11,7 +11,7 @@ const NO_WARMUP: Duration = Duration::ZERO;
 pub fn timing(plan: Plan) {
     let figures = |load: &str| {
         let settings = format!("lock.driver = 'none'\nload = {{ workers = 1, {load} }}");
-        runs::run(NO_WARMUP, plan.time(600), &settings).variant().figures
+        runs::run(NO_WARMUP, plan.time(400), &settings).variant().figures
     };
     table::figures();
     for asked_us in [200_u32, 1000, 10_000] {
@@ -31,7 +31,7 @@ pub fn timing(plan: Plan) {
 pub fn long_run(plan: Plan) {
     let load = "load = { workers = 2, clients = 16, keys = 100, hold = '0s' }";
     let [short, long] =
-        [3000, 30_000].map(|duration| runs::run(NO_WARMUP, plan.time(duration), load));
+        [1500, 15_000].map(|duration| runs::run(NO_WARMUP, plan.time(duration), load));
     table::figures();
     for run in [&short, &long] {
         let figures = run.variant().figures;
@@ -44,7 +44,7 @@ pub fn long_run(plan: Plan) {
 
 pub fn scale(plan: Plan) {
     let load = "load = { workers = 4, clients = 2500, keys = 1000000, hold = '1ms' }";
-    let large = runs::run(NO_WARMUP, plan.time(5000), load);
+    let large = runs::run(NO_WARMUP, plan.time(3000), load);
     let variant = large.variant();
     table::figures();
     let what = format!("10,000 clients and a million keys ({}), holds a second", variant.verdict);

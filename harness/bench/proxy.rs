@@ -19,7 +19,7 @@ use crate::{Plan, block_on, cycles, median};
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
 
 fn median_us(plan: Plan, mut sample: impl FnMut() -> Duration) -> f64 {
-    let ends = Instant::now() + plan.time(500);
+    let ends = Instant::now() + plan.time(250);
     median(std::iter::from_fn(|| (Instant::now() < ends).then(|| sample().as_secs_f64() * 1e6)))
 }
 
@@ -97,7 +97,7 @@ pub fn added_latency(plan: Plan) {
     let _toxiproxy = Started::new(&mut command);
 
     // Many short rounds, because the machine's speed drifts by more than the margin within a second.
-    let plan = Plan { rounds: plan.rounds * 10, divisor: plan.divisor * 5 };
+    let plan = Plan { rounds: plan.rounds * 10, divisor: plan.divisor * 3 };
     let [direct, embedded, toxiproxy] = plan.medians(|| {
         [
             round_trip_us(plan, &server.address()),

@@ -40,9 +40,13 @@ pub fn measure(sandbox: &Sandbox, arguments: &[&str]) -> Measured {
 
 /// `settings` are the rest of the scenario's text.
 pub fn run(warmup: Duration, duration: Duration, settings: &str) -> Measured {
+    run_on("redis-server", warmup, duration, settings)
+}
+
+pub fn run_on(server: &str, warmup: Duration, duration: Duration, settings: &str) -> Measured {
     let sandbox = Sandbox::new();
     let (warmup, duration) = (warmup.as_millis(), duration.as_millis());
     let times = format!("warmup = '{warmup}ms'\nduration = '{duration}ms'");
     sandbox.write("scenario.toml", format!("{times}\ngate.speed_only = true\n{settings}"));
-    measure(&sandbox, &["run", "scenario.toml", "--json"])
+    measure(&sandbox, &["run", "scenario.toml", "--json", "--redis-server", server])
 }

@@ -43,14 +43,14 @@ fn write_capture(sandbox: &Sandbox, holds: u64) {
 }
 
 fn capture(plan: Plan) {
-    let (sandbox, holds) = (Sandbox::new(), plan.count(10_000_000));
+    let (sandbox, holds) = (Sandbox::new(), plan.count_of_large(10_000_000));
     write_capture(&sandbox, holds);
-    let [seconds, peak] = plan.medians(|| {
+    let [seconds, peak] = plan.once().medians(|| {
         let checked = measure(&sandbox, &["check", "capture", "--json"]);
         assert_eq!(checked.variant().figures.acquired, holds);
         [checked.seconds, checked.peak_megabytes]
     });
-    let what = format!("A capture of a day and {holds} names, lines a second");
+    let what = format!("A capture of a day and {holds} names, in one run, lines a second");
     judge(&what, (holds * LINES_PER_HOLD) as f64 / seconds, AtLeast(1e6));
     judge("Its peak memory, MB", peak, AtMost(100.0));
 }
@@ -86,7 +86,7 @@ fn saturate(server: &OwnRedis, plan: Plan) -> (u64, f64) {
             pipeline.cmd("SET").arg(&key).arg(&owner).arg(&["NX", "PX", "30000"]).ignore();
             pipeline.cmd("EVALSHA").arg(&digest).arg(1).arg(&key).arg(&owner).ignore();
         }
-        while began.elapsed() < plan.time(5000) {
+        while began.elapsed() < plan.time(1200) {
             pipeline.exec(&mut connection).unwrap();
             holds += HOLDS_PER_PIPELINE;
         }

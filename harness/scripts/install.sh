@@ -3,7 +3,7 @@
 #
 #   install.sh redis         a Redis server and a C compiler: all that the demo and the tests need
 #   install.sh peers         the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
-#   install.sh bench         GNU time and Toxiproxy
+#   install.sh bench         GNU time, Toxiproxy, PostgreSQL, Redis 8 and Valkey
 #   install.sh toolchains    only the peer libraries' toolchains
 #   install.sh dashboards    Node.js, to build the dashboards
 #   install.sh cargo_deny    the check of the dependencies
@@ -129,8 +129,16 @@ dashboards() {
     has npm || system_package npm
 }
 
+# Only its programs are needed: the benchmark starts a server of its own. Debian keeps them off the PATH.
+postgres() {
+    has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 ||
+        system_package postgresql postgresql-server postgresql postgresql postgresql-server
+}
+
 bench() {
     [ -x /usr/bin/time ] || system_package time
+    postgres
+    other_servers
     toxiproxy server
 }
 
