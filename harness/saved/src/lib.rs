@@ -261,28 +261,46 @@ impl RunFolder {
 
     /// Judges the whole run again, from its histories alone.
     pub fn judge(&self) -> Result<Vec<ScenarioResult>> {
+        self.judge_by(|variant| self.judge_variant(variant))
+    }
+
+    /// [`Self::judge`], where `judge` gives each variant's result, in the order of the plan.
+    pub fn judge_by(
+        &self,
+        mut judge: impl FnMut(&PlannedVariant) -> Result<VariantResult>,
+    ) -> Result<Vec<ScenarioResult>> {
         let scenario = |planned: &PlannedScenario| {
-            let variants = planned.variants.iter().map(|variant| self.judge_variant(variant));
-            Ok(planned.result(variants.collect::<Result<_>>()?))
+            Ok(planned.result(planned.variants.iter().map(&mut judge).collect::<Result<_>>()?))
         };
         self.plan.scenarios.iter().map(scenario).collect()
     }
 
     /// Judges every repetition of a variant again, and sums them up.
     pub fn judge_variant(&self, variant: &PlannedVariant) -> Result<VariantResult> {
+        self.judge_variant_by(variant, |repetition| {
+            Ok(self.replay_repetition(variant, repetition, |_| ())?.map(|(judge, ())| judge))
+        })
+    }
+
+    /// [`Self::judge_variant`], where `replay` replays each repetition. A watch has none.
+    pub fn judge_variant_by(
+        &self,
+        variant: &PlannedVariant,
+        mut replay: impl FnMut(usize) -> Result<Option<Judge>>,
+    ) -> Result<VariantResult> {
         if let Some(path) = self.history(variant, 0)
             && let Some(judge) = replay_traffic(&path)?
         {
             return Ok(judge.result());
         }
         let judge = |repetition| {
-            let replayed = self.replay_repetition(variant, repetition, |_| ())?;
-            Ok(replayed.map_or_else(|| variant.did_not_run(), |(judge, ())| judge.result()))
+            Ok(replay(repetition)?.map_or_else(|| variant.did_not_run(), |judge| judge.result()))
         };
         Ok(repeat::combine((0..variant.repetitions).map(judge).collect::<Result<_>>()?))
     }
 
-    fn history(&self, variant: &PlannedVariant, repetition: usize) -> Option<PathBuf> {
+    /// Where a repetition's history is, if it has one.
+    pub fn history(&self, variant: &PlannedVariant, repetition: usize) -> Option<PathBuf> {
         let path = self.path.join(variant.folder_of(repetition)).join(HISTORY);
         // A harness that is killed as it creates the file leaves it empty.
         path.metadata().is_ok_and(|file| file.len() > 0).then_some(path)

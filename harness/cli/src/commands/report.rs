@@ -4,7 +4,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use lockstorm_model::result::RunResult;
 use lockstorm_output::{report, terminal};
 use lockstorm_saved::{RunFolder, shards};
 
@@ -25,9 +24,10 @@ impl Arguments {
             Some(scratch) => shards::merge(&fleet, scratch.path())?,
             None => RunFolder::open(&self.folder)?,
         };
-        let mut result = RunResult::new(folder.judge()?);
-        compare::attach(lockstorm_saved::comparison(folder.path())?, &mut result);
-        let mut path = report::write(&folder, &result)?;
+        let mut path = report::judge_and_write(&folder, |result| {
+            compare::attach(lockstorm_saved::comparison(folder.path())?, result);
+            Ok(())
+        })?;
         if scratch.is_some() {
             let kept = self.folder.join(report::FILE);
             fs::copy(&path, &kept).with_context(|| format!("cannot write {}", kept.display()))?;

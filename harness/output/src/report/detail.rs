@@ -7,9 +7,9 @@ use std::io::BufWriter;
 use anyhow::{Context, Result};
 use hdrhistogram::Histogram;
 use lockstorm_model::attempt::{Attempt, Change};
-use lockstorm_model::history::Note;
+use lockstorm_model::history::{Header, Note};
 use lockstorm_model::invariant::Violation;
-use lockstorm_model::judge::Observer;
+use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::repeat;
 use lockstorm_model::result::{Quantiles, VariantResult};
 use lockstorm_model::scenario::Quantile;
@@ -50,50 +50,111 @@ pub fn replay(
     result: &VariantResult,
     allowance: usize,
 ) -> Result<Option<Detail>> {
-    let shown = result.repeated.as_ref().map_or(0, |repeated| repeated.shown_repetition - 1);
-    let mut pooled: [_; 3] = std::array::from_fn(|_| Timings::default().histogram().clone());
-    let (mut acquired, mut drawn) = (Vec::new(), None);
+    let mut replay = Replay::new(folder, planned, allowance, shown(result));
     for (repetition, outcome) in repeat::repetitions(result).iter().enumerate() {
-        if outcome.setting.is_none() {
-            continue;
+        if outcome.setting.is_some() {
+            replay.add(repetition)?;
         }
-        let path = folder.path().join(planned.folder_of(repetition)).join(histogram_log::FILE);
-        let cannot_write = || format!("cannot write {}", path.display());
-        let file = BufWriter::new(File::create(&path).with_context(cannot_write)?);
-        let replayed = folder.replay_repetition(planned, repetition, |variant| Onlookers {
-            log: HistogramLog::new(file, variant),
-            timeline: (repetition == shown).then(|| Timeline::new(variant, allowance)),
-        })?;
-        let Some((judge, Onlookers { log, timeline })) = replayed else { continue };
-        log.finish().with_context(cannot_write)?;
+    }
+    replay.finish(result)
+}
 
+/// As [`replay`], for a variant that has no result yet. The same replay gives it one.
+pub fn judge(
+    folder: &RunFolder,
+    planned: &PlannedVariant,
+    allowance: usize,
+) -> Result<(VariantResult, Option<Detail>)> {
+    let mut replay = Replay::new(folder, planned, allowance, 0);
+    let result = folder.judge_variant_by(planned, |repetition| replay.add(repetition))?;
+    let detail = replay.finish(&result)?;
+    Ok((result, detail))
+}
+
+fn shown(result: &VariantResult) -> usize {
+    result.repeated.as_ref().map_or(0, |repeated| repeated.shown_repetition - 1)
+}
+
+/// What a variant's repetitions have shown so far.
+struct Replay<'a> {
+    folder: &'a RunFolder,
+    planned: &'a PlannedVariant,
+    allowance: usize,
+    /// The repetition that gets a timeline.
+    drawn: usize,
+    timeline: Option<(Timeline, Header)>,
+    /// Waits, holds and hand-offs.
+    pooled: [Histogram<u64>; 3],
+    acquired: Vec<u64>,
+}
+
+impl<'a> Replay<'a> {
+    fn new(
+        folder: &'a RunFolder,
+        planned: &'a PlannedVariant,
+        allowance: usize,
+        drawn: usize,
+    ) -> Self {
+        let pooled = std::array::from_fn(|_| Timings::default().histogram().clone());
+        Self { folder, planned, allowance, drawn, timeline: None, pooled, acquired: Vec::new() }
+    }
+
+    fn add(&mut self, repetition: usize) -> Result<Option<Judge>> {
+        let Some(judge) = self.look_on(repetition)? else { return Ok(None) };
         let stats = judge.stats();
         for (pool, more) in
-            pooled.iter_mut().zip([&stats.tally().waits, stats.holds(), stats.handoffs()])
+            self.pooled.iter_mut().zip([&stats.tally().waits, stats.holds(), stats.handoffs()])
         {
             *pool += more.histogram();
         }
-        acquired.resize(stats.acquired_by_client().len(), 0);
-        acquired.iter_mut().zip(stats.acquired_by_client()).for_each(|(sum, more)| *sum += more);
-        if let Some(timeline) = timeline {
-            drawn = Some((timeline.finish(result), panel::render(result, judge.header())));
-        }
+        let by_client = stats.acquired_by_client();
+        self.acquired.resize(by_client.len(), 0);
+        self.acquired.iter_mut().zip(by_client).for_each(|(sum, more)| *sum += more);
+        Ok(Some(judge))
     }
-    let Some((timeline, panel)) = drawn else { return Ok(None) };
-    let ([waits, holds, handoffs], figures) = (&pooled, &result.figures);
-    let data = json!({
-        "name": result.name,
-        "repeated": result.repeated.is_some(),
-        "timeline": timeline,
-        "curves": {
-            "wait": curve(waits, figures.wait_ms),
-            "hold": curve(holds, figures.hold_ms),
-            "handoff": curve(handoffs, figures.handoff_ms),
-        },
-        "shares": shares(acquired),
-    });
-    // Only `<` can end a script element or open a comment in it, and JSON has it only in strings.
-    Ok(Some(Detail { panel, data: data.to_string().replace('<', "\\u003c") }))
+
+    fn look_on(&mut self, repetition: usize) -> Result<Option<Judge>> {
+        let Some(history) = self.folder.history(self.planned, repetition) else { return Ok(None) };
+        let path = history.with_file_name(histogram_log::FILE);
+        let cannot_write = || format!("cannot write {}", path.display());
+        let file = BufWriter::new(File::create(&path).with_context(cannot_write)?);
+        let replayed =
+            self.folder.replay_repetition(self.planned, repetition, |variant| Onlookers {
+                log: HistogramLog::new(file, variant),
+                timeline: (repetition == self.drawn)
+                    .then(|| Timeline::new(variant, self.allowance)),
+            })?;
+        let Some((judge, Onlookers { log, timeline })) = replayed else { return Ok(None) };
+        log.finish().with_context(cannot_write)?;
+        if let Some(timeline) = timeline {
+            self.timeline = Some((timeline, judge.header().clone()));
+        }
+        Ok(Some(judge))
+    }
+
+    fn finish(mut self, result: &VariantResult) -> Result<Option<Detail>> {
+        // Which one is shown is known only once all are judged, and a timeline of each would be too much.
+        if self.drawn != shown(result) {
+            (self.drawn, self.timeline) = (shown(result), None);
+            self.look_on(self.drawn)?;
+        }
+        let Some((timeline, header)) = self.timeline else { return Ok(None) };
+        let ([waits, holds, handoffs], figures) = (&self.pooled, &result.figures);
+        let data = json!({
+            "name": result.name,
+            "repeated": result.repeated.is_some(),
+            "timeline": timeline.finish(result),
+            "curves": {
+                "wait": curve(waits, figures.wait_ms),
+                "hold": curve(holds, figures.hold_ms),
+                "handoff": curve(handoffs, figures.handoff_ms),
+            },
+            "shares": shares(self.acquired),
+        });
+        // Only `<` can end a script element or open a comment in it, and JSON has it only in strings.
+        let data = data.to_string().replace('<', "\\u003c");
+        Ok(Some(Detail { panel: panel::render(result, &header), data }))
+    }
 }
 
 /// Points of (nines, nanoseconds), where p99 is two nines. It ends where the samples do. `named` has the

@@ -49,7 +49,33 @@ const DETAILS_PER_SCENARIO: usize = 12;
 
 /// Writes the report, and the histograms beside each history. `result` is the folder's.
 pub fn write(folder: &RunFolder, result: &RunResult) -> Result<PathBuf> {
-    write_page(folder.path(), result, &details(folder, result)?)
+    let (plan, allowance) = (folder.plan(), allowance(folder));
+    let details = choose_details(result, |number, index| {
+        let planned = &plan.scenarios[number].variants[index];
+        detail::replay(folder, planned, &result.scenarios[number].variants[index], allowance)
+    })?;
+    write_page(folder.path(), result, &details)
+}
+
+/// As [`write`], but it judges the folder in the same replay. `amend` adds to the result what no
+/// history has.
+pub fn judge_and_write(
+    folder: &RunFolder,
+    amend: impl FnOnce(&mut RunResult) -> Result<()>,
+) -> Result<PathBuf> {
+    let (allowance, mut in_order) = (allowance(folder), Vec::new());
+    let mut result = RunResult::new(folder.judge_by(|planned| {
+        let (result, detail) = detail::judge(folder, planned, allowance)?;
+        in_order.push(detail);
+        Ok(result)
+    })?);
+    amend(&mut result)?;
+    let mut in_order = in_order.into_iter();
+    let of_scenario =
+        |scenario: &ScenarioResult| Vec::from_iter(in_order.by_ref().take(scenario.variants.len()));
+    let mut all = Vec::from_iter(result.scenarios.iter().map(of_scenario));
+    let details = choose_details(&result, |number, index| Ok(all[number][index].take()))?;
+    write_page(folder.path(), &result, &details)
 }
 
 /// Writes the report of a result that has no history, as a log's has none.
@@ -91,30 +117,34 @@ pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
     <[_; 1]>::try_from(ranking::rank(variants).winners).ok().map(|[only]| only)
 }
 
-/// Replays every variant, and keeps the details of the most urgent while there is room.
-fn details(folder: &RunFolder, result: &RunResult) -> Result<Vec<Vec<Option<Detail>>>> {
+/// How many attempts each timeline may keep.
+fn allowance(folder: &RunFolder) -> usize {
+    let scenarios = folder.plan().scenarios.iter();
+    let wanted: usize = scenarios.map(|one| one.variants.len().min(DETAILS_PER_SCENARIO)).sum();
+    ATTEMPTS / wanted.clamp(1, DETAILS)
+}
+
+/// Keeps the details of the most urgent variants while there is room. `detail_of` takes a scenario's
+/// place and its variant's, and is called for every variant but a watch.
+fn choose_details(
+    result: &RunResult,
+    mut detail_of: impl FnMut(usize, usize) -> Result<Option<Detail>>,
+) -> Result<Vec<Vec<Option<Detail>>>> {
     let (mut queue, mut details) = (Vec::new(), Vec::<Vec<Option<Detail>>>::new());
-    let mut wanted = 0;
-    for (number, (planned, scenario)) in
-        folder.plan().scenarios.iter().zip(&result.scenarios).enumerate()
-    {
+    for (number, scenario) in result.scenarios.iter().enumerate() {
         let winners = ranking::rank(&scenario.variants).winners;
-        for (index, (planned, variant)) in
-            planned.variants.iter().zip(&scenario.variants).enumerate()
-        {
+        for (index, variant) in scenario.variants.iter().enumerate() {
             let lost =
                 !winners.iter().take(DETAILS_PER_SCENARIO).any(|one| one.name == variant.name);
-            queue.push((lost, number, index, planned, variant));
+            queue.push((lost, number, index, variant));
         }
         details.push(scenario.variants.iter().map(|_| None).collect());
-        wanted += scenario.variants.len().min(DETAILS_PER_SCENARIO);
     }
     queue.retain(|(.., variant)| variant.locks.is_none() || variant.app.is_some());
-    queue.sort_by_key(|&(lost, _, _, _, variant)| (urgency(variant), lost));
-    let allowance = ATTEMPTS / wanted.clamp(1, DETAILS);
+    queue.sort_by_key(|&(lost, _, _, variant)| (urgency(variant), lost));
     let (mut room, mut kept) = (DETAILS_BYTES, 0);
-    for (lost, number, index, planned, variant) in queue {
-        let Some(detail) = detail::replay(folder, planned, variant, allowance)? else { continue };
+    for (lost, number, index, _) in queue {
+        let Some(detail) = detail_of(number, index)? else { continue };
         let has_place = !lost || details[number].iter().flatten().count() < DETAILS_PER_SCENARIO;
         if kept < DETAILS && has_place && detail.bytes() <= room {
             (room, kept) = (room - detail.bytes(), kept + 1);
