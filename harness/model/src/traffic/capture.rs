@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::line::{LINE_LIMIT_BYTES, Line};
+use super::line::{LINE_LIMIT_BYTES, Line, Outline};
 use super::recogniser::Recogniser;
 use crate::history::HistoryError;
 use crate::time::Nanos;
@@ -40,7 +40,7 @@ pub struct Capture {
     source: Box<dyn BufRead>,
     text: Vec<u8>,
     number: u64,
-    stamp: Option<Nanos>,
+    next: Option<Outline>,
     /// `MONITOR` was started again before the next line.
     has_restarted: bool,
 }
@@ -49,7 +49,7 @@ impl Capture {
     pub fn open(source: impl BufRead + 'static) -> Result<Self, HistoryError> {
         let source = decoded(source)?;
         let mut capture =
-            Self { source, text: Vec::new(), number: 0, stamp: None, has_restarted: false };
+            Self { source, text: Vec::new(), number: 0, next: None, has_restarted: false };
         capture.advance()?;
         capture.has_restarted = false;
         Ok(capture)
@@ -57,7 +57,7 @@ impl Capture {
 
     /// That of the next line, unless the file has ended.
     pub fn stamp(&self) -> Option<Nanos> {
-        self.stamp
+        self.next.map(|next| next.stamp)
     }
 
     /// Gives the recogniser the next line.
@@ -65,7 +65,7 @@ impl Capture {
         if self.has_restarted {
             recogniser.interrupt(server, "the capture was started again");
         }
-        Line::parse(&self.text).inspect(|line| recogniser.read(server, line));
+        self.next.inspect(|next| recogniser.read(server, &next.line(&self.text)));
         if std::mem::take(&mut self.has_restarted) {
             recogniser.resume();
         }
@@ -73,7 +73,7 @@ impl Capture {
     }
 
     fn advance(&mut self) -> Result<(), HistoryError> {
-        let has_begun = self.stamp.take().is_some();
+        let has_begun = self.next.take().is_some();
         loop {
             self.text.clear();
             self.number += 1;
@@ -93,9 +93,11 @@ impl Capture {
             if self.text.starts_with(BYTE_ORDER_MARK) {
                 self.text.drain(..BYTE_ORDER_MARK.len());
             }
-            self.stamp = Line::parse(&self.text).map(|line| line.stamp);
+            self.next = Line::parse(&self.text).map(|line| line.outline());
+            if self.next.is_some() {
+                return Ok(());
+            }
             match self.text.trim_ascii() {
-                _ if self.stamp.is_some() => return Ok(()),
                 b"" | b"^C" => {}
                 b"OK" | b"+OK" => self.has_restarted = true,
                 text if text.starts_with(b"Error: ") => self.has_restarted = true,

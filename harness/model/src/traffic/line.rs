@@ -14,6 +14,7 @@ pub const LINE_LIMIT_BYTES: usize = 1 << 18;
 /// Leaves room to add any ttl to a stamp.
 const STAMP_LIMIT_SECONDS: u64 = 1 << 32;
 const SHOWN_BYTES: usize = 200;
+const AFTER_CLIENT: &[u8] = b"] ";
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -38,9 +39,14 @@ impl<'a> Line<'a> {
             stamp: (seconds < STAMP_LIMIT_SECONDS)
                 .then(|| (seconds * 1_000_000 + micros) * 1000)?,
             database: database.try_into().ok()?,
-            client: client.strip_prefix(b" ")?.strip_suffix(b"] ")?,
+            client: client.strip_prefix(b" ")?.strip_suffix(AFTER_CLIENT)?,
             words: Words(words),
         })
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        let Self { stamp, database, client, words } = *self;
+        Outline { stamp, database, client_bytes: client.len(), words_bytes: words.0.len() }
     }
 
     /// The address that it came from, unless it is a call inside a script.
@@ -55,6 +61,26 @@ impl<'a> Line<'a> {
 
     pub fn is_in_script(&self) -> bool {
         self.client == b"lua"
+    }
+}
+
+/// A parsed line without its text, so that whoever owns the text need not parse it again.
+#[derive(Clone, Copy)]
+pub(super) struct Outline {
+    pub stamp: Nanos,
+    database: u32,
+    client_bytes: usize,
+    words_bytes: usize,
+}
+
+impl Outline {
+    /// `text` is what was parsed.
+    pub fn line(self, text: &[u8]) -> Line<'_> {
+        let text = text.trim_ascii_end();
+        let (head, words) = text.split_at(text.len() - self.words_bytes);
+        let end = head.len() - AFTER_CLIENT.len();
+        let client = &head[end - self.client_bytes..end];
+        Line { stamp: self.stamp, database: self.database, client, words: Words(words) }
     }
 }
 
