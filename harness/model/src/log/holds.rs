@@ -2,6 +2,9 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
+use string_interner::Symbol as _;
+
 use super::stamp::Stamp;
 
 /// A key's or an owner's number.
@@ -35,6 +38,11 @@ impl Hold {
         self.exit.abs_diff(self.enter)
     }
 
+    /// A hold of no length goes before one that starts with it, since they only touch.
+    fn place(&self) -> impl Ord + use<> {
+        (self.enter, self.exit, self.token, self.key, self.owner)
+    }
+
     /// Whether `inner`, which starts no sooner, is this grant again. Two tokens are two grants.
     fn includes(&self, inner: &Self) -> bool {
         let is_inside = match self.token.zip(inner.token) {
@@ -47,9 +55,41 @@ impl Hold {
     }
 }
 
-/// Makes an owner's hold that begins inside another of its own part of that one. Returns how many
-/// there were, without those that only repeat a line.
-pub fn merge_reentries(holds: &mut Vec<Hold>) -> u64 {
+/// Leaves one hold for each grant, in the order of their entries. `keys` and `owners` are how many there
+/// are. Returns how many holds were re-entries, without those that only repeat a line.
+pub fn arrange(holds: &mut Vec<Hold>, keys: usize, owners: usize) -> u64 {
+    holds.sort_unstable_by_key(Hold::place);
+    // Finding re-entries takes two more sorts, so only the holds that may have any go through them.
+    let suspects = may_reenter(holds, keys, owners);
+    if suspects.is_empty() {
+        return 0;
+    }
+    let is_suspect = |hold: &mut Hold| suspects.contains(&(hold.key, hold.owner));
+    let mut suspected = Vec::from_iter(holds.extract_if(.., is_suspect));
+    let reentries = merge_reentries(&mut suspected);
+    holds.extend(suspected);
+    // The stable sort takes the part that is in order as it is.
+    holds.sort_by_key(Hold::place);
+    reentries
+}
+
+/// Each key and owner with a hold that begins while both are still in another. `holds` are in order.
+fn may_reenter(holds: &[Hold], keys: usize, owners: usize) -> FxHashSet<(Symbol, Symbol)> {
+    let (mut key_exits, mut owner_exits) = (vec![None; keys], vec![None; owners]);
+    let meets = |latest_exit: &mut Option<Stamp>, hold: &Hold| {
+        let before = *latest_exit;
+        *latest_exit = before.max(Some(hold.exit));
+        before >= Some(hold.enter)
+    };
+    let suspects = holds.iter().filter(|hold| {
+        let is_key_busy = meets(&mut key_exits[hold.key.to_usize()], hold);
+        meets(&mut owner_exits[hold.owner.to_usize()], hold) && is_key_busy
+    });
+    suspects.map(|hold| (hold.key, hold.owner)).collect()
+}
+
+/// Makes an owner's hold that begins inside another of its own part of that one.
+fn merge_reentries(holds: &mut Vec<Hold>) -> u64 {
     let mut reentries = 0;
     // By token first, so that another grant to the same owner cannot come between the two.
     for is_by_token in [true, false] {
@@ -67,4 +107,33 @@ pub fn merge_reentries(holds: &mut Vec<Hold>) -> u64 {
         });
     }
     reentries
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn no_reentry_is_among_the_holds_that_are_not_suspected(
+            lines in prop::collection::vec(
+                (0..3_usize, 0..3_usize, 0..40_i64, prop::option::of(0..6_i64), prop::option::of(0..3_u64)),
+                0..24,
+            ),
+        ) {
+            let symbol = |number| Symbol::try_from_usize(number).unwrap();
+            let mut all = Vec::from_iter(lines.into_iter().map(|(key, owner, enter, length, token)| {
+                Hold::new(symbol(key), symbol(owner), enter, length.map(|it| enter + it), token)
+            }));
+            let mut arranged = all.clone();
+            prop_assert_eq!(arrange(&mut arranged, 3, 3), merge_reentries(&mut all));
+            all.sort_by_key(Hold::place);
+            let whole = |hold: &Hold| (hold.place(), hold.is_open);
+            prop_assert!(arranged.iter().map(whole).eq(all.iter().map(whole)));
+        }
+    }
 }

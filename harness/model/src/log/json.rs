@@ -10,6 +10,8 @@ use serde_json::value::RawValue;
 use super::record::Cell;
 
 const DEPTH_LIMIT: usize = 4;
+/// Few lines have more, so their lists are allocated once.
+const USUAL_FIELDS: usize = 16;
 
 pub fn cells(text: &str) -> Result<Vec<Cell<'_>>, String> {
     if text == "{" {
@@ -21,7 +23,7 @@ pub fn cells(text: &str) -> Result<Vec<Cell<'_>>, String> {
                 .into(),
         );
     }
-    let mut cells = Vec::new();
+    let mut cells = Vec::with_capacity(USUAL_FIELDS);
     flatten(text, None, DEPTH_LIMIT, &mut cells).map_err(|error| {
         let error = error.to_string().replace(" at line 1 column ", " at column ");
         format!("{error}. Write one whole JSON object a line")
@@ -64,7 +66,7 @@ struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
 impl<'a> Deserialize<'a> for Members<'a> {
     fn deserialize<D: Deserializer<'a>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_map(Self(Vec::with_capacity(8)))
+        source.deserialize_map(Self(Vec::with_capacity(USUAL_FIELDS)))
     }
 }
 

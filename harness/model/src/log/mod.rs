@@ -77,13 +77,10 @@ impl Log {
     pub fn judge(mut self, name: String, skew: Nanos) -> VariantResult {
         let set_aside = SetAside {
             unmatched_releases: events::pair(mem::take(&mut self.events), &mut self.holds),
-            reentries: holds::merge_reentries(&mut self.holds),
+            reentries: holds::arrange(&mut self.holds, self.keys.len(), self.owners.len()),
             skipped: mem::take(&mut self.skipped),
             similar_keys: similar(self.keys.iter().map(|(_, name)| name)),
         };
-        // A hold of no length goes before one that starts with it, since they only touch.
-        self.holds
-            .sort_unstable_by_key(|hold| (hold.enter, hold.exit, hold.token, hold.key, hold.owner));
         self.origin = self.holds.first().map_or(0, |hold| hold.enter);
         let survey = Survey::of(&self.holds, self.keys.len(), skew);
         let mut checker = self.check(skew);

@@ -1,6 +1,7 @@
 //! Reads one line's fields, from either format, as a hold or as an event.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
 
@@ -35,26 +36,46 @@ pub enum Kind {
 pub struct Meanings<'a> {
     pub layout: &'a Layout,
     known: FxHashMap<String, Option<Meaning>>,
+    /// The latest name at each place of a line. Most lines have them in the order of the last.
+    by_place: Vec<(String, Option<Meaning>)>,
 }
 
 impl<'a> Meanings<'a> {
     pub fn new(layout: &'a Layout) -> Self {
-        Self { layout, known: FxHashMap::default() }
+        Self { layout, known: FxHashMap::default(), by_place: Vec::new() }
     }
 
     pub fn line<'b>(&mut self, cells: &'b [Cell<'b>]) -> Line<'b>
     where
         'a: 'b,
     {
-        let meant = cells.iter().filter_map(|cell| {
-            let known = self.known.get(&*cell.name).copied();
-            let meaning = known.unwrap_or_else(|| {
-                *self.known.entry(cell.name.to_string()).or_insert(self.layout.meaning(&cell.name))
-            });
-            Some((meaning?, cell))
-        });
-        let meant = meant.collect();
+        let mut meant = Vec::with_capacity(cells.len());
+        for (place, cell) in cells.iter().enumerate() {
+            if let Some(meaning) = self.meaning(place, &cell.name) {
+                meant.push((meaning, cell));
+            }
+        }
         Line { layout: self.layout, cells, meant }
+    }
+
+    /// Places are asked for in their order.
+    fn meaning(&mut self, place: usize, name: &str) -> Option<Meaning> {
+        if let Some((latest, meaning)) = self.by_place.get(place)
+            && latest == name
+        {
+            return *meaning;
+        }
+        let meaning =
+            self.known.get(name).copied().unwrap_or_else(|| {
+                *self.known.entry(name.into()).or_insert(self.layout.meaning(name))
+            });
+        if place == self.by_place.len() {
+            self.by_place.push(Default::default());
+        }
+        let (latest, latest_meaning) = &mut self.by_place[place];
+        name.clone_into(latest);
+        *latest_meaning = meaning;
+        meaning
     }
 }
 
@@ -118,20 +139,25 @@ impl<'a> Line<'a> {
         &self,
         field: Field,
         part: usize,
-    ) -> impl Iterator<Item = (Meaning, &'a Cell<'a>)> {
-        let all = self.meant.iter().copied();
-        all.filter(move |(meaning, _)| (meaning.field, meaning.part) == (field, part))
+    ) -> impl Iterator<Item = &(Meaning, &'a Cell<'a>)> {
+        self.meant.iter().filter(move |(meaning, _)| meaning.field == field && meaning.part == part)
     }
 
-    fn value(&self, field: Field, part: usize) -> Result<Option<(Meaning, &'a Cell<'a>)>, String> {
-        let filled = || self.candidates(field, part).filter(|(_, cell)| !cell.text.is_empty());
-        let Some((best, cell)) = filled().min_by_key(|(meaning, _)| meaning.rank) else {
-            return Ok(None);
-        };
-        if filled().any(|(other, twin)| other.rank == best.rank && twin.text != cell.text) {
-            return Err(format!("it has `{}` twice, with different values", excerpt(&cell.name)));
+    fn value(&self, field: Field, part: usize) -> Result<Option<&(Meaning, &'a Cell<'a>)>, String> {
+        let mut filled = self.candidates(field, part).filter(|(_, cell)| !cell.text.is_empty());
+        let Some(mut best) = filled.next() else { return Ok(None) };
+        let mut is_disputed = false;
+        for other in filled {
+            match other.0.rank.cmp(&best.0.rank) {
+                Ordering::Less => (best, is_disputed) = (other, false),
+                Ordering::Equal => is_disputed |= other.1.text != best.1.text,
+                Ordering::Greater => {}
+            }
         }
-        Ok(Some((best, cell)))
+        if is_disputed {
+            return Err(format!("it has `{}` twice, with different values", excerpt(&best.1.name)));
+        }
+        Ok(Some(best))
     }
 
     fn quote(&self, field: Field) -> String {

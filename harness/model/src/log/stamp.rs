@@ -128,8 +128,10 @@ struct Decimal {
 
 impl Decimal {
     fn parse(text: &str) -> Option<Self> {
-        if let Ok(digits) = text.parse() {
-            return Some(Self { digits, exponent: 0 });
+        if let Ok((digits, length)) = atoi_simd::parse_prefix_pos::<u64, false>(text.as_bytes())
+            && length == text.len()
+        {
+            return Some(Self { digits: digits.into(), exponent: 0 });
         }
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
