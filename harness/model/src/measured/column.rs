@@ -1,5 +1,6 @@
 //! Finds the column of durations in a file, as a spreadsheet or an exporter saved it.
 
+use std::mem;
 use std::time::Duration;
 
 use super::Measured;
@@ -55,17 +56,21 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
         None => Column::only(&top, layout.decimal),
     }?;
 
-    let (mut hints, mut counts) = (Hints::default(), Vec::new());
+    // No cell can be read before all have been seen, since any of them may show the decimal mark.
+    let (mut hints, mut cells, mut ends) = (Hints::default(), String::new(), Vec::new());
     column.cells(&text, |line, cell| {
         hints.take(line, cell);
-        Ok(())
+        cells.push_str(cell);
+        ends.push((line, cells.len()));
     })?;
     let mark = layout.decimal.map_or_else(|| hints.decimal_mark(&column.header), Ok)?;
-    column.cells(&text, |_, cell| {
-        counts.push((Number::of(cell).duration(mark, layout.unit)?, 1));
-        Ok(())
-    })?;
-    Measured::new(counts)
+    let mut start = 0;
+    let counts = ends.into_iter().map(|(line, end)| {
+        let length =
+            Number::of(&cells[mem::replace(&mut start, end)..end]).duration(mark, layout.unit);
+        Ok((length.map_err(|why| Unreadable::at(line, &why))?, 1))
+    });
+    Measured::new(counts.collect::<Result<Vec<_>, _>>()?)
         .ok_or_else(|| Unreadable("its column has no values. Write one duration a row".into()))
 }
 
@@ -131,19 +136,18 @@ impl Column {
     }
 
     /// Gives `take` each cell that is not empty, with its line.
-    fn cells(
-        &self,
-        text: &str,
-        mut take: impl FnMut(u64, &str) -> Result<(), String>,
-    ) -> Result<(), Unreadable> {
+    fn cells(&self, text: &str, mut take: impl FnMut(u64, &str)) -> Result<(), Unreadable> {
         let above: usize =
             text.split_inclusive('\n').take(self.header_line as usize).map(str::len).sum();
         let row = |line, cells: &[&str]| match cells[self.index] {
             "" => Ok(()),
-            _ if self.index > 0 && SUMMARIES.contains(&words::fold(cells[0]).trim_matches(':')) => {
+            _ if self.index > 0 && is_summary(cells[0]) => {
                 Err(format!("the row {:?} looks like a summary of the jobs. Remove it", cells[0]))
             }
-            cell => take(line, cell),
+            cell => {
+                take(line, cell);
+                Ok(())
+            }
         };
         let rows = self.header.rows(&text.as_bytes()[above..], self.header_line, row);
         rows.map_err(|error| Unreadable(error.to_string()))
@@ -166,6 +170,12 @@ fn is_bad_value(line: &str) -> bool {
     is_spreadsheet_error
         || MISSING.contains(&words::fold(cell).as_str())
         || (Header::of(line).names.len() == 1 && cell.split_whitespace().any(is_number))
+}
+
+fn is_summary(first_cell: &str) -> bool {
+    // Most rows start with an id or a time, and need no folded copy.
+    !first_cell.bytes().any(|byte| byte.is_ascii_digit())
+        && SUMMARIES.contains(&words::fold(first_cell).trim_matches(':'))
 }
 
 fn is_duration(cell: &str) -> bool {

@@ -7,7 +7,6 @@ mod number;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,11 +32,15 @@ impl Measured {
     /// Beyond [`limits::MEASURED_GROUPS`], neighbours are replaced by their mean. That keeps the mean of
     /// all, which decides a queue's length. The longest, which decides a ttl, stays as it is.
     pub fn new(counts: impl IntoIterator<Item = (Duration, u64)>) -> Option<Self> {
-        let mut distinct = BTreeMap::<Duration, u64>::new();
-        for (length, count) in counts {
-            *distinct.entry(length).or_default() += count;
-        }
-        let distinct = Vec::from_iter(distinct);
+        let mut distinct = Vec::from_iter(counts);
+        distinct.sort_unstable_by_key(|&(length, _)| length);
+        distinct.dedup_by(|(length, count), (kept_length, total)| {
+            let is_same = length == kept_length;
+            if is_same {
+                *total += *count;
+            }
+            is_same
+        });
         let (&longest, shorter) = distinct.split_last()?;
         let (mut groups, mut width) = (shorter.to_vec(), FIRST_WIDTH);
         while groups.len() >= limits::MEASURED_GROUPS {

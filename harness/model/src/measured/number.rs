@@ -49,8 +49,7 @@ pub struct Number<'a> {
 
 impl<'a> Number<'a> {
     pub fn of(text: &'a str) -> Self {
-        let is_part =
-            |next: char| next.is_ascii_digit() || ".,".contains(next) || SPACERS.contains(&next);
+        let is_part = |next: char| matches!(next, '0'..='9' | '.' | ',') || SPACERS.contains(&next);
         let unsigned = text.strip_prefix('+').unwrap_or(text);
         let rest = unsigned.trim_start_matches(is_part);
         Self { text, digits: unsigned[..unsigned.len() - rest.len()].trim_matches(SPACERS), rest }
@@ -116,12 +115,15 @@ impl<'a> Number<'a> {
         let is_sound = (first == whole || is_first_group(first))
             && groups.all(|group| group.len() == 3)
             && fraction.bytes().all(|byte| byte.is_ascii_digit());
-        let mut plain: String = whole.chars().filter(char::is_ascii_digit).collect();
+        let mut plain = String::with_capacity(self.text.len() + 1);
+        plain.extend(whole.split(|next: char| !next.is_ascii_digit()));
         if !fraction.is_empty() {
-            plain = format!("{plain:0>1}.{fraction}");
+            plain.push_str(if plain.is_empty() { "0." } else { "." });
+            plain.push_str(fraction);
         }
         // A comma in the rest is the decimal mark of a time such as 0:00:01,5.
-        is_sound.then(|| plain + &self.rest.replace(',', "."))
+        plain.extend(self.rest.chars().map(|next| if next == ',' { '.' } else { next }));
+        is_sound.then_some(plain)
     }
 }
 
