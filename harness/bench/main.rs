@@ -96,6 +96,11 @@ impl Plan {
         Duration::from_millis(milliseconds) / self.divisor
     }
 
+    /// In less than this, an unoptimised build may not get to its first hold.
+    fn load_time(self, milliseconds: u64) -> Duration {
+        self.time(milliseconds).max(Duration::from_millis(300))
+    }
+
     fn count(self, count: u64) -> u64 {
         count / u64::from(self.divisor)
     }

@@ -111,11 +111,7 @@ impl<'a> Race<'a> {
     /// Only the proxy counts commands, and it would slow a race that needs none.
     pub fn commands_per_acquire(&self) -> f64 {
         let load = format!("redis.proxy = true\n{}", self.load);
-        Race { load: &load, ..*self }
-            .once("native", "", TRIAL)
-            .figures
-            .commands_per_acquire
-            .unwrap()
+        Race { load: &load, ..*self }.once("native", "", RUN).figures.commands_per_acquire.unwrap()
     }
 
     fn once(&self, driver: &str, options: &str, (warmup_ms, duration_ms): Times) -> VariantResult {
@@ -124,7 +120,7 @@ impl<'a> Race<'a> {
         let settings = format!(
             "lock.driver = {driver}\nlock.expiry = '{expiry}'\nlock.options = {{ {options} }}\n{load}"
         );
-        let (warmup, duration) = (self.plan.time(warmup_ms), self.plan.time(duration_ms));
+        let (warmup, duration) = (self.plan.time(warmup_ms), self.plan.load_time(duration_ms));
         runs::run_on(self.server, warmup, duration, &settings).variant()
     }
 }

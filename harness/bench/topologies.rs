@@ -23,7 +23,7 @@ pub fn topologies(plan: Plan) {
 }
 
 fn row(plan: Plan, topology: &str, keys: u64, (peer, options): (&str, &str)) {
-    let (warmup, duration) = (plan.time(150), plan.time(500));
+    let (warmup, duration) = (plan.time(150), plan.load_time(500));
     let run = |driver: &str, options: &str| {
         let settings = format!(
             "redis.topology = '{topology}'
