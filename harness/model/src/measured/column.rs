@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::Measured;
 use super::number::{DecimalMark, Hint, Number};
+use super::{Measured, heading, psql, total};
 use crate::delimited::{Header, TITLE_LIMIT_LINES, excerpt};
 use crate::format::words;
 
-/// A row that starts with one of these sums up the others, and would pass for the longest job.
+/// A row that starts with one of these is no job, even where its value does not give it away.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "average", "mean"];
 
 /// What exporters write for a value that they do not have.
@@ -45,6 +45,7 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
     if text.contains('\0') {
         return Err(Unreadable("it is not text. Export it as CSV, in UTF-8".into()));
     }
+    let text = psql::undecorated(&text);
     let lines = (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}')));
     let is_blank = |line: &str| Header::of(line).names.iter().all(String::is_empty);
     let top: Vec<_> =
@@ -54,18 +55,25 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
         Some(name) => Column::named(name, &top),
         None => Column::only(&top, layout.decimal),
     }?;
+    column.check_unit(layout.unit)?;
 
-    let (mut hints, mut counts) = (Hints::default(), Vec::new());
+    let (mut hints, mut lengths, mut lines) = (Hints::default(), Vec::new(), Vec::new());
     column.cells(&text, |line, cell| {
         hints.take(line, cell);
         Ok(())
     })?;
-    let mark = layout.decimal.map_or_else(|| hints.decimal_mark(&column.header), Ok)?;
-    column.cells(&text, |_, cell| {
-        counts.push((Number::of(cell).duration(mark, layout.unit)?, 1));
+    let mark = layout.decimal.map_or_else(|| hints.decimal_mark(), Ok)?;
+    column.cells(&text, |line, cell| {
+        lengths.push(Number::of(cell).duration(mark, layout.unit)?);
+        lines.push(line);
         Ok(())
     })?;
-    Measured::new(counts)
+    if let Some(place) = total::position(&lengths) {
+        let problem = "its value is the sum of the other rows, so it looks like their total. \
+                       Remove it, or if it is a job, make it the second row of values";
+        return Err(Unreadable::at(lines[place], problem));
+    }
+    Measured::new(lengths.into_iter().map(|length| (length, 1)))
         .ok_or_else(|| Unreadable("its column has no values. Write one duration a row".into()))
 }
 
@@ -130,6 +138,18 @@ impl Column {
         }
     }
 
+    fn check_unit(&self, given: Option<Duration>) -> Result<(), Unreadable> {
+        let name = &self.header.names[self.index];
+        match heading::unit(name).zip(given) {
+            Some(((named, word), given)) if named != given => Err(Unreadable(format!(
+                "the column `{}` is in {word}, which contradicts `unit`. Set unit = \"{word}\", or \
+                 rename the column if its name is wrong",
+                excerpt(name)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Gives `take` each cell that is not empty, with its line.
     fn cells(
         &self,
@@ -152,8 +172,7 @@ impl Column {
 
 /// The header: the last line before the first that has a duration in it.
 fn above_values<'a>(top: &[(u64, &'a str)]) -> Option<(u64, &'a str)> {
-    let has_value = |text| Header::of(text).names.iter().any(|cell| is_duration(cell));
-    let above = top.iter().copied().take_while(|(_, text)| !has_value(text));
+    let above = top.iter().copied().take_while(|(_, text)| !has_duration(text));
     above.filter(|(_, text)| !is_bad_value(text)).last()
 }
 
@@ -166,6 +185,10 @@ fn is_bad_value(line: &str) -> bool {
     is_spreadsheet_error
         || MISSING.contains(&words::fold(cell).as_str())
         || (Header::of(line).names.len() == 1 && cell.split_whitespace().any(is_number))
+}
+
+pub(super) fn has_duration(line: &str) -> bool {
+    Header::of(line).names.iter().any(|cell| is_duration(cell))
 }
 
 fn is_duration(cell: &str) -> bool {
@@ -193,7 +216,7 @@ impl Hints {
         self.0.iter().find(|(one, ..)| *one == hint).map(|(_, line, cell)| (*line, cell.as_str()))
     }
 
-    fn decimal_mark(&self, header: &Header) -> Result<DecimalMark, Unreadable> {
+    fn decimal_mark(&self) -> Result<DecimalMark, Unreadable> {
         use DecimalMark::{Comma, Point};
         match (self.first(Hint::Sure(Point)), self.first(Hint::Sure(Comma))) {
             (Some(_), None) => return Ok(Point),
@@ -206,16 +229,16 @@ impl Hints {
             }
             (None, None) => {}
         }
-        // Seconds to three places are common. Beside whole numbers, or between the semicolons of
-        // a locale with a decimal comma, the point may well stand between thousands.
-        let may_group = header.separator == b';' || self.first(Hint::Whole).is_some();
-        let point = self.first(Hint::Either(Point)).filter(|_| may_group);
-        let Some((line, cell)) = self.first(Hint::Either(Comma)).or(point) else {
+        let either = |mark| Some((mark, self.first(Hint::Either(mark))?));
+        let Some((mark, (line, cell))) = either(Comma).or_else(|| either(Point)) else {
             return Ok(Point);
         };
+        let (own, other) = (mark.character(), mark.other().character());
+        let (small, large) = (cell.replace(own, "."), cell.replace(own, ""));
         let problem = format!(
-            "{cell:?} may have a decimal mark or a mark between thousands. Say which is the \
-             decimal mark, with decimal = \".\" or decimal = \",\""
+            "{cell:?} may have a decimal mark or a mark between thousands. Beside `file`, add \
+             decimal = \"{own}\" if it has decimals, as in {small}, or decimal = \"{other}\" if it \
+             means {large}"
         );
         Err(Unreadable::at(line, &problem))
     }

@@ -3,9 +3,12 @@
 //! A saved run has them written out in each variant, so many are summed up in few groups.
 
 mod column;
+mod heading;
 mod number;
+mod psql;
 #[cfg(test)]
 mod tests;
+mod total;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -20,11 +20,11 @@ pub enum DecimalMark {
 }
 
 impl DecimalMark {
-    fn character(self) -> char {
+    pub(super) fn character(self) -> char {
         if self == Self::Point { '.' } else { ',' }
     }
 
-    fn other(self) -> Self {
+    pub(super) fn other(self) -> Self {
         if self == Self::Point { Self::Comma } else { Self::Point }
     }
 }

@@ -50,9 +50,61 @@ fn one_column_needs_no_name_and_no_header() {
 }
 
 #[test]
-fn three_places_are_decimals_unless_something_suggests_thousands() {
-    assert_eq!(milliseconds("took\n1.250\n2.500\n", TOOK), [1.25, 2.5]);
+fn a_total_is_refused_under_any_label_or_none() {
+    let cases = [
+        ("id;took\na;11,5\nb;20\nc;40\nSumme;71,5\n", 5),
+        ("id;took\na;11,5\nb;20\nc;40\n;71,5\n", 5),
+        ("id,took\nAlle,71.5\na,11.5\nb,20\nc,40\n", 2),
+        ("took\n11.5\n20\n40\n71.5\n23.8\n", 5),
+        ("took\n33.3\n33.3\n33.3\n100.0\n", 5),
+    ];
+    for (file, line) in cases {
+        let Unreadable(message) = read(file.as_bytes(), TOOK).unwrap_err();
+        assert!(message.starts_with(&format!("line {line}: its value is the sum")), "{message}");
+    }
+}
+
+#[test]
+fn a_slow_job_is_not_taken_for_a_total() {
+    assert_eq!(milliseconds("10\n20\n30\n", ONLY), [10.0, 20.0, 30.0]);
+    assert_eq!(milliseconds("10\n20\n30\n61\n", ONLY), [10.0, 20.0, 30.0, 61.0]);
+    assert_eq!(milliseconds("10\n60\n20\n30\n", ONLY), [10.0, 20.0, 30.0, 60.0]);
+}
+
+#[test]
+fn a_unit_must_agree_with_the_columns_name() {
+    let seconds = Layout { unit: Some(Duration::from_secs(1)), ..ONLY };
+    for name in ["took (s)", "took [sec]", "took_seconds", "Took in s", "tookSeconds"] {
+        let file = format!("{name}\n0.5\n");
+        assert_eq!(milliseconds(&file, seconds), [500.0]);
+        let Unreadable(message) = read(file.as_bytes(), ONLY).unwrap_err();
+        assert!(message.contains("Set unit = \"s\""), "{message}");
+    }
+    for name in ["took (ms)", "TOOK_MS", "took_min", "jobs", "JOBS", "items"] {
+        assert_eq!(milliseconds(format!("{name}\n0.5\n"), ONLY), [0.5]);
+    }
+}
+
+#[test]
+fn what_psql_prints_is_read() {
+    let files = [
+        " id  | took \n-----+------\n a,b | 12.5\n c   |    7\n d   |     \n(3 rows)\n\n",
+        "id|took\na|12.5\nb|7\n(2 Zeilen)\n",
+        " took \n------\n 12.5\n    7\n(2 rows)\n",
+    ];
+    for file in files {
+        assert_eq!(milliseconds(file, TOOK), [7.0, 12.5], "{file}");
+    }
+    assert_eq!(milliseconds(files[2], ONLY), [7.0, 12.5]);
+}
+
+#[test]
+fn three_places_are_read_once_a_value_or_the_scenario_shows_the_decimal_mark() {
+    assert_eq!(milliseconds("took\n1.250\n0.500\n", TOOK), [0.5, 1.25]);
+    assert_eq!(milliseconds("took\n1.250\n1234.500\n", TOOK), [1.25, 1234.5]);
     let with = |decimal| Layout { decimal: Some(decimal), ..TOOK };
+    assert_eq!(milliseconds("took\n1.250\n2.500\n", with(DecimalMark::Point)), [1.25, 2.5]);
+    assert_eq!(milliseconds("took\n1.250\n2.500\n", with(DecimalMark::Comma)), [1250.0, 2500.0]);
     assert_eq!(milliseconds("took\n1,250\n7\n", with(DecimalMark::Comma)), [1.25, 7.0]);
     assert_eq!(milliseconds("took\n1,250\n7\n", with(DecimalMark::Point)), [7.0, 1250.0]);
 }
@@ -61,8 +113,11 @@ fn three_places_are_decimals_unless_something_suggests_thousands() {
 fn what_is_ambiguous_or_wrong_is_refused_with_its_line_and_its_fix() {
     let cases = [
         ("took\n7\n1,250\n", TOOK, "line 3: \"1,250\" may have a decimal mark"),
-        ("took\n7\n1.250\n", TOOK, "with decimal = "),
-        ("id;took\na;1.250\n", TOOK, "with decimal = "),
+        ("took\n7\n1.250\n", TOOK, "add decimal = \".\" if it has decimals"),
+        ("id;took\na;1.250\n", TOOK, "add decimal = "),
+        ("took\n1.250\n2.500\n", TOOK, "decimal = \",\" if it means 1250"),
+        ("took\n----\n5\n----\n", TOOK, "line 4: \"----\" is not a duration"),
+        ("took\n5\n(6 ms)\n", TOOK, "line 3: \"(6 ms)\" is not a duration"),
         ("took\n1.5\n2,5\n", TOOK, "\"1.5\" on line 2 and \"2,5\" on line 3"),
         ("1,5\n2,5\n", ONLY, "may be one number or two columns"),
         ("a,5\nb,5\n", ONLY, "several columns and no header"),
