@@ -196,6 +196,7 @@ pub fn remarks(variant: &VariantResult) -> Vec<String> {
 pub fn caveats(variant: &VariantResult) -> Vec<String> {
     let Figures { leases_gone, starved, .. } = variant.figures;
     let mut lines = Vec::from_iter(variant.margin.iter().filter_map(|margin| margin.luck.clone()));
+    lines.extend(variant.backlog.clone());
     let mut untested: Vec<&Untested> = variant.untested.iter().collect();
     while let Some(&Untested { reason, .. }) = untested.first() {
         let same = untested.extract_if(.., |other| other.reason == *reason);

@@ -60,16 +60,24 @@ fn a_lease_must_outlast_a_pause_of_a_slow_job_that_no_trial_drew() {
     assert!(reason.starts_with("In the worst case: mutual_exclusion was violated"), "{reason}");
 }
 
-/// Even arrivals at a rate r above the lock's capacity c wait t × (r / c − 1) at the time t. Counted up
-/// to the end, the longest wait in T seconds is T × (1 − c / r), so 200 ms of 1 s is reached at r = c / 0.8.
+/// No wait in a trial of 1 s reaches the threshold, so only the backlog shows that 20 holds fill a second.
 #[test]
 fn one_lock_takes_as_many_orders_as_fit_in_a_second() {
     let scenario = "duration = '1s'
         load = { clients = 16, arrivals = 'even', rate = 1, hold = '50ms' }
-        gate.thresholds = ['wait_max < 200ms']";
+        gate.thresholds = ['wait_max < 2s']";
     let (variant, passes, _) =
         edge(&Sandbox::new(), scenario, &["--highest=load.rate=12..40", "--repeat=1"]);
-    assert!((20.0..=26.0).contains(&passes), "{variant:#}");
+    assert!((16.0..=21.0).contains(&passes), "{variant:#}");
+    assert!(variant["notes"][0].as_str().unwrap().contains("is not sustained"), "{variant:#}");
+}
+
+#[test]
+fn a_run_of_a_rate_that_is_not_sustained_passes_and_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lock.toml", "duration = '1s'\nload = { rate = 100, hold = '50ms' }");
+    let finished = sandbox.lockstorm(&["run", "lock.toml"]).exits(0);
+    finished.says("The rate of 100 a second is not sustained");
 }
 
 /// Erlang's loss formula: with no waiting, the share a / (1 + a) of Poisson arrivals is refused, where a is

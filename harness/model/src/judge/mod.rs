@@ -1,6 +1,7 @@
 //! Judges one history, live or saved: feeds the checker and the figures, then asks the gate.
 
 mod app;
+mod backlog;
 mod faults;
 mod inconclusive;
 mod lapses;
@@ -13,6 +14,7 @@ mod stranded;
 use std::io::Read;
 
 use app::AppEvidence;
+use backlog::Backlog;
 use faults::FaultEvidence;
 use lapses::Lapses;
 use margins::Margins;
@@ -61,6 +63,7 @@ pub struct Judge {
     outages: Outages,
     lapses: Lapses,
     margins: Margins,
+    backlog: Option<Backlog>,
     faults: FaultEvidence,
     server_changes: ServerChanges,
     app: Option<AppEvidence>,
@@ -92,6 +95,7 @@ impl Judge {
             outages: Outages::new(&variant),
             lapses: Lapses::new(&variant),
             margins: Margins::new(&variant),
+            backlog: Backlog::of(&variant),
             faults: FaultEvidence::new(&variant),
             server_changes: ServerChanges::default(),
             app: AppEvidence::of(&variant),
@@ -165,6 +169,9 @@ impl Judge {
             if let Some(length) = self.stats.change(at, change, attempt) {
                 observer.handoff(at, length);
             }
+            if let Some(backlog) = &mut self.backlog {
+                backlog.change(at, change, attempt, &self.stats);
+            }
             self.lapses.change(at, change, attempt, &self.stats, self.checker.causes());
             if let Some(timeline) = self.checker.causes().timeline() {
                 self.margins.change(at, change, attempt, timeline);
@@ -178,6 +185,9 @@ impl Judge {
         self.outages.note(note);
         self.faults.note(at, note);
         self.server_changes.note(note);
+        if let Some(backlog) = &mut self.backlog {
+            backlog.note(at, note, self.stats.window());
+        }
         if let Some(app) = &mut self.app {
             app.note(at, note, &mut self.stats, &mut self.faults, observer)?;
         }
@@ -235,7 +245,10 @@ impl Judge {
             decided.margin = self.margins.result(self.timeline(), has_overlaps);
             decided.remedies = remedies::of(&self.variant, &decided);
         }
+        // A shard has only its part of the rate.
+        let backlog = self.backlog.as_ref().filter(|_| !self.sharding.is_partial());
         let mut result = VariantResult {
+            backlog: backlog.and_then(|backlog| backlog.sentence(&faults, self.stats.window())),
             faults,
             periods: self.stats.periods(),
             settings: self.variant.dotted_settings(),

@@ -50,6 +50,7 @@ pub fn combine(mut repetitions: Vec<VariantResult>) -> VariantResult {
         }
     }
     whole.untested.retain(|untested| judged.iter().all(|one| one.left_untested(&untested.name)));
+    whole.backlog = judged.iter().find_map(|one| one.backlog.clone());
     whole.margin = Margin::least(judged.iter().filter_map(|one| one.margin.as_ref()));
     if let Some(margin) = &mut whole.margin {
         let overlaps =

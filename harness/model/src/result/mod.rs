@@ -117,6 +117,9 @@ pub struct VariantResult {
     /// Present if a driver held a lock that expires.
     #[serde(default)]
     pub margin: Option<Margin>,
+    /// A sentence, if it is an open loop whose rate the lock did not sustain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backlog: Option<String>,
     /// The first distinct errors that clients met.
     pub messages: Vec<String>,
     /// Present if it ran the user's own service.
@@ -170,6 +173,7 @@ impl VariantResult {
             evidence: Vec::new(),
             remedies: Vec::new(),
             margin: None,
+            backlog: None,
             messages: Vec::new(),
             app: None,
             locks: None,

@@ -50,6 +50,12 @@ impl Trial {
         {
             (verdict, reason) = (Verdict::Fail, Some(luck));
         }
+        // Its thresholds were met only because the trial was short.
+        if verdict != Verdict::Fail
+            && let Some(backlog) = results.first().and_then(|result| result.backlog.clone())
+        {
+            (verdict, reason) = (Verdict::Fail, Some(backlog));
+        }
         Self { value, results, record: TrialRecord { verdict, reason, seed: variant.seed, folder } }
     }
 }

@@ -1,5 +1,6 @@
 //! Histories and logs, judged: tiny ones as claims, and random ones against a brute-force oracle.
 
+mod backlog;
 mod causes;
 mod coverage;
 mod diagnoses;
