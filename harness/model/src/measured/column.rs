@@ -3,12 +3,12 @@
 use std::mem;
 use std::time::Duration;
 
-use super::Measured;
 use super::number::{DecimalMark, Hint, Number};
+use super::{Measured, heading, psql, total};
 use crate::delimited::{Header, TITLE_LIMIT_LINES, excerpt};
 use crate::format::words;
 
-/// A row that starts with one of these sums up the others, and would pass for the longest job.
+/// A row that starts with one of these is no job, even where its value does not give it away.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grandtotal", "sum", "average", "mean"];
 
 /// What exporters write for a value that they do not have.
@@ -46,6 +46,7 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
     if text.contains('\0') {
         return Err(Unreadable("it is not text. Export it as CSV, in UTF-8".into()));
     }
+    let text = psql::undecorated(&text, has_duration);
     let lines = (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}')));
     let is_blank = |line: &str| Header::of(line).names.iter().all(String::is_empty);
     let top: Vec<_> =
@@ -55,6 +56,7 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
         Some(name) => Column::named(name, &top),
         None => Column::only(&top, layout.decimal),
     }?;
+    column.check_unit(layout.unit)?;
 
     // No cell can be read before all have been seen, since any of them may show the decimal mark.
     let (mut hints, mut cells, mut ends) = (Hints::default(), String::new(), Vec::new());
@@ -63,14 +65,19 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
         cells.push_str(cell);
         ends.push((line, cells.len()));
     })?;
-    let mark = layout.decimal.map_or_else(|| hints.decimal_mark(&column.header), Ok)?;
+    let mark = layout.decimal.map_or_else(|| hints.decimal_mark(), Ok)?;
     let mut start = 0;
-    let counts = ends.into_iter().map(|(line, end)| {
-        let length =
-            Number::of(&cells[mem::replace(&mut start, end)..end]).duration(mark, layout.unit);
-        Ok((length.map_err(|why| Unreadable::at(line, &why))?, 1))
+    let lengths = ends.iter().map(|&(line, end)| {
+        let cell = &cells[mem::replace(&mut start, end)..end];
+        Number::of(cell).duration(mark, layout.unit).map_err(|why| Unreadable::at(line, &why))
     });
-    Measured::new(counts.collect::<Result<Vec<_>, _>>()?)
+    let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
+    if let Some(place) = total::position(&lengths) {
+        let problem = "its value is the sum of the other rows, so it looks like their total. \
+                       Remove it, or if it is a job, make it the second row of values";
+        return Err(Unreadable::at(ends[place].0, problem));
+    }
+    Measured::new(lengths.into_iter().map(|length| (length, 1)))
         .ok_or_else(|| Unreadable("its column has no values. Write one duration a row".into()))
 }
 
@@ -135,6 +142,18 @@ impl Column {
         }
     }
 
+    fn check_unit(&self, given: Option<Duration>) -> Result<(), Unreadable> {
+        let name = &self.header.names[self.index];
+        match heading::unit(name).zip(given) {
+            Some(((named, word), given)) if named != given => Err(Unreadable(format!(
+                "the column `{}` is in {word}, which contradicts `unit`. Set unit = \"{word}\", or \
+                 rename the column if its name is wrong",
+                excerpt(name)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Gives `take` each cell that is not empty, with its line.
     fn cells(&self, text: &str, mut take: impl FnMut(u64, &str)) -> Result<(), Unreadable> {
         let above: usize =
@@ -156,8 +175,7 @@ impl Column {
 
 /// The header: the last line before the first that has a duration in it.
 fn above_values<'a>(top: &[(u64, &'a str)]) -> Option<(u64, &'a str)> {
-    let has_value = |text| Header::of(text).names.iter().any(|cell| is_duration(cell));
-    let above = top.iter().copied().take_while(|(_, text)| !has_value(text));
+    let above = top.iter().copied().take_while(|(_, text)| !has_duration(text));
     above.filter(|(_, text)| !is_bad_value(text)).last()
 }
 
@@ -176,6 +194,10 @@ fn is_summary(first_cell: &str) -> bool {
     // Most rows start with an id or a time, and need no folded copy.
     !first_cell.bytes().any(|byte| byte.is_ascii_digit())
         && SUMMARIES.contains(&words::fold(first_cell).trim_matches(':'))
+}
+
+fn has_duration(line: &str) -> bool {
+    Header::of(line).names.iter().any(|cell| is_duration(cell))
 }
 
 fn is_duration(cell: &str) -> bool {
@@ -203,7 +225,7 @@ impl Hints {
         self.0.iter().find(|(one, ..)| *one == hint).map(|(_, line, cell)| (*line, cell.as_str()))
     }
 
-    fn decimal_mark(&self, header: &Header) -> Result<DecimalMark, Unreadable> {
+    fn decimal_mark(&self) -> Result<DecimalMark, Unreadable> {
         use DecimalMark::{Comma, Point};
         match (self.first(Hint::Sure(Point)), self.first(Hint::Sure(Comma))) {
             (Some(_), None) => return Ok(Point),
@@ -216,16 +238,16 @@ impl Hints {
             }
             (None, None) => {}
         }
-        // Seconds to three places are common. Beside whole numbers, or between the semicolons of
-        // a locale with a decimal comma, the point may well stand between thousands.
-        let may_group = header.separator == b';' || self.first(Hint::Whole).is_some();
-        let point = self.first(Hint::Either(Point)).filter(|_| may_group);
-        let Some((line, cell)) = self.first(Hint::Either(Comma)).or(point) else {
+        let either = |mark| Some((mark, self.first(Hint::Either(mark))?));
+        let Some((mark, (line, cell))) = either(Comma).or_else(|| either(Point)) else {
             return Ok(Point);
         };
+        let (own, other) = (mark.character(), mark.other().character());
+        let (small, large) = (cell.replace(own, "."), cell.replace(own, ""));
         let problem = format!(
-            "{cell:?} may have a decimal mark or a mark between thousands. Say which is the \
-             decimal mark, with decimal = \".\" or decimal = \",\""
+            "{cell:?} may have a decimal mark or a mark between thousands. Beside `file`, add \
+             decimal = \"{own}\" if it has decimals, as in {small}, or decimal = \"{other}\" if it \
+             means {large}"
         );
         Err(Unreadable::at(line, &problem))
     }
