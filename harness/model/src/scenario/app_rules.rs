@@ -1,11 +1,11 @@
 //! What the other tables of a variant may say beside `[app]`.
 
-use super::threshold::{Figure, Timing};
-use super::variant::Variant;
+use super::gate::Gate;
+use super::threshold::{Figure, Threshold, Timing};
 use crate::fault::{Fault, FaultKind};
 use crate::format::{Field, Read, Settings, Table};
-use crate::scenario::Gate;
 use crate::settings::{App, Load};
+use crate::setup::Setup;
 
 /// The service has its own lock, and does its own work.
 const TABLES: [&str; 2] = ["lock", "resource"];
@@ -13,7 +13,7 @@ const LOAD_KEYS: [&str; 5] = ["hold", "depth", "fail_ratio", "hang_ratio", "forg
 pub const NO_CANCEL: &str = "only a driver can be told to cancel an acquire";
 
 /// `top` is what the variant was read from.
-pub fn check(variant: &Variant, app: &App, top: &Table<'_>) -> Read<()> {
+pub fn check(variant: &Setup, thresholds: &[Threshold], app: &App, top: &Table<'_>) -> Read<()> {
     let (load, gate) = (top.table("load", Load::keys())?, top.table("gate", Gate::keys())?);
     let refuse = |field: &Field<'_>, problem: &str, fix: &str| {
         Err(field.mistake(problem, fix).against(top.place_of("app"), "with this"))
@@ -29,7 +29,7 @@ pub fn check(variant: &Variant, app: &App, top: &Table<'_>) -> Read<()> {
         }
     }
     for (threshold, field) in
-        variant.gate.thresholds.iter().zip(gate.or("thresholds", Vec::new(), Field::items)?)
+        thresholds.iter().zip(gate.or("thresholds", Vec::new(), Field::items)?)
     {
         if !is_measured(threshold.figure, app) {
             let fix = "an app has acquired, throughput, refused_ratio, commands_per_acquire and hold_*. If it \

@@ -76,7 +76,7 @@ impl Variant {
             fault.complete(&Table::of(field, Fault::keys())?, &context, usage)?;
         }
         if let Some(app) = &variant.app {
-            app_rules::check(&variant, app, &top)?;
+            app_rules::check(&variant.setup(), &variant.gate.thresholds, app, &top)?;
         }
         Ok(variant)
     }
