@@ -177,6 +177,7 @@ impl Builder {
             epoch: Instant::now(),
             observers: Arc::new(self.observers),
             events,
+            first_needed_page: Default::default(),
         };
         let context = Context::new(self.attempt_timeout, mode == Mode::Quorum);
         let handle = engine::start(self.servers, settings, event_receiver, context).await?;

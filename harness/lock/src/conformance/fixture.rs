@@ -98,7 +98,7 @@ impl Fixture {
 }
 
 pub(super) fn release(entered: bool, withdraws: bool, resent: bool) -> Operation {
-    Operation::Release { entered, began: Time::ZERO, withdraws, resent }
+    Operation::Release { entered, page: 0, withdraws, resent }
 }
 
 fn client_of(text: &str) -> usize {

@@ -130,7 +130,7 @@ impl Comparison {
     }
 
     fn operation(&mut self, kind: usize, holder: Option<&str>) -> Operation {
-        let (began, rng) = (self.client_time(), &mut self.rng);
+        let (page, rng) = (self.client_time().as_secs(), &mut self.rng);
         let ttl = ms(rng.pick(&[10, 100, 2000, 3_600_000, 3_600_000]));
         match kind {
             0..55 => {
@@ -145,7 +145,7 @@ impl Comparison {
             }
             55..85 => {
                 let (entered, withdraws) = (rng.percent(70), rng.percent(6));
-                Operation::Release { entered, began, withdraws, resent: rng.percent(15) }
+                Operation::Release { entered, page, withdraws, resent: rng.percent(15) }
             }
             85..90 => Operation::Renew { ttl },
             90..94 => {

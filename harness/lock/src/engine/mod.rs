@@ -12,9 +12,10 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::watch;
 
 use crate::Error;
-use crate::protocol::{Context, Operation, Request};
+use crate::protocol::{Context, Operation, Request, Time};
 use crate::transport::{self, Envelope, Notice, Settings, Transport};
 use effects::{Effects, Entry, answer};
 pub(crate) use handle::{Command, Handle, Outcome};
@@ -39,6 +40,7 @@ struct Engine {
     /// How many of the states have a release that `drain` waits for.
     releasing: usize,
     drains: Vec<Outcome<()>>,
+    first_needed_page: watch::Sender<u64>,
     effects: Effects,
 }
 
@@ -54,6 +56,7 @@ impl Engine {
             timers: BTreeSet::new(),
             releasing: 0,
             drains: Vec::new(),
+            first_needed_page: settings.first_needed_page.clone(),
             effects: Effects::new(transport, settings.observers.clone()),
         }
     }
@@ -84,14 +87,27 @@ impl Engine {
                 self.tell_at(place, |entry, context| entry.state.revoke(context, caller));
                 self.settle();
             }
+            let receipts_due = self.give_up_receipts().map(nanoseconds);
             // Moving the alarm is dear, so it is only brought forward. Ringing early does no harm.
-            if let Some(&(due, _)) = self.timers.first()
+            if let Some(due) =
+                self.timers.first().map(|(due, _)| *due).into_iter().chain(receipts_due).min()
                 && alarm_at.is_none_or(|set| due < set)
             {
                 alarm_at = Some(due);
                 alarm.as_mut().reset((self.epoch + Duration::from_nanos(due)).into());
             }
         }
+    }
+
+    /// Tells the links which receipts to delete, and says when there may be more.
+    fn give_up_receipts(&mut self) -> Option<Time> {
+        let receipts = &mut self.context.receipts;
+        let before = receipts.first_needed();
+        let due = receipts.poll(self.context.now);
+        if receipts.first_needed() > before {
+            self.first_needed_page.send_replace(receipts.first_needed());
+        }
+        due
     }
 
     fn apply_command(&mut self, command: Command) {

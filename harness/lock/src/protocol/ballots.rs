@@ -141,7 +141,7 @@ impl Ballots {
                 }
                 None
             }
-            (&Operation::Release { entered, began, resent, .. }, _) => {
+            (&Operation::Release { entered, page, resent, .. }, _) => {
                 let acquires = self.traces.remove(&trace).unwrap_or(0);
                 let is_owed = match reply {
                     // An acquire that the release found no key for may still be on its way.
@@ -149,7 +149,7 @@ impl Ballots {
                     _ => acquires > 0 || mark.resends > 0,
                 };
                 (is_owed && mark.resends < STRAGGLER_TRIES).then(|| {
-                    let operation = Operation::Release { entered, began, withdraws: true, resent };
+                    let operation = Operation::Release { entered, page, withdraws: true, resent };
                     (
                         Mark { ballot: 0, resends: mark.resends + 1 },
                         Request { operation, ..*request },

@@ -184,7 +184,7 @@ impl Holding {
     pub fn end(mut self, context: &mut Context) -> Releasing {
         self.fail_extensions(context);
         let mut releasing =
-            Releasing::entered(context.now, self.claim, self.grant.ttl, self.holder.expires);
+            Releasing::entered(context, self.claim, self.grant.ttl, self.holder.expires);
         let settle_by = if self.gone { context.now } else { self.holder.ends() };
         releasing.report_to(self.hand_off.end(), settle_by, self.holder.warned);
         releasing

@@ -36,8 +36,8 @@ pub(crate) enum Operation {
     Release {
         /// A caller entered under this claim.
         entered: bool,
-        /// The same in each resend.
-        began: Time,
+        /// Where its receipt is written. It is the same in each resend.
+        page: u64,
         /// An acquire of this claim may still arrive, and must be turned down.
         withdraws: bool,
         /// An earlier release of this claim may have run.

@@ -14,6 +14,7 @@ mod holder;
 mod holding;
 mod local_hand_off;
 mod message;
+mod receipts;
 mod releasing;
 mod replicas;
 #[cfg(test)]
@@ -28,7 +29,9 @@ pub(crate) use ballots::{Ballots, Mark, STRAGGLER_PAUSE};
 pub(crate) use message::{
     Effect, Execution, Failure, Grant, Operation, QueueTerms, Reply, Request,
 };
-pub(crate) use releasing::{RECEIPT_LIFE, WITHDRAWAL_LIFE};
+pub(crate) use receipts::RECEIPT_LIFE;
+use receipts::Receipts;
+pub(crate) use releasing::WITHDRAWAL_LIFE;
 pub(crate) use replicas::{Endorsement, ReplicaReport, Replicas, SHORTFALL_MIN};
 pub(crate) use state::LockState;
 pub(crate) use waiters::Waiter;
@@ -44,6 +47,7 @@ pub(crate) type CallerId = u64;
 pub(crate) struct Context {
     pub now: Time,
     pub effects: Vec<Effect>,
+    pub receipts: Receipts,
     /// How long a caller whose wait is shorter than this still waits for a first answer.
     attempt_timeout: Duration,
     /// A quorum's nodes could not agree on a queue, and each grant takes a second request.
@@ -60,6 +64,7 @@ impl Context {
         Self {
             now: Time::ZERO,
             effects: Vec::new(),
+            receipts: Receipts::default(),
             attempt_timeout,
             is_quorum,
             claims: 0,

@@ -11,9 +11,7 @@ use crate::Error;
 pub(crate) const WITHDRAWAL_LIFE: Duration = Duration::from_secs(120);
 
 /// The longest that a caller waits for its release, which goes on without it.
-const WAIT_MAX: Duration = Duration::from_secs(30);
-/// A resend needs the receipt for as long as a caller waits. One key has a second's receipts.
-pub(crate) const RECEIPT_LIFE: Duration = WAIT_MAX.saturating_add(Duration::from_secs(2));
+pub(super) const WAIT_MAX: Duration = Duration::from_secs(30);
 
 /// How long a release that the primary has taken is waited for, in case that primary is being
 /// replaced. A planned failover, or the loss of a replica, is over by then.
@@ -34,6 +32,7 @@ pub(super) struct Releasing {
     send_at: Time,
     backoff: Backoff,
     began: Time,
+    page: u64,
     lease_over_at: Time,
     /// Releases that await the outcome, when they stop waiting, and what they are told then.
     calls: Vec<CallerId>,
@@ -44,7 +43,8 @@ pub(super) struct Releasing {
 
 impl Releasing {
     /// For a claim under which nobody entered.
-    pub fn unused(now: Time, claim: Claim, ttl: Duration) -> Self {
+    pub fn unused(context: &Context, claim: Claim, ttl: Duration) -> Self {
+        let now = context.now;
         Self {
             claim,
             ttl,
@@ -56,6 +56,7 @@ impl Releasing {
             send_at: now,
             backoff: Backoff::default(),
             began: now,
+            page: context.receipts.latest(),
             lease_over_at: now + ttl + SILENCE_MAX,
             calls: Vec::new(),
             settle_by: now,
@@ -65,10 +66,11 @@ impl Releasing {
     }
 
     /// For a claim whose last holder could rely on its lease until `expires`.
-    pub fn entered(now: Time, claim: Claim, ttl: Duration, expires: Time) -> Self {
+    pub fn entered(context: &mut Context, claim: Claim, ttl: Duration, expires: Time) -> Self {
         // A renewal that was never confirmed may have run all the same.
-        let lease_over_at = expires.max(now) + ttl;
-        Self { entered: true, lease_over_at, ..Self::unused(now, claim, ttl) }
+        let lease_over_at = expires.max(context.now) + ttl;
+        let page = context.receipts.begin(context.now);
+        Self { entered: true, lease_over_at, page, ..Self::unused(context, claim, ttl) }
     }
 
     pub fn report_to(&mut self, calls: Vec<CallerId>, settle_by: Time, warned: bool) {
@@ -141,22 +143,28 @@ impl Releasing {
         }
         let has_failed_for_good = self.send_at > self.lease_over_at && self.calls.is_empty();
         if !self.claim.left_trace || has_failed_for_good {
-            self.done = true;
+            self.end(context);
             return None;
         }
         if self.send_at > context.now {
             return earliest([settle_by, Some(self.send_at)]);
         }
-        let Self { entered, began, resent, .. } = *self;
+        let Self { entered, page, resent, .. } = *self;
         let withdraws = self.claim.in_doubt;
-        context.send(&self.claim, Operation::Release { entered, began, withdraws, resent });
+        context.send(&self.claim, Operation::Release { entered, page, withdraws, resent });
         self.in_flight = true;
         settle_by
     }
 
     fn finish(&mut self, context: &mut Context, outcome: Result<(), Error>) {
-        self.done = true;
+        self.end(context);
         self.settle(context, outcome);
+    }
+
+    fn end(&mut self, context: &mut Context) {
+        if !std::mem::replace(&mut self.done, true) && self.entered {
+            context.receipts.end(self.page);
+        }
     }
 
     fn settle(&mut self, context: &mut Context, outcome: Result<(), Error>) {

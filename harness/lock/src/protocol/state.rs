@@ -222,7 +222,7 @@ impl LockState {
         let next = match std::mem::take(&mut self.stage) {
             Stage::Idle => None,
             Stage::Acquiring(spent) => {
-                self.releases.push(Releasing::unused(context.now, spent.claim, spent.ttl_max));
+                self.releases.push(Releasing::unused(context, spent.claim, spent.ttl_max));
                 is_wanted.then(|| spent.successor(context))
             }
             Stage::Holding(holding) => {

@@ -118,7 +118,7 @@ mod tests {
     const ACQUIRE: Operation =
         Operation::Acquire { ttl: ZERO, tokens: 1, queue: None, ahead: false };
     const RELEASE: Operation =
-        Operation::Release { entered: true, began: ZERO, withdraws: false, resent: false };
+        Operation::Release { entered: true, page: 0, withdraws: false, resent: false };
 
     fn failed(execution: Execution) -> Vote {
         Vote::Cast(Reply::failed(Error::silent(), execution))

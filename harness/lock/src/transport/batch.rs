@@ -14,6 +14,8 @@ pub(super) const SCRIPT_LOCKS_MAX: usize = 64;
 
 pub(super) struct Batch {
     pub envelopes: Vec<Envelope>,
+    /// The keys of receipts that are no longer needed. If this fails to delete them, they expire.
+    pub spent_receipts: Vec<String>,
     pub sent: Time,
     /// How many replicas must acknowledge its writes.
     pub required: u32,
@@ -42,9 +44,8 @@ impl Batch {
     fn scripts(&self) -> impl Iterator<Item = &[Envelope]> {
         let group = |envelope: &Envelope| {
             let Envelope { request, slot, sends_source, .. } = envelope;
-            let (place, second) =
-                (script::kind(&request.operation).0, script::receipt_second(request));
-            (!envelope.alone && !envelope.asking).then_some((place, *slot, second, *sends_source))
+            let (place, page) = (script::kind(&request.operation).0, script::page(request));
+            (!envelope.alone && !envelope.asking).then_some((place, *slot, page, *sends_source))
         };
         let runs = self
             .envelopes
@@ -54,6 +55,10 @@ impl Batch {
 
     pub fn pipeline(&self, node: &Node) -> Pipeline {
         let mut pipeline = Pipeline::new();
+        // One at a time, since they may be in different slots.
+        for key in &self.spent_receipts {
+            pipeline.cmd("DEL").arg(key);
+        }
         for script in self.scripts() {
             if script[0].asking {
                 pipeline.cmd("ASKING");
@@ -75,7 +80,8 @@ impl Batch {
         let mut outcome = Outcome { answers, ..Outcome::default() };
         let scripts: Vec<_> =
             self.scripts().map(|script| (script.len(), script[0].asking)).collect();
-        let (mut envelopes, mut values) = (self.envelopes.into_iter(), values.into_iter());
+        let mut envelopes = self.envelopes.into_iter();
+        let mut values = values.into_iter().skip(self.spent_receipts.len());
         for (count, asking) in scripts {
             let script = envelopes.by_ref().take(count);
             match values.nth(usize::from(asking)).unwrap_or(Value::Nil) {

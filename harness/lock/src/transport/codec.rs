@@ -28,6 +28,7 @@ impl Codec {
             epoch: Instant::now(),
             observers: Arc::default(),
             events: mpsc::unbounded_channel().0,
+            first_needed_page: Default::default(),
         });
         Self(Node::new(0, Route::fixed(server), settings))
     }

@@ -1,6 +1,6 @@
 //! One connection's task: it dials, sends batches in order, gives up on silence, and dials again.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::node::Node;
 use super::replication::Replication;
 use super::session::Session;
 use super::wire::{self, Answer};
-use super::{Envelope, Event, Notice, dial, probe};
+use super::{Envelope, Event, Notice, dial, keys, probe};
 use crate::Error;
 use crate::protocol::{Execution, Operation, Reply};
 
@@ -33,6 +33,9 @@ pub(super) struct Connection {
     server: watch::Receiver<ConnectionInfo>,
     requests: mpsc::UnboundedReceiver<Vec<Envelope>>,
     backlog: VecDeque<Envelope>,
+    /// The pages of receipts that may be on the server, each with its slot.
+    pages: BTreeSet<(u64, u16)>,
+    first_needed_page: watch::Receiver<u64>,
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
     timeouts: u32,
     redial_pause: Duration,
@@ -44,6 +47,8 @@ impl Connection {
     pub fn new(node: Arc<Node>, requests: mpsc::UnboundedReceiver<Vec<Envelope>>) -> Self {
         Self {
             server: node.route.server.clone(),
+            pages: BTreeSet::new(),
+            first_needed_page: node.settings.first_needed_page.subscribe(),
             node,
             requests,
             backlog: VecDeque::new(),
@@ -180,6 +185,7 @@ impl Connection {
                     }
                     alarm.as_mut().reset(heard_at + patience);
                 }
+                Ok(()) = self.first_needed_page.changed() => {}
                 () = session.closed.notified() => {
                     break Error::Unavailable(format!("{} closed the connection", session.server.addr()));
                 }
@@ -197,7 +203,9 @@ impl Connection {
     }
 
     fn next_batch(&mut self, in_flight: usize) -> Option<Batch> {
-        if self.backlog.is_empty() {
+        let first_needed = *self.first_needed_page.borrow();
+        let has_spent_receipts = self.pages.first().is_some_and(|(page, _)| *page < first_needed);
+        if self.backlog.is_empty() && !has_spent_receipts {
             return None;
         }
         let sent = self.node.settings.now();
@@ -217,16 +225,28 @@ impl Connection {
             0 => (dial::PIPELINES_MAX - 1, SCRIPT_LOCKS_MAX),
             _ => (WAITS_IN_FLIGHT_MAX, SCRIPT_LOCKS_MAX * dial::PIPELINES_MAX),
         };
-        if in_flight >= in_flight_max || self.backlog.is_empty() {
+        if in_flight >= in_flight_max || self.backlog.is_empty() && !has_spent_receipts {
             return None;
         }
         let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
+        let spent_receipts = std::iter::from_fn(|| {
+            self.pages.first().filter(|(page, _)| *page < first_needed)?;
+            let (page, slot) = self.pages.pop_first()?;
+            Some(keys::receipts(page, slot, &self.node.settings))
+        });
+        let spent_receipts = spent_receipts.take(size).collect();
+        for envelope in &envelopes {
+            if let Operation::Release { entered: true, page, .. } = envelope.request.operation {
+                self.pages.insert((page, envelope.slot));
+            }
+        }
         let needs_replicas = !is_short && Batch::writes(&envelopes);
         let counts_replicas = needs_replicas
             && self.node.settings.replicas.is_none()
             && required + report.online + report.syncing > 0;
         Some(Batch {
             envelopes,
+            spent_receipts,
             sent,
             required,
             waits: needs_replicas && required > 0,

@@ -26,6 +26,12 @@ pub(super) fn common<'a>(kind: &'a str, slot: u16, settings: &'a Settings) -> [&
     [kind, if settings.mode.has_slots() { tag_of_slot(slot) } else { "" }, &settings.scope]
 }
 
+/// The key of one of this client's pages of receipts.
+pub(super) fn receipts(page: u64, slot: u16, settings: &Settings) -> String {
+    let [kind, tag, scope] = common("lockstorm:receipts:", slot, settings);
+    [kind, tag, scope, ":", itoa::Buffer::new().format(page), ":", &settings.client].concat()
+}
+
 pub(super) fn shared_counter(name: &str) -> [&str; 4] {
     derived("redisson_lock_token:", name)
 }

@@ -34,7 +34,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use crate::observer::Observers;
 use crate::protocol::{Grant, Reply, Request, Time};
@@ -77,6 +77,8 @@ pub(crate) struct Settings {
     pub epoch: Instant,
     pub observers: Arc<Observers>,
     pub events: mpsc::UnboundedSender<Event>,
+    /// Each link deletes the pages of receipts before this one.
+    pub first_needed_page: watch::Sender<u64>,
 }
 
 impl Settings {

@@ -60,12 +60,11 @@ pub(super) fn kind(operation: &Operation) -> (u8, &'static str, &'static LazyLoc
     }
 }
 
-/// Which key holds a release's receipt: that of the second in which it was first sent, so that a
-/// resend finds it and no such key grows for long.
-pub(super) fn receipt_second(request: &Request) -> Option<u64> {
+/// The page of receipts that a release names.
+pub(super) fn page(request: &Request) -> Option<u64> {
     match request.operation {
-        Operation::Release { began, .. } => Some(began.as_secs()),
-        Operation::Force { .. } => Some(request.sent.as_secs()),
+        Operation::Release { page, .. } => Some(page),
+        Operation::Force { .. } => Some(0),
         _ => None,
     }
 }
@@ -97,18 +96,18 @@ impl Arguments {
     }
 }
 
-/// One script call for envelopes of one kind, one slot and one [`receipt_second`]. With
+/// One script call for envelopes of one kind, one slot and one [`page`]. With
 /// `is_replicated` a grant must be waited for, so a hand-off can only offer the lock.
 pub(super) fn encode(envelopes: &[Envelope], node: &Node, is_replicated: bool) -> Cmd {
     let (first, settings) = (&envelopes[0], &node.settings);
     let (_, word, script) = kind(&first.request.operation);
     let is_lock_lua = matches!(word, "acquire" | "confirm" | "release");
     let has_queues = is_lock_lua && !first.is_moving;
-    let second = receipt_second(&first.request);
+    let page = page(&first.request);
     let key_count = match has_queues {
         true => {
             envelopes.len() * (3 + usize::from(settings.shared_counter))
-                + (1 + usize::from(second.is_some()))
+                + (1 + usize::from(page.is_some()))
         }
         false => envelopes.len(),
     };
@@ -125,9 +124,8 @@ pub(super) fn encode(envelopes: &[Envelope], node: &Node, is_replicated: bool) -
         for name in names().filter(|_| settings.shared_counter) {
             arguments.text(keys::shared_counter(name)).end();
         }
-        if let Some(second) = second {
-            arguments.text(keys::common("lockstorm:receipts:", first.slot, settings));
-            arguments.text([":"]).number(second).text([":", &settings.client]).end();
+        if let Some(page) = page {
+            arguments.command.arg(keys::receipts(page, first.slot, settings));
         }
         arguments.text(keys::common(keys::FLOOR, first.slot, settings)).end();
     }

@@ -22,13 +22,18 @@ async fn uncontended_locks_leave_only_keys_that_expire_and_have_the_scope_in_the
     let server = Server::start();
     let url = format!("redis://{}", server.address()).into_connection_info().unwrap();
     let locks = Locks::builder(Servers::Single(url)).scope("tenant").connect().await.unwrap();
-    for number in 0..100 {
+    let mut keys = Vec::new();
+    // It goes on until it has looked before the receipts were deleted.
+    for number in 0..200 {
         hold(&locks, &format!("order:{number}")).await.release().await.unwrap();
+        keys = server.keys();
+        if number >= 100 && keys.len() > 1 {
+            break;
+        }
     }
-    let keys = server.call::<Vec<String>>("KEYS *");
     assert!((2..20).contains(&keys.len()), "{keys:?}");
-    for key in keys {
-        assert!(key.contains("tenant") && server.call::<i64>(&format!("PTTL {key}")) > 0, "{key}");
+    for (key, left_ms) in keys {
+        assert!(key.contains("tenant") && left_ms > 0, "{key}");
     }
 }
 

@@ -39,12 +39,31 @@ async fn a_resent_release_succeeds_though_others_have_held_the_lock_since() {
 #[tokio::test]
 async fn a_receipt_outlives_the_resends_of_a_default_lease() {
     let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let guard = hold(&proxy.client(&server).await, "job").await;
     let began = std::time::Instant::now();
-    hold(&server.client().await, "job").await.release().await.unwrap();
+    proxy.arm("release", Fault::CutAfter);
+    let release = tokio::spawn(guard.release());
+    until("the release has run", || !server.has("job")).await;
     let [receipts]: [String; 1] = server.call("KEYS lockstorm:receipts:*");
     let left = ms(server.call(&format!("PTTL {receipts}")));
-    // Its key serves the releases of one whole second.
     assert!(left + began.elapsed() > lockstorm_lock::Expiry::default().ttl() + ms(1000));
+    proxy.heal();
+    assert_eq!(soon(release).await.unwrap(), Ok(()));
+}
+
+#[tokio::test]
+async fn nothing_stays_of_a_release_once_it_is_answered() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server).await;
+    let locks = proxy.client(&server).await;
+    for fault in [None, Some(Fault::SilenceAfter)] {
+        let guard = hold(&locks, "job").await;
+        fault.inspect(|fault| proxy.arm("release", *fault));
+        assert_eq!(guard.release().await, Ok(()));
+        let keys = || server.call::<Vec<String>>("KEYS *");
+        until("only the floor is left", || keys() == ["lockstorm:floor:"]).await;
+    }
 }
 
 #[tokio::test]

@@ -146,9 +146,6 @@ async fn many_names_share_commands_and_leave_nothing_without_an_expiry() {
     rival.drain(PATIENCE).await.unwrap();
 
     assert_eq!(server.call::<Vec<String>>("KEYS job:*"), [""; 0]);
-    let keys: usize = server.call("DBSIZE");
-    assert!(
-        server.call::<String>("INFO keyspace").contains(&format!("keys={keys},expires={keys},"))
-    );
+    assert!(server.keys().iter().all(|(_, left_ms)| *left_ms > 0));
     assert_eq!(server.call::<Vec<String>>("PUBSUB CHANNELS *job*"), [""; 0]);
 }

@@ -8,6 +8,7 @@ use super::client::ATTEMPT_TIMEOUT;
 use super::ms;
 use super::server::{client_id, owner};
 use super::world::World;
+use crate::Error;
 use crate::protocol::{CallerId, Effect, Operation, Request, Time};
 
 /// What a waiter that is frozen, cut off or unpolled may cost the others.
@@ -73,7 +74,13 @@ impl World<'_> {
             Effect::Settle { call, outcome } => {
                 match self.checks.unsettled.remove(call).expect("a call returns twice") {
                     Some(owner) if outcome.is_ok() => self.check_release(client, &owner),
-                    Some(_) => self.saw("failed releases"),
+                    Some(_) => {
+                        // The hold may have had a bare majority, of which a node is now away.
+                        let may_be_lost = self.scenario.may_lose_holds
+                            || self.nodes.deciders().len() > 1 && !self.scenario.faults.is_empty();
+                        assert!(may_be_lost || *outcome != Err(Error::Lost), "a loss is made up");
+                        self.saw("failed releases");
+                    }
                     None => self.saw("extensions"),
                 }
             }

@@ -10,7 +10,7 @@ use super::server::Message;
 use super::world::World;
 use crate::protocol::{
     Ballots, CallerId, Context, Effect, LockState, Mark, Operation, Reply, Request,
-    STRAGGLER_PAUSE, Time,
+    STRAGGLER_PAUSE, Time, earliest,
 };
 
 pub(super) const ATTEMPT_TIMEOUT: Duration = ms(175);
@@ -215,7 +215,12 @@ impl World<'_> {
             return;
         }
         context.now = self.now;
-        let due = state.poll(context);
+        let due = earliest([state.poll(context), context.receipts.poll(self.now)]);
+        // No deletion could come sooner than this, so one that comes too soon shows.
+        let first_needed = context.receipts.first_needed();
+        for node in &mut self.nodes.all {
+            node.server.forget_receipts(client, first_needed);
+        }
         *is_listening &= !state.is_idle();
         if let Some(due) = due {
             assert!(due > self.now, "a state asks to be polled in the past");

@@ -15,6 +15,8 @@ pub enum Fault {
     CloseAfter,
     /// The command runs, and its connection never delivers another reply.
     SilenceAfter,
+    /// The command runs, its connection closes in place of its reply, and the link is cut.
+    CutAfter,
     /// The command is kept until [`Proxy::heal`], and its connection is closed meanwhile.
     Detain,
     /// This message to the client is left out. The connection goes on.
@@ -146,6 +148,9 @@ async fn relay(mut client: TcpStream, state: Arc<State>) -> std::io::Result<()> 
             }
             server.write_all(bytes).await?;
         } else if fault == Some(Fault::CloseAfter) {
+            return Ok(());
+        } else if fault == Some(Fault::CutAfter) {
+            state.cut.send_replace(true);
             return Ok(());
         } else if fault.is_none() && state.fault_for(&reply[..length], false).is_none() {
             client.write_all(&reply[..length]).await?;

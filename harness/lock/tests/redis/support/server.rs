@@ -76,6 +76,14 @@ impl Server {
         self.call::<()>(command);
     }
 
+    /// Every key and its PTTL, at one moment.
+    pub fn keys(&self) -> Vec<(String, i64)> {
+        let script = "local keys = redis.call('KEYS', '*')
+            for place, key in ipairs(keys) do keys[place] = { key, redis.call('PTTL', key) } end
+            return keys";
+        redis::cmd("EVAL").arg(script).arg(0).query(&mut self.connection()).unwrap()
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.call(&format!("EXISTS {key}"))
     }

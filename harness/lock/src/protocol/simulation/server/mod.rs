@@ -70,7 +70,7 @@ pub(crate) struct Server {
     pub locks: [Keys; LOCKS],
     /// What the next token must exceed.
     pub floor: u64,
-    /// By the client, and the second in which the releases began.
+    /// By the client, and the number of the page.
     receipts: BTreeMap<(usize, u64), Receipts>,
 }
 
@@ -79,6 +79,11 @@ impl Server {
         self.locks.iter_mut().for_each(|keys| keys.expire(now));
         let now = keys::whole_ms(now);
         self.receipts.retain(|_, receipts| receipts.expires >= now);
+    }
+
+    /// Deletes a client's pages of receipts before `first_needed`.
+    pub fn forget_receipts(&mut self, client: usize, first_needed: u64) {
+        self.receipts.retain(|&(its_client, page), _| its_client != client || page >= first_needed);
     }
 
     /// One script call, for requests of one kind, each with its lock.

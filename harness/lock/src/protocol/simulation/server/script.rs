@@ -46,18 +46,17 @@ impl Script<'_> {
                 Reply::Held(self.lengthen(&owner, ttl, Duration::from_millis(1)))
             }
             Operation::Verify => Reply::Held(self.holder() == Some(&owner)),
-            Operation::Release { entered, began, withdraws, resent } => {
+            Operation::Release { entered, page, withdraws, resent } => {
                 if withdraws {
                     let mut ledger = self.ledger();
                     ledger.withdrawn.insert(owner.clone(), self.now + WITHDRAWAL_LIFE);
                     self.save(ledger, WITHDRAWAL_LIFE);
                 }
                 let held = self.release(&owner, entered || !self.sender.is_quorum);
-                let second = began.as_secs();
                 if held && entered {
-                    self.write_receipt(second, request.claim);
+                    self.write_receipt(page, request.claim);
                 }
-                Reply::Held(held || entered && resent && self.has_receipt(second, request.claim))
+                Reply::Held(held || entered && resent && self.has_receipt(page, request.claim))
             }
             Operation::Force { ref owner } => Reply::Held(self.release(owner, true)),
             Operation::Inspect => Reply::Holder(self.keys().lock.as_ref().map(|key| {
@@ -189,16 +188,16 @@ impl Script<'_> {
         self.wake(true);
     }
 
-    fn write_receipt(&mut self, second: u64, claim: u64) {
+    fn write_receipt(&mut self, page: u64, claim: u64) {
         let new = Receipts { expires: whole_ms(self.now) + RECEIPT_LIFE, ..Receipts::default() };
-        let receipts = self.server.receipts.entry((self.sender.client, second)).or_insert(new);
+        let receipts = self.server.receipts.entry((self.sender.client, page)).or_insert(new);
         receipts.claims.insert(claim);
     }
 
-    fn has_receipt(&mut self, second: u64, claim: u64) -> bool {
+    fn has_receipt(&mut self, page: u64, claim: u64) -> bool {
         // A write, so that WAIT vouches for the earlier release.
         self.raise_floor(0);
-        let receipts = self.server.receipts.get(&(self.sender.client, second));
+        let receipts = self.server.receipts.get(&(self.sender.client, page));
         receipts.is_some_and(|receipts| receipts.claims.contains(&claim))
     }
 }
