@@ -1,35 +1,45 @@
 -- Grants and releases locks, and keeps their queues.
 --
--- KEYS: every lock's first key, then every lock's second, and so on:
+-- The client puts its settings before this text: MODE (single, cluster or quorum), SHARES_COUNTER,
+-- RECEIPT_LIFE_MS and IS_SPREAD.
+--
+-- KEYS: every lock's first key, then every lock's second:
 --   lock      Redisson's hash: the owner's field, with the lease as its expiry
 --   claims    a hash: each waiting claim's terms, and the fields `ledger` and `idle`
+-- and then, for all of them:
+--   floor     what the next token must exceed, in case the clock goes back
+--   receipts  only in a release: which of the caller's claims were released cleanly
+-- Two more are named here after the lock, when they are needed, and may also end the list:
 --   order     the waiting claims, scored by when their callers began to wait
 --   counter   RFencedLock's counter, only when it is shared
--- and then, for all of them:
---   receipts  only in a release: which of the caller's claims were released cleanly
---   floor     what the next token must exceed, in case the clock goes back
 -- While its slot is being moved, a release has the lock as its only key, and hands nothing off.
 --
--- ARGV: the operation; the mode (single, cluster or quorum); the caller's inbox channel; how many
---   milliseconds a receipt lasts; and for each lock, the owner and the two arguments that its
---   operation describes below.
+-- ARGV: the operation; the caller's inbox channel; and for each lock, the owner and the two arguments
+--   that its operation describes below.
 -- Reply: one element for each lock. A string is that lock's error.
+--
+-- A spread call serves locks of many slots, which a cluster allows only for keys that are not in KEYS.
+-- So its list of keys ends ARGV, with a floor for each lock. It does nothing for a lock whose slot is
+-- elsewhere or on the move, and replies nil for it.
+--
 -- Times are microseconds on the server's clock, unless a name ends in _ms.
 
-local call, try, keys, arguments = redis.call, redis.pcall, KEYS, ARGV
-local find, sub, type, pcall = string.find, string.sub, type, pcall
-local operation, mode = arguments[1], arguments[2]
-local count = (#arguments - 4) / 3
+local call, try, arguments = redis.call, redis.pcall, ARGV
+local operation, count = arguments[1], (#arguments - 2) / 3
+-- The list of keys starts after `base`.
+local keys, base = KEYS, 0
+if IS_SPREAD then
+  count = math.floor(count / 2)
+  keys, base = arguments, 2 + 3 * count
+end
+if count < 1 then return end
 
-local REDISSON_CHANNEL = 'redisson_lock__channel:'
 local FLOOR_LIFE_MS = '86400000'
--- A floor without a plus sign is a reading of the clock, and this many tokens may have followed it.
-local UNRESERVED_TOKENS = 255
 
 -- The keys of the lock at hand.
-local lock, claims, order, counter
--- The clock; the token at which all the grants of this call start; and the last that they may use.
-local time, first_token, floor
+local lock, claims, floor_key
+-- The clock; the token at which this call's grants under that floor start; and the last that they may use.
+local time, time_text, first_token, floor
 
 local function now()
   if not time then
@@ -39,46 +49,45 @@ local function now()
   return time
 end
 
-local function raise_floor(token)
-  if not floor then
-    -- The clock is nearly always the new floor, so one command reads the old one and writes that.
-    local text = call('SET', keys[#keys], string.format('+%d', now()), 'PX', FLOOR_LIFE_MS, 'GET') or '+0'
-    floor = (tonumber(text) or 0) + (sub(text, 1, 1) == '+' and 0 or UNRESERVED_TOKENS)
-    first_token = floor < time and time or floor + 1
-  end
-  if token > floor then floor = token end
+local function load_floor()
+  time_text = time_text or string.format('+%d', now())
+  -- The clock is nearly always the new floor, so one command reads the old one and writes that.
+  local text = call('SET', floor_key, time_text, 'PX', FLOOR_LIFE_MS, 'GET') or '+0'
+  -- A floor without a plus sign is a reading of the clock, and 255 tokens may have followed it.
+  floor = (tonumber(text) or 0) + (string.byte(text) == 43 and 0 or 255)
+  first_token = floor < time and time or floor + 1
 end
 
 local function grant(owner, ttl_ms, tokens)
-  if not (counter or floor) then raise_floor(0) end
-  local token = counter and call('INCRBY', counter, tokens) - tokens + 1 or first_token
-  if not counter and token + tokens - 1 > floor then floor = token + tokens - 1 end
+  local token
+  if SHARES_COUNTER then
+    local tagged = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
+    token = call('INCRBY', 'redisson_lock_token:' .. tagged, tokens) - tokens + 1
+  else
+    if not floor then load_floor() end
+    token = first_token
+    if token + tokens - 1 > floor then floor = token + tokens - 1 end
+  end
   call('HSET', lock, owner, '1')
   call('PEXPIRE', lock, ttl_ms)
   return token
 end
 
--- Gives `other_type` if a hash command failed because the key is not a hash.
-local function unless_failed(reply, other_type)
-  if type(reply) ~= 'table' then return reply end
-  if find(reply.err, 'WRONGTYPE', 1, true) then return other_type end
-  error(reply)
-end
-
--- A refused PUBLISH must not stop the script halfway, so it counts as heard by nobody.
-local function tell(command, channel, message)
-  local listeners = try(command, channel, message)
-  return type(listeners) == 'number' and listeners > 0
-end
-
 -- Everything that only a contended lock needs. Lua makes a script's functions anew at each call,
 -- which costs more than a grant does, so these are made only when they are first used.
 local queue
-local function make_queue()
+local function contended()
+  if queue then return queue.open() end
   local OFFER_MS = 1000
   local FOREIGN_TURN, FOREIGN_TURN_PERIOD = 25000, 100000
   local SKIPS_MAX = 256
-  local inbox, format = arguments[3], string.format
+  local inbox, format, order = arguments[2], string.format, nil
+
+  -- A refused PUBLISH must not stop the script halfway, so it counts as heard by nobody.
+  local function tell(command, channel, message)
+    local listeners = try(command, channel, message)
+    return type(listeners) == 'number' and listeners > 0
+  end
 
   -- Doubling the life spares most later calls a write.
   local function keep(key, life_ms)
@@ -112,9 +121,8 @@ local function make_queue()
     if not waited then return end
     -- Scoring by the start of the wait keeps a caller's place across hand-offs, outages and failovers.
     call('ZADD', order, format('%d', now() - waited), owner)
-    call('HSET', claims, owner,
-      cmsgpack.pack(inbox, time, ready_for + 0, silent_after + 0, stamp + 0, ttl_ms + 0, tokens + 0))
-    if is_idle == '1' then call('HSET', claims, 'idle', '1') end
+    local packed = cmsgpack.pack(inbox, time, ready_for + 0, silent_after + 0, stamp + 0, ttl_ms + 0, tokens + 0)
+    if is_idle == '1' then call('HSET', claims, owner, packed, 'idle', '1') else call('HSET', claims, owner, packed) end
     local life_ms = math.ceil(silent_after / 1000)
     keep(claims, life_ms)
     keep(order, life_ms)
@@ -175,13 +183,20 @@ local function make_queue()
 
   queue = { leave = leave }
 
+  -- Turns to the lock at hand.
+  function queue.open()
+    order = 'lockstorm:order' .. string.sub(claims, #'lockstorm:claims' + 1)
+    return queue
+  end
+
   -- Queues `owner` and says how the lock is busy, unless it is that claim's turn.
   function queue.wait(owner, ttl_ms, terms)
     load_ledger()
     if withdrawn and withdrawn[owner] then return { -1, 0 } end
     -- A key of another type is somebody's lock too.
-    local holder = unless_failed(try('HRANDFIELD', lock), '')
-    local is_foreign = holder and not find(holder, '^lockstorm%.')
+    local holder = try('HRANDFIELD', lock)
+    if type(holder) == 'table' then holder = string.find(holder.err, 'WRONGTYPE', 1, true) and '' or error(holder) end
+    local is_foreign = holder and not string.find(holder, '^lockstorm%.')
     local turn_left = (turn_binds == true or turn_binds == inbox) and turn_began + FOREIGN_TURN - now()
     local stands_back = turn_left and not holder and turn_left > 0 and turn_left <= FOREIGN_TURN
     if turn_binds and not stands_back then
@@ -207,28 +222,28 @@ local function make_queue()
   -- key, so while any of them waits, ours stand back now and then.
   function queue.pass_on(publish, channel, is_announced)
     load_ledger()
-    local yields = mode == 'quorum' or math.abs(now() - turn_began) > FOREIGN_TURN_PERIOD
+    local yields = MODE == 'quorum' or math.abs(now() - turn_began) > FOREIGN_TURN_PERIOD
     if yields then
       -- Our own listeners also subscribe to a second channel. A quorum has no queue, so there anyone
       -- but the caller counts as foreign.
-      local ours = 'lockstorm:listening:' .. sub(channel, #REDISSON_CHANNEL + 1) .. (mode == 'quorum' and inbox or '')
-      local counts = try('PUBSUB', mode == 'cluster' and 'SHARDNUMSUB' or 'NUMSUB', channel, ours)
+      local ours = 'lockstorm:listening:' .. string.match(channel, ':(.*)') .. (MODE == 'quorum' and inbox or '')
+      local counts = try('PUBSUB', MODE == 'cluster' and 'SHARDNUMSUB' or 'NUMSUB', channel, ours)
       yields = not counts.err and counts[2] > counts[4]
     end
     if not yields and hand_off() then return end
     if not is_announced then tell(publish, channel, '0') end
     if yields then
-      turn_began, turn_binds = now(), mode ~= 'quorum' or inbox
+      turn_began, turn_binds = now(), MODE ~= 'quorum' or inbox
       save_ledger(FOREIGN_TURN_PERIOD / 1000)
     end
     wake(true)
   end
 
-  return queue
+  return queue.open()
 end
 
 -- The operation, for one lock. `is_quiet` says that no key exists which would need a closer look.
-local run, receipts
+local run, receipts, receipts_key
 
 if operation == 'acquire' then
   -- Asking again is harmless, and is how a waiter shows that it is alive and takes up an offer.
@@ -238,76 +253,94 @@ if operation == 'acquire' then
   -- Reply: the first token or, if busy,
   --   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
   function run(is_quiet, owner, ttl_ms, terms)
-    local is_contended = not is_quiet and (count == 1 or call('EXISTS', lock, claims) > 0)
-    return is_contended and (queue or make_queue()).wait(owner, ttl_ms, terms)
-      or grant(owner, ttl_ms, sub(terms, 1, 2) == '1 ' and 1 or string.match(terms, '^%d+') + 0)
+    return not is_quiet and contended().wait(owner, ttl_ms, terms)
+      or grant(owner, ttl_ms, string.sub(terms, 1, 2) == '1 ' and 1 or string.match(terms, '^%d+') + 0)
   end
 elseif operation == 'release' then
-  local publish, earlier_receipts = mode == 'cluster' and 'SPUBLISH' or 'PUBLISH', nil
-  receipts = {}
+  receipts, receipts_key = '', keys[IS_SPREAD and #keys or 2 * count + 2]
   -- Ends a claim, whether it holds the lock or waits for it.
   -- `use` is `entered` if a caller entered under the claim; `resent` if one did, and an earlier release
   --   may have run; `unused` if none did; and `forced` if the claim is another client's.
   -- `withdraw_ms` is for how long an acquire of this claim may still arrive and must be turned down.
   -- Reply: 1 if the owner held the lock to the end, else 0.
   function run(is_quiet, owner, use, withdraw_ms)
-    if withdraw_ms ~= '0' then (queue or make_queue()).withdraw(owner, withdraw_ms + 0) end
-    local receipt = sub(owner, (find(owner, ':', 1, true)))
+    if withdraw_ms ~= '0' then contended().withdraw(owner, withdraw_ms + 0) end
+    local receipt = string.sub(owner, (string.find(owner, ':', 1, true)))
     local deleted = try('HDEL', lock, owner)
-    if deleted ~= 1 and unless_failed(deleted, 0) == 0 then
+    if deleted ~= 1 then
+      if deleted ~= 0 and not string.find(deleted.err, 'WRONGTYPE', 1, true) then error(deleted) end
       if not claims then return 0 end
-      if not is_quiet then (queue or make_queue()).leave(owner) end
+      if not is_quiet then contended().leave(owner) end
       if use ~= 'resent' then return 0 end
       -- WAIT vouches only for what came before this connection's last write.
-      raise_floor(0)
-      earlier_receipts = earlier_receipts or call('GET', keys[#keys - 1]) or ''
-      return find(earlier_receipts .. table.concat(receipts) .. ':', receipt .. ':', 1, true) and 1 or 0
+      if not floor then load_floor() end
+      local page = call('GET', receipts_key) or ''
+      return string.find(page .. receipts .. ':', receipt .. ':', 1, true) and 1 or 0
     end
-    if use == 'entered' or use == 'resent' then receipts[#receipts + 1] = receipt end
+    if use == 'entered' or use == 'resent' then receipts = receipts .. receipt end
     -- Announcing the return of a minority's vote would make a quorum's waiters wake each other for ever.
-    if mode == 'quorum' and use == 'unused' then return 1 end
+    if MODE == 'quorum' and use == 'unused' then return 1 end
 
-    local channel = find(lock, '{', 1, true) and REDISSON_CHANNEL .. lock or REDISSON_CHANNEL .. '{' .. lock .. '}'
-    local is_free = is_quiet or count > 1 and call('EXISTS', claims) == 0
-    local is_wanted = not is_free or tell(publish, channel, '0')
-    if is_wanted and claims then (queue or make_queue()).pass_on(publish, channel, is_free) end
+    local publish = MODE == 'cluster' and 'SPUBLISH' or 'PUBLISH'
+    local channel = string.find(lock, '{', 1, true) and 'redisson_lock__channel:' .. lock
+      or 'redisson_lock__channel:{' .. lock .. '}'
+    local listeners = is_quiet and try(publish, channel, '0')
+    local is_wanted = not is_quiet or listeners ~= 0 and type(listeners) == 'number'
+    if is_wanted and claims then contended().pass_on(publish, channel, is_quiet) end
     return 1
   end
 else
   -- Tells a node of a quorum the last token of a grant, so that the next majority chooses higher ones.
   -- Reply: 1 if the owner holds the lock, which then lasts at least `ttl_ms`, else 0.
   function run(_, owner, ttl_ms, last_token)
-    if unless_failed(try('HEXISTS', lock, owner), 0) == 0 then return 0 end
+    local held = try('HEXISTS', lock, owner)
+    if held ~= 1 then return (held == 0 or string.find(held.err, 'WRONGTYPE', 1, true)) and 0 or held.err end
     call('PEXPIRE', lock, ttl_ms, 'GT')
-    raise_floor(last_token + 0)
+    if not floor then load_floor() end
+    floor = math.max(floor, last_token + 0)
     return 1
   end
 end
 
-local has_counters = #keys - (receipts and 2 or 1) > 3 * count
--- One command answers for all the locks.
-local are_all_quiet = #keys == 1 or call('EXISTS', unpack(keys, receipts and count + 1 or 1, 2 * count)) == 0
-local replies, seen = {}, {}
+local are_all_quiet, is_page_away
+if IS_SPREAD then
+  is_page_away = receipts and type(try('EXISTS', receipts_key)) == 'table'
+else
+  -- One command answers for all the locks.
+  are_all_quiet = #keys == 1 or call('EXISTS', unpack(keys, receipts and count + 1 or 1, 2 * count)) == 0
+end
+-- Two claims of one client may be for the same lock.
+local replies, seen = {}, are_all_quiet and count > 1 and {}
 
 for index = 1, count do
-  lock, claims, order = keys[index], keys[count + index], keys[2 * count + index]
-  counter = has_counters and keys[3 * count + index]
-  local at = 3 * index + 2
-  -- One lock's error must not undo or hide what was done for the others.
-  local is_done, reply =
-    pcall(run, are_all_quiet and not seen[lock], arguments[at], arguments[at + 1], arguments[at + 2])
-  replies[index] = is_done and reply or type(reply) == 'table' and reply.err or tostring(reply)
-  -- Two claims of one client may be for the same lock.
-  if index < count then seen[lock] = true end
+  local at = base + index
+  lock, claims, floor_key = keys[at], keys[at + count], keys[2 * count + (IS_SPREAD and at or 1)]
+  local found = are_all_quiet and not (seen and seen[lock]) and 0
+  if not found and (IS_SPREAD or count > 1) then
+    found = receipts and try('EXISTS', claims) or try('EXISTS', lock, claims)
+  end
+  if seen then seen[lock] = true end
+
+  -- A node refuses a key that it lacks, unless the slot is its own and at rest.
+  if IS_SPREAD and (is_page_away or found ~= 0 and try('EXISTS', 'lockstorm:probe' .. claims) ~= 0) then
+    replies[index] = false
+  else
+    -- One lock's error must not undo or hide what was done for the others.
+    local is_done, reply = pcall(run, found == 0, arguments[3 * index], arguments[3 * index + 1], arguments[3 * index + 2])
+    replies[index] = is_done and reply or type(reply) == 'table' and reply.err or tostring(reply)
+  end
+
+  if floor and (index == count or IS_SPREAD and keys[2 * count + at + 1] ~= floor_key) then
+    if floor > time then
+      -- The floor must last until the clock has passed it.
+      local life_ms = string.format('%d', (floor - time) / 1000 + FLOOR_LIFE_MS)
+      call('SET', floor_key, string.format('+%d', floor), 'PX', life_ms)
+    end
+    floor = nil
+  end
 end
 
-if floor and floor > time then
-  -- The floor must last until the clock has passed it.
-  local life_ms = string.format('%d', (floor - time) / 1000 + FLOOR_LIFE_MS)
-  call('SET', keys[#keys], string.format('+%d', floor), 'PX', life_ms)
-end
-if receipts and receipts[1] and #keys > 1 then
-  local text = table.concat(receipts)
-  if call('APPEND', keys[#keys - 1], text) == #text then call('PEXPIRE', keys[#keys - 1], arguments[4]) end
+if receipts_key and receipts ~= '' and call('APPEND', receipts_key, receipts) == #receipts then
+  call('PEXPIRE', receipts_key, RECEIPT_LIFE_MS)
 end
 return replies

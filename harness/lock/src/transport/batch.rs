@@ -7,7 +7,7 @@ use super::node::Node;
 use super::wire::{self, Answer};
 use super::{Envelope, script};
 use crate::Error;
-use crate::protocol::{Operation, Time};
+use crate::protocol::{Operation, Reply, Time};
 
 /// Few enough that one script does not hold Redis up, and that Redis and the client can work at once.
 pub(super) const SCRIPT_LOCKS_MAX: usize = 64;
@@ -31,6 +31,8 @@ pub(super) struct Outcome {
     pub answers: Vec<(Envelope, Answer)>,
     /// Redis ran none of these, but will run them in another form.
     pub resends: Vec<Envelope>,
+    /// A spread call was turned down, in whole or in part.
+    pub cannot_spread: bool,
     pub is_demoted: bool,
     pub has_failure: bool,
 }
@@ -43,9 +45,10 @@ impl Batch {
 
     fn scripts(&self) -> impl Iterator<Item = &[Envelope]> {
         let group = |envelope: &Envelope| {
-            let Envelope { request, slot, sends_source, .. } = envelope;
+            let Envelope { request, is_spread, sends_source, .. } = envelope;
             let (place, page) = (script::kind(&request.operation).0, script::page(request));
-            (!envelope.alone && !envelope.asking).then_some((place, *slot, page, *sends_source))
+            let group = (place, envelope.call_slot(), page, *is_spread, *sends_source);
+            (!envelope.alone && !envelope.asking).then_some(group)
         };
         let runs = self
             .envelopes
@@ -87,6 +90,11 @@ impl Batch {
             match values.nth(usize::from(asking)).unwrap_or(Value::Nil) {
                 Value::Array(replies) if replies.len() == count => {
                     for (envelope, value) in script.zip(&replies) {
+                        if envelope.is_spread && *value == Value::Nil {
+                            (outcome.cannot_spread, outcome.has_failure) = (true, true);
+                            outcome.resends.push(envelope);
+                            continue;
+                        }
                         let operation = &envelope.request.operation;
                         let reply = wire::decode(operation, value, unreplicated.as_ref());
                         outcome.answers.push((envelope, Answer::Reply(reply)));
@@ -121,6 +129,18 @@ impl Outcome {
         );
         let resend = match wire::code(refusal) {
             "NOSCRIPT" if !envelope.sends_source => Envelope { sends_source: true, ..envelope },
+            _ if envelope.is_spread => {
+                (self.cannot_spread, self.has_failure) = (true, true);
+                match wire::decode_refusal(refusal) {
+                    Answer::Reply(Reply::Failed(failure)) if failure.may_have_run() => {
+                        return self
+                            .answers
+                            .push((envelope, Answer::Reply(Reply::Failed(failure))));
+                    }
+                    // The refusal may be for another lock's slot.
+                    _ => envelope,
+                }
+            }
             // Some of the keys have left with their slot, and others have not.
             "TRYAGAIN" if needs_no_other_key && !envelope.is_moving => {
                 Envelope { alone: true, is_moving: true, ..envelope }

@@ -14,7 +14,7 @@ use super::route::{Authority, Route};
 use super::slots::{self, Shard};
 use super::{Answer, Envelope, Settings, keys};
 use crate::Error;
-use crate::protocol::{Execution, Reply};
+use crate::protocol::{Execution, Operation, Reply};
 
 const HOPS_MAX: u16 = 5;
 
@@ -28,6 +28,10 @@ pub(crate) struct Cluster {
     numbers: HashMap<Address, usize>,
     /// For each slot, the number of its link.
     owners: Vec<usize>,
+    /// For each slot, the first of the same node, which has the receipts for them all.
+    homes: Arc<[u16]>,
+    /// The homes as each page of receipts first found them, so that a resend looks in the same place.
+    homes_of_pages: BTreeMap<u64, Arc<[u16]>>,
     /// The nodes that have slots.
     primaries: watch::Sender<Vec<ConnectionInfo>>,
 }
@@ -49,6 +53,8 @@ impl Cluster {
             resets: Vec::new(),
             numbers: HashMap::new(),
             owners: vec![0; keys::SLOTS],
+            homes: Arc::default(),
+            homes_of_pages: BTreeMap::new(),
             primaries: watch::Sender::default(),
         };
         let first_tries: Vec<_> = shards
@@ -81,11 +87,24 @@ impl Cluster {
         &self.links[self.owners[usize::from(keys::slot(name))]]
     }
 
-    pub(super) fn send(&mut self, envelopes: Vec<Envelope>) {
-        self.dispatch(envelopes.into_iter().map(|envelope| {
-            let slot = keys::slot(&envelope.name);
-            (self.owners[usize::from(slot)], Envelope { slot, ..envelope })
-        }));
+    pub(super) fn send(&mut self, mut envelopes: Vec<Envelope>) {
+        for envelope in &mut envelopes {
+            let homes = match envelope.request.operation {
+                Operation::Release { entered: true, page, .. } => {
+                    self.homes_of_pages.entry(page).or_insert_with(|| self.homes.clone())
+                }
+                _ => &self.homes,
+            };
+            envelope.slot = keys::slot(&envelope.name);
+            envelope.home = Some(homes[usize::from(envelope.slot)]);
+        }
+        let first_needed = *self.settings.first_needed_page.borrow();
+        while let Some(page) =
+            self.homes_of_pages.first_entry().filter(|page| *page.key() < first_needed)
+        {
+            page.remove();
+        }
+        self.dispatch(envelopes.into_iter().map(|one| (self.owners[usize::from(one.slot)], one)));
     }
 
     /// Sends redirected requests on, and returns the replies of the others.
@@ -97,6 +116,20 @@ impl Cluster {
         let (mut replies, mut redirected) = (Vec::new(), Vec::new());
         for (envelope, answer) in answers {
             match answer {
+                Answer::Reply(reply) if needs_recall(&envelope, &reply) => {
+                    let recall = Envelope {
+                        slot: envelope.home.unwrap_or(envelope.slot),
+                        recall: Some(matches!(reply, Reply::Held(_))),
+                        hops: 0,
+                        asking: false,
+                        alone: true,
+                        ..envelope
+                    };
+                    redirected.push((self.owners[usize::from(recall.slot)], recall));
+                }
+                Answer::Reply(Reply::Held(held)) if envelope.recall == Some(false) => {
+                    replies.push((envelope, Reply::Unreplicated { held }));
+                }
                 Answer::Reply(reply) => replies.push((envelope, reply)),
                 Answer::Redirect { .. } if envelope.hops >= HOPS_MAX => {
                     let cause = format!("the nodes disagree on who serves slot {}", envelope.slot);
@@ -129,6 +162,9 @@ impl Cluster {
             self.owners[usize::from(*shard.slots.start())..=usize::from(*shard.slots.end())]
                 .fill(number);
         }
+        let mut firsts = vec![None; self.links.len()];
+        let home = |(&number, slot): (&usize, u16)| *firsts[number].get_or_insert(slot);
+        self.homes = self.owners.iter().zip(0..).map(home).collect();
         let mut primaries = Vec::new();
         for ((reset, served), serves) in self.resets.iter().zip(served).zip(self.serving()) {
             if serves {
@@ -178,4 +214,11 @@ impl Cluster {
         self.links.push(link);
         Some(first_try)
     }
+}
+
+/// Whether a resend has yet to look for the receipt that a spread release would have left.
+fn needs_recall(envelope: &Envelope, reply: &Reply) -> bool {
+    matches!(envelope.request.operation, Operation::Release { entered: true, resent: true, .. })
+        && matches!(reply, Reply::Held(false) | Reply::Unreplicated { held: false })
+        && envelope.recall.is_none()
 }

@@ -17,7 +17,7 @@ use super::session::Session;
 use super::wire::{self, Answer};
 use super::{Envelope, Event, Notice, dial, keys, probe};
 use crate::Error;
-use crate::protocol::{Execution, Operation, Reply};
+use crate::protocol::{Execution, Operation, Reply, Time};
 
 /// Each WAIT holds up whatever is behind it, so with replicas a few large batches do better.
 const WAITS_IN_FLIGHT_MAX: usize = 2;
@@ -26,6 +26,8 @@ const REDIAL_PAUSE_MIN: Duration = Duration::from_millis(25);
 const REDIAL_PAUSE_MAX: Duration = Duration::from_secs(1);
 /// Silence after which a connection is replaced. Being wrong costs only a resend.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// After a spread call is turned down, each slot has calls of its own for this long.
+const SPREAD_PAUSE: Duration = Duration::from_secs(1);
 const WARNING_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection {
@@ -39,6 +41,7 @@ pub(super) struct Connection {
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
     timeouts: u32,
     redial_pause: Duration,
+    spreads_from: Time,
     /// When a failure was last logged, if nothing has been granted or renewed since.
     warned_at: Option<Instant>,
 }
@@ -54,6 +57,7 @@ impl Connection {
             backlog: VecDeque::new(),
             timeouts: 0,
             redial_pause: REDIAL_PAUSE_MIN,
+            spreads_from: Time::ZERO,
             warned_at: None,
         }
     }
@@ -144,7 +148,7 @@ impl Connection {
         tokio::pin!(alarm, demotion);
 
         let error = loop {
-            while let Some(batch) = self.next_batch(batches.len()) {
+            while let Some(batch) = self.next_batch(session, batches.len()) {
                 if batches.is_empty() {
                     (heard_at, patience) = (Instant::now(), Duration::MAX);
                 }
@@ -202,7 +206,7 @@ impl Connection {
         true
     }
 
-    fn next_batch(&mut self, in_flight: usize) -> Option<Batch> {
+    fn next_batch(&mut self, session: &Session, in_flight: usize) -> Option<Batch> {
         let first_needed = *self.first_needed_page.borrow();
         let has_spent_receipts = self.pages.first().is_some_and(|(page, _)| *page < first_needed);
         if self.backlog.is_empty() && !has_spent_receipts {
@@ -228,16 +232,18 @@ impl Connection {
         if in_flight >= in_flight_max || self.backlog.is_empty() && !has_spent_receipts {
             return None;
         }
-        let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
+        let mut envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
         let spent_receipts = std::iter::from_fn(|| {
             self.pages.first().filter(|(page, _)| *page < first_needed)?;
             let (page, slot) = self.pages.pop_first()?;
             Some(keys::receipts(page, slot, &self.node.settings))
         });
         let spent_receipts = spent_receipts.take(size).collect();
-        for envelope in &envelopes {
+        let spreads = session.may_spread && sent >= self.spreads_from;
+        for envelope in &mut envelopes {
+            envelope.is_spread = spreads && envelope.may_spread();
             if let Operation::Release { entered: true, page, .. } = envelope.request.operation {
-                self.pages.insert((page, envelope.slot));
+                self.pages.insert((page, envelope.call_slot()));
             }
         }
         let needs_replicas = !is_short && Batch::writes(&envelopes);
@@ -274,6 +280,9 @@ impl Connection {
         self.timeouts = 0;
         let outcome = batch.decode(&self.node, values);
         outcome.resends.into_iter().rev().for_each(|envelope| self.backlog.push_front(envelope));
+        if outcome.cannot_spread {
+            self.spreads_from = self.node.settings.now() + SPREAD_PAUSE;
+        }
         if outcome.has_failure {
             self.node.route.failed.notify_waiters();
         } else {

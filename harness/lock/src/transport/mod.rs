@@ -37,7 +37,7 @@ use std::time::Instant;
 use tokio::sync::{mpsc, watch};
 
 use crate::observer::Observers;
-use crate::protocol::{Grant, Reply, Request, Time};
+use crate::protocol::{Grant, Operation, Reply, Request, Time};
 use crate::{Error, Servers};
 use cluster::Cluster;
 pub(crate) use dial::Dialer;
@@ -110,6 +110,13 @@ pub(crate) struct Envelope {
     sends_source: bool,
     /// A release whose slot is being moved, so that it can name no key but the lock.
     is_moving: bool,
+    /// On a cluster, the slot that has the receipts for all those of the lock's node.
+    home: Option<u16>,
+    /// It shares a script call with locks of other slots.
+    is_spread: bool,
+    /// A resend that has found no receipt in its lock's slot, and now looks in its `home`. It says
+    /// whether the replicas had vouched for the resend.
+    recall: Option<bool>,
 }
 
 impl Envelope {
@@ -125,7 +132,24 @@ impl Envelope {
             alone: false,
             sends_source: false,
             is_moving: false,
+            home: None,
+            is_spread: false,
+            recall: None,
         }
+    }
+
+    /// Only a request that has met no trouble may be spread.
+    fn may_spread(&self) -> bool {
+        let is_plain = matches!(
+            self.request.operation,
+            Operation::Acquire { .. } | Operation::Release { resent: false, .. }
+        );
+        is_plain && self.hops == 0 && !self.alone
+    }
+
+    /// The slot that it has in common with the others in its script call.
+    fn call_slot(&self) -> u16 {
+        self.home.filter(|_| self.is_spread).unwrap_or(self.slot)
     }
 }
 

@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::node::Node;
-use super::script::{ACQUIRE, RELEASE, RENEW};
-use super::{Event, Notice, dial, keys, wire};
+use super::script::{self, RENEW, SPREAD_CHECK};
+use super::{Event, Mode, Notice, dial, keys, wire};
 use crate::Error;
 
 /// A handshake that took longer than this may have sat out a partition, which says nothing of the link.
@@ -20,6 +20,8 @@ pub(super) struct Session {
     pub server: ConnectionInfo,
     pub closed: Arc<Notify>,
     pub round_trip: Duration,
+    /// One script call may serve locks of many slots.
+    pub may_spread: bool,
     connection: MultiplexedConnection,
 }
 
@@ -39,19 +41,31 @@ impl Session {
             }
         };
         let connection = node.settings.dialer.open_node(server, on_push).await?;
-        let mut session =
-            Self { connection, server: server.clone(), closed, round_trip: Duration::ZERO };
+        let mut session = Self {
+            connection,
+            server: server.clone(),
+            closed,
+            round_trip: Duration::ZERO,
+            may_spread: false,
+        };
 
         // A script that this fails to load is sent whole when it is first needed.
         let mut handshake = redis::pipe();
         let floor = keys::common(keys::FLOOR, node.route.slot, &node.settings).concat();
-        for script in [&ACQUIRE, &RELEASE, &RENEW] {
+        let is_cluster = node.settings.mode == Mode::Cluster;
+        if is_cluster {
+            handshake.add_command(SPREAD_CHECK.call(true, 0)).arg(0);
+        }
+        let [acquire, release] =
+            [true, false].map(|is_acquire| script::lock(&node.settings, is_acquire, is_cluster));
+        for script in [acquire, release, &RENEW] {
             handshake.add_command(script.call(true, 0)).arg(1).arg(&floor).arg("load");
         }
         handshake.cmd("SUBSCRIBE").arg(&node.inbox);
         let began = Instant::now();
         let values = session.exchange(handshake).await?;
         session.round_trip = began.elapsed().min(ROUND_TRIP_MAX);
+        session.may_spread = is_cluster && values[0] == Value::Int(1);
         match values.last() {
             Some(refusal @ Value::ServerError(_)) => Err(wire::refused("SUBSCRIBE", refusal)),
             _ => Ok(session),

@@ -15,7 +15,7 @@ pub enum Fault {
     CloseAfter,
     /// The command runs, and its connection never delivers another reply.
     SilenceAfter,
-    /// The command runs, its connection closes in place of its reply, and the link is cut.
+    /// Like `CloseAfter`, and the link is cut from when the command is passed on.
     CutAfter,
     /// The command is kept until [`Proxy::heal`], and its connection is closed meanwhile.
     Detain,
@@ -146,11 +146,12 @@ async fn relay(mut client: TcpStream, state: Arc<State>) -> std::io::Result<()> 
                 state.detained_ran.send_replace(true);
                 return Ok(());
             }
+            if fault == Some(Fault::CutAfter) {
+                state.cut.send_replace(true);
+                fault = Some(Fault::CloseAfter);
+            }
             server.write_all(bytes).await?;
         } else if fault == Some(Fault::CloseAfter) {
-            return Ok(());
-        } else if fault == Some(Fault::CutAfter) {
-            state.cut.send_replace(true);
             return Ok(());
         } else if fault.is_none() && state.fault_for(&reply[..length], false).is_none() {
             client.write_all(&reply[..length]).await?;
