@@ -43,6 +43,7 @@ suite! {
     silent_and_disconnected_waiters_are_skipped,
     a_hand_off_wakes_only_the_next_in_line,
     a_hand_off_wakes_everyone_once_if_a_waiter_is_idle,
+    an_idle_waiter_keeps_its_place_and_takes_a_lock_that_is_free,
     asking_again_replaces_a_longer_lease,
     a_renewal_never_shortens_a_lease_or_makes_a_key,
     tokens_are_set_aside_above_the_floor_whatever_the_clock_does,
@@ -153,6 +154,23 @@ fn a_hand_off_wakes_everyone_once_if_a_waiter_is_idle(redis: &mut Fixture) {
     assert_eq!(redis.heard, [(1, Wake), (2, Wake), (3, Wake)]);
     redis.release(1);
     assert_eq!(redis.heard, [(2, Wake)]);
+}
+
+fn an_idle_waiter_keeps_its_place_and_takes_a_lock_that_is_free(redis: &mut Fixture) {
+    let idle = QueueTerms { is_idle: true, ..TERMS };
+    redis.take(0, ms(100), 1);
+    for client in [2, 1] {
+        redis.join(client, TERMS);
+        redis.pass(ms(5));
+    }
+    redis.join(2, idle);
+    assert_eq!(redis.queue(), [2, 1]);
+    redis.join(2, TERMS);
+    assert_eq!(redis.queue(), [1, 2]);
+    redis.pass(TTL);
+    let acquire = Operation::Acquire { ttl: TTL, tokens: 1, queue: Some(idle), ahead: false };
+    redis.send(2, acquire);
+    assert_eq!((redis.holder(), redis.queue()), (Some((2, TTL)), vec![]));
 }
 
 fn asking_again_replaces_a_longer_lease(redis: &mut Fixture) {

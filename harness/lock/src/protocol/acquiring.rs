@@ -237,6 +237,10 @@ impl Acquiring {
             0 | 1 => (1, first.ttl()),
             callers => (2 * callers as u32, first.ttl() + local_hand_off::padding(first.ttl())),
         };
+        if self.queued_for != Some(first.caller) {
+            // Redis does not move an idle waiter back.
+            self.pause = PAUSE_MIN;
+        }
         let queue = (!context.is_quorum && waiters.patient() > 0).then(|| QueueTerms {
             waited: context.now.saturating_sub(first.since),
             ready_for: READY_MAX.min(context.link_round_trip.unwrap_or_default() * 3),

@@ -59,7 +59,8 @@ pub(crate) struct QueueTerms {
     pub ready_for: Duration,
     /// After this long a hand-off skips the claim.
     pub silent_after: Duration,
-    /// It will not ask again soon, so the next hand-off must wake it.
+    /// It will not ask again soon, so the next hand-off must wake it. It asks for the same caller
+    /// as before, so it is not moved back in the queue.
     pub is_idle: bool,
 }
 

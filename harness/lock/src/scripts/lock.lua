@@ -25,6 +25,7 @@
 -- Times are microseconds on the server's clock, unless a name ends in _ms.
 
 local call, try, arguments = redis.call, redis.pcall, ARGV
+local find, sub = string.find, string.sub
 local operation, count = arguments[1], (#arguments - 2) / 3
 -- The list of keys starts after `base`.
 local keys, base = KEYS, 0
@@ -61,7 +62,7 @@ end
 local function grant(owner, ttl_ms, tokens)
   local token
   if SHARES_COUNTER then
-    local tagged = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
+    local tagged = find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
     token = call('INCRBY', 'redisson_lock_token:' .. tagged, tokens) - tokens + 1
   else
     if not floor then load_floor() end
@@ -89,11 +90,6 @@ local function contended()
     return type(listeners) == 'number' and listeners > 0
   end
 
-  -- Doubling the life spares most later calls a write.
-  local function keep(key, life_ms)
-    if call('PTTL', key) < life_ms then call('PEXPIRE', key, 2 * life_ms) end
-  end
-
   ---- The ledger: when the last foreign turn began, who stands back for it (true: everyone), and the
   ---- claims that were withdrawn, each with the time at which it may be forgotten.
 
@@ -110,7 +106,7 @@ local function contended()
       if forget_at < now() then withdrawn[owner] = nil end
     end
     call('HSET', claims, 'ledger', cmsgpack.pack(turn_began, turn_binds, withdrawn))
-    keep(claims, life_ms)
+    if call('PTTL', claims) < life_ms then call('PEXPIRE', claims, 2 * life_ms) end
   end
 
   ---- The queue.
@@ -120,12 +116,20 @@ local function contended()
       string.match(terms, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d)')
     if not waited then return end
     -- Scoring by the start of the wait keeps a caller's place across hand-offs, outages and failovers.
-    call('ZADD', order, format('%d', now() - waited), owner)
+    -- An idle waiter asks for the place that it has, and a request's delay can only make that look later.
+    call('ZADD', order, is_idle == '1' and 'LT' or 'CH', format('%d', now() - waited), owner)
     local packed = cmsgpack.pack(inbox, time, ready_for + 0, silent_after + 0, stamp + 0, ttl_ms + 0, tokens + 0)
-    if is_idle == '1' then call('HSET', claims, owner, packed, 'idle', '1') else call('HSET', claims, owner, packed) end
-    local life_ms = math.ceil(silent_after / 1000)
-    keep(claims, life_ms)
-    keep(order, life_ms)
+    local added = is_idle == '1' and call('HSET', claims, owner, packed, 'idle', '1')
+      or call('HSET', claims, owner, packed)
+    -- `claims` lasts at least as long as `order`. Doubling their life spares most later calls a write.
+    local life_ms, left_ms = math.ceil(silent_after / 1000), call('PTTL', order)
+    if left_ms < life_ms then
+      left_ms = 2 * life_ms
+      local text = format('%d', left_ms)
+      call('PEXPIRE', order, text)
+      call('PEXPIRE', claims, text, 'GT')
+    end
+    if added > 0 then call('PEXPIRE', claims, format('%d', left_ms), 'NX') end
   end
 
   local function leave(owner)
@@ -185,7 +189,7 @@ local function contended()
 
   -- Turns to the lock at hand.
   function queue.open()
-    order = 'lockstorm:order' .. string.sub(claims, #'lockstorm:claims' + 1)
+    order = 'lockstorm:order' .. sub(claims, #'lockstorm:claims' + 1)
     return queue
   end
 
@@ -195,8 +199,8 @@ local function contended()
     if withdrawn and withdrawn[owner] then return { -1, 0 } end
     -- A key of another type is somebody's lock too.
     local holder = try('HRANDFIELD', lock)
-    if type(holder) == 'table' then holder = string.find(holder.err, 'WRONGTYPE', 1, true) and '' or error(holder) end
-    local is_foreign = holder and not string.find(holder, '^lockstorm%.')
+    if type(holder) == 'table' then holder = find(holder.err, 'WRONGTYPE', 1, true) and '' or error(holder) end
+    local is_foreign = holder and not find(holder, '^lockstorm%.')
     local turn_left = (turn_binds == true or turn_binds == inbox) and turn_began + FOREIGN_TURN - now()
     local stands_back = turn_left and not holder and turn_left > 0 and turn_left <= FOREIGN_TURN
     if turn_binds and not stands_back then
@@ -249,15 +253,16 @@ if operation == 'acquire' then
   -- Asking again is harmless, and is how a waiter shows that it is alive and takes up an offer.
   -- `terms` is the number of tokens wanted. For a claim that joins the queue, it goes on with: how long
   --   the caller has waited; the time on the caller's clock, which a hand-off quotes; for how long it
-  --   takes a grant unasked; the silence after which it is skipped; and 1 if it now asks seldom.
+  --   takes a grant unasked; the silence after which it is skipped; and 1 if it now asks seldom, for the
+  --   same caller as before.
   -- Reply: the first token or, if busy,
   --   {ms until it may come free (-1: unknown), 1 if that will be announced on Redisson's channel}.
   function run(is_quiet, owner, ttl_ms, terms)
     return not is_quiet and contended().wait(owner, ttl_ms, terms)
-      or grant(owner, ttl_ms, string.sub(terms, 1, 2) == '1 ' and 1 or string.match(terms, '^%d+') + 0)
+      or grant(owner, ttl_ms, sub(terms, 1, 2) == '1 ' and 1 or string.match(terms, '^%d+') + 0)
   end
 elseif operation == 'release' then
-  receipts, receipts_key = '', keys[IS_SPREAD and #keys or 2 * count + 2]
+  receipts, receipts_key = {}, keys[IS_SPREAD and #keys or 2 * count + 2]
   -- Ends a claim, whether it holds the lock or waits for it.
   -- `use` is `entered` if a caller entered under the claim; `resent` if one did, and an earlier release
   --   may have run; `unused` if none did; and `forced` if the claim is another client's.
@@ -265,24 +270,24 @@ elseif operation == 'release' then
   -- Reply: 1 if the owner held the lock to the end, else 0.
   function run(is_quiet, owner, use, withdraw_ms)
     if withdraw_ms ~= '0' then contended().withdraw(owner, withdraw_ms + 0) end
-    local receipt = string.sub(owner, (string.find(owner, ':', 1, true)))
+    local receipt = sub(owner, (find(owner, ':', 1, true)))
     local deleted = try('HDEL', lock, owner)
     if deleted ~= 1 then
-      if deleted ~= 0 and not string.find(deleted.err, 'WRONGTYPE', 1, true) then error(deleted) end
+      if deleted ~= 0 and not find(deleted.err, 'WRONGTYPE', 1, true) then error(deleted) end
       if not claims then return 0 end
       if not is_quiet then contended().leave(owner) end
       if use ~= 'resent' then return 0 end
       -- WAIT vouches only for what came before this connection's last write.
       if not floor then load_floor() end
       local page = call('GET', receipts_key) or ''
-      return string.find(page .. receipts .. ':', receipt .. ':', 1, true) and 1 or 0
+      return find(page .. table.concat(receipts) .. ':', receipt .. ':', 1, true) and 1 or 0
     end
-    if use == 'entered' or use == 'resent' then receipts = receipts .. receipt end
+    if use == 'entered' or use == 'resent' then receipts[#receipts + 1] = receipt end
     -- Announcing the return of a minority's vote would make a quorum's waiters wake each other for ever.
     if MODE == 'quorum' and use == 'unused' then return 1 end
 
     local publish = MODE == 'cluster' and 'SPUBLISH' or 'PUBLISH'
-    local channel = string.find(lock, '{', 1, true) and 'redisson_lock__channel:' .. lock
+    local channel = find(lock, '{', 1, true) and 'redisson_lock__channel:' .. lock
       or 'redisson_lock__channel:{' .. lock .. '}'
     local listeners = is_quiet and try(publish, channel, '0')
     local is_wanted = not is_quiet or listeners ~= 0 and type(listeners) == 'number'
@@ -294,7 +299,7 @@ else
   -- Reply: 1 if the owner holds the lock, which then lasts at least `ttl_ms`, else 0.
   function run(_, owner, ttl_ms, last_token)
     local held = try('HEXISTS', lock, owner)
-    if held ~= 1 then return (held == 0 or string.find(held.err, 'WRONGTYPE', 1, true)) and 0 or held.err end
+    if held ~= 1 then return (held == 0 or find(held.err, 'WRONGTYPE', 1, true)) and 0 or held.err end
     call('PEXPIRE', lock, ttl_ms, 'GT')
     if not floor then load_floor() end
     floor = math.max(floor, last_token + 0)
@@ -302,10 +307,12 @@ else
   end
 end
 
+-- Only an idle waiter's terms end like this. It has a place in the queue, so its lock is not quiet.
+local IDLE = ' 1'
 local are_all_quiet, is_page_away
 if IS_SPREAD then
   is_page_away = receipts and type(try('EXISTS', receipts_key)) == 'table'
-else
+elseif sub(arguments[5], -2) ~= IDLE then
   -- One command answers for all the locks.
   are_all_quiet = #keys == 1 or call('EXISTS', unpack(keys, receipts and count + 1 or 1, 2 * count)) == 0
 end
@@ -316,7 +323,7 @@ for index = 1, count do
   local at = base + index
   lock, claims, floor_key = keys[at], keys[at + count], keys[2 * count + (IS_SPREAD and at or 1)]
   local found = are_all_quiet and not (seen and seen[lock]) and 0
-  if not found and (IS_SPREAD or count > 1) then
+  if not found and (IS_SPREAD or count > 1 and sub(arguments[3 * index + 2], -2) ~= IDLE) then
     found = receipts and try('EXISTS', claims) or try('EXISTS', lock, claims)
   end
   if seen then seen[lock] = true end
@@ -326,7 +333,8 @@ for index = 1, count do
     replies[index] = false
   else
     -- One lock's error must not undo or hide what was done for the others.
-    local is_done, reply = pcall(run, found == 0, arguments[3 * index], arguments[3 * index + 1], arguments[3 * index + 2])
+    local is_done, reply =
+      pcall(run, found == 0, arguments[3 * index], arguments[3 * index + 1], arguments[3 * index + 2])
     replies[index] = is_done and reply or type(reply) == 'table' and reply.err or tostring(reply)
   end
 
@@ -340,7 +348,8 @@ for index = 1, count do
   end
 end
 
-if receipts_key and receipts ~= '' and call('APPEND', receipts_key, receipts) == #receipts then
-  call('PEXPIRE', receipts_key, RECEIPT_LIFE_MS)
+if receipts_key and receipts[1] then
+  local text = receipts[2] and table.concat(receipts) or receipts[1]
+  if call('APPEND', receipts_key, text) == #text then call('PEXPIRE', receipts_key, RECEIPT_LIFE_MS) end
 end
 return replies

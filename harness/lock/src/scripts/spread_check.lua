@@ -8,6 +8,8 @@
 for tag = 0, 1 do
   local reply = redis.pcall('EXISTS', 'lockstorm:probe:{' .. tag .. '}')
   local refusal = type(reply) == 'table' and reply.err or ''
-  if string.find(refusal, 'non local key') or string.find(refusal, 'same slot') then return 1 end
+  for _, words in ipairs({ 'non local key', 'same slot', 'cluster is down' }) do
+    if string.find(refusal, words) then return 1 end
+  end
 end
 return 0

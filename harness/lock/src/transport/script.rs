@@ -226,7 +226,7 @@ mod tests {
     #[test]
     fn the_probe_tries_every_command_that_a_script_cannot_do_without() {
         let optional = ["PUBSUB", "NUMSUB", "SHARDNUMSUB", "SPUBLISH"];
-        let other_words = ["PX", "GT", "WRONGTYPE"];
+        let other_words = ["PX", "GT", "LT", "NX", "CH", "WRONGTYPE"];
         let texts = [include_str!("../scripts/lock.lua"), &RENEW.text, &INSPECT.text, &RECALL.text];
         let quoted = texts.map(|text| text.split('\''));
         let is_command =

@@ -64,6 +64,11 @@ impl Claims {
     pub fn keep(&mut self, now: ServerTime, life: Duration) {
         self.expires = kept(self.exists().then_some(self.expires), now, life);
     }
+
+    /// Like [`Self::keep`], for as long as `order` lasts.
+    pub fn outlast(&mut self, order: &Order) {
+        self.expires = if self.exists() { self.expires.max(order.expires) } else { order.expires };
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -16,8 +16,10 @@ impl Script<'_> {
             entry.terms.ready_for = Duration::ZERO;
         }
         let (now, terms, keys) = (self.now, entry.terms, self.keys());
-        keys.order.add(now, terms.silent_after, now - terms.waited, owner);
-        keys.claims.keep(now, terms.silent_after);
+        let kept = keys.order.waiters.iter().find(|(_, other)| terms.is_idle && other == owner);
+        let since = (now - terms.waited).min(kept.map_or(now, |(since, _)| *since));
+        keys.order.add(now, terms.silent_after, since, owner);
+        keys.claims.outlast(&keys.order);
         keys.claims.entries.insert(owner.into(), entry);
         keys.claims.has_idle |= terms.is_idle;
     }
