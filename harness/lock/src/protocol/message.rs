@@ -36,8 +36,8 @@ pub(crate) enum Operation {
     Release {
         /// A caller entered under this claim.
         entered: bool,
-        /// The same in each resend.
-        began: Time,
+        /// Where its receipt is written. It is the same in each resend.
+        page: u64,
         /// An acquire of this claim may still arrive, and must be turned down.
         withdraws: bool,
         /// An earlier release of this claim may have run.
@@ -59,7 +59,8 @@ pub(crate) struct QueueTerms {
     pub ready_for: Duration,
     /// After this long a hand-off skips the claim.
     pub silent_after: Duration,
-    /// It will not ask again soon, so the next hand-off must wake it.
+    /// It will not ask again soon, so the next hand-off must wake it. It asks for the same caller
+    /// as before, so it is not moved back in the queue.
     pub is_idle: bool,
 }
 

@@ -1,6 +1,6 @@
 //! One connection's task: it dials, sends batches in order, gives up on silence, and dials again.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +15,9 @@ use super::node::Node;
 use super::replication::Replication;
 use super::session::Session;
 use super::wire::{self, Answer};
-use super::{Envelope, Event, Notice, dial, probe};
+use super::{Envelope, Event, Notice, dial, keys, probe};
 use crate::Error;
-use crate::protocol::{Execution, Operation, Reply};
+use crate::protocol::{Execution, Operation, Reply, Time};
 
 /// Each WAIT holds up whatever is behind it, so with replicas a few large batches do better.
 const WAITS_IN_FLIGHT_MAX: usize = 2;
@@ -26,6 +26,8 @@ const REDIAL_PAUSE_MIN: Duration = Duration::from_millis(25);
 const REDIAL_PAUSE_MAX: Duration = Duration::from_secs(1);
 /// Silence after which a connection is replaced. Being wrong costs only a resend.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// After a spread call is turned down, each slot has calls of its own for this long.
+const SPREAD_PAUSE: Duration = Duration::from_secs(1);
 const WARNING_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) struct Connection {
@@ -33,9 +35,13 @@ pub(super) struct Connection {
     server: watch::Receiver<ConnectionInfo>,
     requests: mpsc::UnboundedReceiver<Vec<Envelope>>,
     backlog: VecDeque<Envelope>,
+    /// The pages of receipts that may be on the server, each with its slot.
+    pages: BTreeSet<(u64, u16)>,
+    first_needed_page: watch::Receiver<u64>,
     /// Connections given up on in a row. Each doubles the patience, so that a slow link still works.
     timeouts: u32,
     redial_pause: Duration,
+    spreads_from: Time,
     /// When a failure was last logged, if nothing has been granted or renewed since.
     warned_at: Option<Instant>,
 }
@@ -44,11 +50,14 @@ impl Connection {
     pub fn new(node: Arc<Node>, requests: mpsc::UnboundedReceiver<Vec<Envelope>>) -> Self {
         Self {
             server: node.route.server.clone(),
+            pages: BTreeSet::new(),
+            first_needed_page: node.settings.first_needed_page.subscribe(),
             node,
             requests,
             backlog: VecDeque::new(),
             timeouts: 0,
             redial_pause: REDIAL_PAUSE_MIN,
+            spreads_from: Time::ZERO,
             warned_at: None,
         }
     }
@@ -139,7 +148,7 @@ impl Connection {
         tokio::pin!(alarm, demotion);
 
         let error = loop {
-            while let Some(batch) = self.next_batch(batches.len()) {
+            while let Some(batch) = self.next_batch(session, batches.len()) {
                 if batches.is_empty() {
                     (heard_at, patience) = (Instant::now(), Duration::MAX);
                 }
@@ -180,6 +189,7 @@ impl Connection {
                     }
                     alarm.as_mut().reset(heard_at + patience);
                 }
+                Ok(()) = self.first_needed_page.changed() => {}
                 () = session.closed.notified() => {
                     break Error::Unavailable(format!("{} closed the connection", session.server.addr()));
                 }
@@ -196,8 +206,10 @@ impl Connection {
         true
     }
 
-    fn next_batch(&mut self, in_flight: usize) -> Option<Batch> {
-        if self.backlog.is_empty() {
+    fn next_batch(&mut self, session: &Session, in_flight: usize) -> Option<Batch> {
+        let first_needed = *self.first_needed_page.borrow();
+        let has_spent_receipts = self.pages.first().is_some_and(|(page, _)| *page < first_needed);
+        if self.backlog.is_empty() && !has_spent_receipts {
             return None;
         }
         let sent = self.node.settings.now();
@@ -217,16 +229,30 @@ impl Connection {
             0 => (dial::PIPELINES_MAX - 1, SCRIPT_LOCKS_MAX),
             _ => (WAITS_IN_FLIGHT_MAX, SCRIPT_LOCKS_MAX * dial::PIPELINES_MAX),
         };
-        if in_flight >= in_flight_max || self.backlog.is_empty() {
+        if in_flight >= in_flight_max || self.backlog.is_empty() && !has_spent_receipts {
             return None;
         }
-        let envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
+        let mut envelopes: Vec<_> = self.backlog.drain(..size.min(self.backlog.len())).collect();
+        let spent_receipts = std::iter::from_fn(|| {
+            self.pages.first().filter(|(page, _)| *page < first_needed)?;
+            let (page, slot) = self.pages.pop_first()?;
+            Some(keys::receipts(page, slot, &self.node.settings))
+        });
+        let spent_receipts = spent_receipts.take(size).collect();
+        let spreads = session.may_spread && sent >= self.spreads_from;
+        for envelope in &mut envelopes {
+            envelope.is_spread = spreads && envelope.may_spread();
+            if let Operation::Release { entered: true, page, .. } = envelope.request.operation {
+                self.pages.insert((page, envelope.call_slot()));
+            }
+        }
         let needs_replicas = !is_short && Batch::writes(&envelopes);
         let counts_replicas = needs_replicas
             && self.node.settings.replicas.is_none()
             && required + report.online + report.syncing > 0;
         Some(Batch {
             envelopes,
+            spent_receipts,
             sent,
             required,
             waits: needs_replicas && required > 0,
@@ -254,6 +280,9 @@ impl Connection {
         self.timeouts = 0;
         let outcome = batch.decode(&self.node, values);
         outcome.resends.into_iter().rev().for_each(|envelope| self.backlog.push_front(envelope));
+        if outcome.cannot_spread {
+            self.spreads_from = self.node.settings.now() + SPREAD_PAUSE;
+        }
         if outcome.has_failure {
             self.node.route.failed.notify_waiters();
         } else {

@@ -15,6 +15,8 @@ pub enum Fault {
     CloseAfter,
     /// The command runs, and its connection never delivers another reply.
     SilenceAfter,
+    /// Like `CloseAfter`, and the link is cut from when the command is passed on.
+    CutAfter,
     /// The command is kept until [`Proxy::heal`], and its connection is closed meanwhile.
     Detain,
     /// This message to the client is left out. The connection goes on.
@@ -143,6 +145,10 @@ async fn relay(mut client: TcpStream, state: Arc<State>) -> std::io::Result<()> 
                 server.read_u8().await?;
                 state.detained_ran.send_replace(true);
                 return Ok(());
+            }
+            if fault == Some(Fault::CutAfter) {
+                state.cut.send_replace(true);
+                fault = Some(Fault::CloseAfter);
             }
             server.write_all(bytes).await?;
         } else if fault == Some(Fault::CloseAfter) {
