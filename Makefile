@@ -71,7 +71,27 @@ lint-report:
 	cd target/report-lint && echo '{ "type": "module" }' >package.json \
 		&& $(CURDIR)/harness/scripts/lint-javascript.sh playwright-core@1.64.1
 
-# Installs from the packaged crates and from git, and runs each outside the checkout.
+.PHONY: dist test-dist lint-scripts
+
+PROFILE := release
+
+# An archive and a wheel for x86-64 and for ARM, in target/dist.
+dist:
+	$(INSTALL) dist
+	harness/dist/build.sh $(PROFILE)
+
+# CI sets PROFILE=dev, which builds the same packages unoptimised, in a third of the time.
+test-dist: dist
+	$(INSTALL) dist_test
+	harness/dist/test.sh
+
+# The shell scripts, the release workflow and the action's metadata.
+lint-scripts:
+	$(INSTALL) script_linters
+	git ls-files -z '*.sh' .ci/run | xargs -0 target/tools/bin/shellcheck
+	PATH="$(CURDIR)/target/tools/bin:$$PATH" actionlint
+
+# Installs from the packaged crates, and runs that outside the checkout.
 test-install: redis
 	harness/scripts/test-install.sh
 

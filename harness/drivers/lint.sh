@@ -84,16 +84,19 @@ lint_orders() { python_sources; }
 
 lint_python-example() { python_sources; }
 
+lint_dist() { python_sources; }
+
 lint_spring-example() { java_sources src/main/java/orders/*.java; }
 
 [ $# -gt 0 ] || set -- redis-py redis-semaphore node-redlock redsync redisson spring-integration \
-  rslock shedlock python-redis-lock bullmq orders python-example spring-example
+  rslock shedlock python-redis-lock bullmq orders python-example spring-example dist
 for driver in "$@"; do
   echo "Linting $driver"
   mkdir -p "$work/$driver"
   sources="$drivers/$driver"
   [ -d "$sources" ] || sources="$drivers/../tests/peers/foreign_locks/$driver"
   [ -d "$sources" ] || sources="$drivers/../examples/${driver%-example}"
+  [ -d "$sources" ] || sources="$drivers/../$driver"
   # Without what a build in place has left there.
   tar -C "$sources" --exclude=./{target,venv,lockstorm-runs} -c . | tar -C "$work/$driver" -x
   (cd "$work/$driver" && "lint_$driver")

@@ -16,7 +16,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: check
-          image: lockstorm:0.1.0
+          image: lockstorm:0.2.0
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

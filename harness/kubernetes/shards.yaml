@@ -61,7 +61,7 @@ spec:
       containers:
         - name: shard
           # Build harness/Dockerfile, push it, and put its name here.
-          image: lockstorm:0.1.0
+          image: lockstorm:0.2.0
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

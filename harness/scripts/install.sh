@@ -1,12 +1,16 @@
 #!/bin/sh
 # Installs what is missing of a group of tools, with the system's package manager, saying so first.
 #
-#   install.sh redis         a Redis server and a C compiler: all that the demo and the tests need
+#   install.sh server        a Redis server: all that an installed lockstorm needs
+#   install.sh redis         that and a C compiler: all that the demo and the tests need
+#   install.sh dist          Rust for both processors, maturin and zig, which build the packages
+#   install.sh dist_test     what tries the packages
 #   install.sh peers         the peer libraries' toolchains, Prometheus, Toxiproxy and a browser
 #   install.sh bench         GNU time, Toxiproxy, PostgreSQL, Redis 8 and Valkey
 #   install.sh toolchains    only the peer libraries' toolchains
 #   install.sh dashboards    Node.js, to build the dashboards
 #   install.sh cargo_deny    the check of the dependencies
+#   install.sh script_linters    shellcheck and actionlint
 set -eu
 
 tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
@@ -64,22 +68,32 @@ own_redis() {
     has_recent_redis || { echo "Put $programs first on PATH, then try again." >&2 && exit 4; }
 }
 
-redis() {
+server() {
     if ! has redis-server && ! has valkey-server && can_be_root; then
         system_package redis-server valkey valkey redis redis
     fi
     has_recent_redis || { echo "There is no Redis 7.0 or later on PATH." >&2 && own_redis; }
+}
+
+redis() {
+    server
     has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
+}
+
+# Takes a folder in target/tools, and the conda-forge packages to put there.
+conda_packages() {
+    folder=$1 && shift
+    if ! has micromamba; then
+        echo "$1 comes from conda-forge. Install micromamba, then try again." >&2
+        exit 4
+    fi
+    micromamba create -q -y -p "$tools/$folder" -c conda-forge "$@"
 }
 
 # Takes a conda-forge package, the program in it, and that program's name in target/tools/bin.
 conda_program() {
     [ -x "$tools/bin/$3" ] && return
-    if ! has micromamba; then
-        echo "$1 comes from conda-forge. Install micromamba, then try again." >&2
-        exit 4
-    fi
-    micromamba create -q -y -p "$tools/$3" -c conda-forge "$1"
+    conda_packages "$3" "$1"
     mkdir -p "$tools/bin"
     ln -sf "../$3/bin/$2" "$tools/bin/$3"
 }
@@ -160,7 +174,6 @@ open_ssl() {
 
 # It bundles the Kubernetes schemas, so it needs no cluster.
 manifest_validator() {
-    tools="$(cd "$(dirname "$0")/../.." && pwd)/target/tools"
     has unshare || system_package util-linux
     [ -x "$tools/kubernetes/bin/kubernetes-validate" ] && return
     python3 -m venv "$tools/kubernetes"
@@ -179,10 +192,33 @@ peers() {
     manifest_validator
 }
 
+# The standard libraries must be of the compiler's own version.
+dist() {
+    [ -x "$tools/dist/venv/bin/maturin" ] && return
+    has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
+    python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    conda_packages dist rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0
+    python3 -m venv "$tools/dist/venv"
+    "$tools/dist/venv/bin/pip" install -q -r "$tools/../../harness/dist/requirements.txt"
+}
+
+# The test's user has only the system's programs.
+dist_test() {
+    [ -x /usr/bin/redis-server ] || system_package redis-server valkey valkey redis redis
+    /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    has curl || system_package curl
+    conda_program qemu-execve-aarch64 qemu-aarch64 qemu-aarch64
+}
+
+script_linters() {
+    workflow_linter
+    conda_program shellcheck shellcheck shellcheck
+}
+
 case "${1:-}" in
-redis | peers | bench | dashboards | toolchains | cargo_deny) "$1" ;;
+server | redis | peers | bench | dashboards | toolchains | cargo_deny | dist | dist_test | script_linters) "$1" ;;
 *)
-    echo "usage: $0 redis|peers|bench|dashboards|toolchains|cargo_deny" >&2
+    echo "usage: $0 GROUP. The top of this file lists the groups." >&2
     exit 2
     ;;
 esac

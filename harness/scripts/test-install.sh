@@ -1,21 +1,12 @@
 #!/bin/sh
-# Installs lockstorm as users do, from its packaged crates and from git, and runs each in an empty folder.
-# Both take the committed tree. Neither is optimised, which halves the time and changes nothing else.
+# Installs lockstorm from the packaged crates of the committed tree, and runs it in an empty folder.
+# It is not optimised, which halves the time and changes nothing else.
 set -eu
 
 checkout=$(git rev-parse --show-toplevel)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export CARGO_TARGET_DIR="$checkout/target/install"
-
-run_installed() {
-    mkdir "$scratch/$1/empty"
-    if ! (cd "$scratch/$1/empty" && ../bin/lockstorm run lease-vs-watchdog >../output); then
-        cat "$scratch/$1/output"
-        exit 1
-    fi
-    grep 'mutual_exclusion.*violated (expected).*held' "$scratch/$1/output"
-}
 
 git clone --quiet "$checkout" "$scratch/clone"
 cd "$scratch/clone"
@@ -38,11 +29,9 @@ for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
 done
 # This swaps in the siblings, and keeps every other version that the package locked.
 cargo fetch --quiet --config siblings.toml --manifest-path lockstorm/Cargo.toml
-cargo install --quiet --debug --locked --config siblings.toml --path lockstorm --root "$scratch/from-crates"
-rm -rf "$scratch/crates"
-cd "$scratch"
-run_installed from-crates
-
-cargo install --quiet --debug --locked --git "file://$scratch/clone" --root "$scratch/from-git" lockstorm
-rm -rf "$scratch/clone"
-run_installed from-git
+cargo install --quiet --debug --locked --config siblings.toml --path lockstorm --root "$scratch"
+mkdir "$scratch/empty"
+cd "$scratch/empty"
+rm -rf "$scratch/crates" "$scratch/clone"
+../bin/lockstorm run lease-vs-watchdog >../output || { cat ../output && exit 1; }
+grep 'mutual_exclusion.*violated (expected).*held' ../output

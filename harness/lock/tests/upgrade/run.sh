@@ -9,8 +9,6 @@ crate=$(mktemp -d)
 trap 'rm -rf "$crate"' EXIT
 mkdir "$crate/released"
 git archive "$release" | tar -x -C "$crate/released"
-# One lock file cannot have two local crates of the same name and version.
-sed -i 's/version = "0.1.0"/version = "0.0.1"/' "$crate/released/Cargo.toml"
 
 cat >"$crate/Cargo.toml" <<MANIFEST
 [package]
