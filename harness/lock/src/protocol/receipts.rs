@@ -11,8 +11,8 @@ use std::time::Duration;
 use super::Time;
 use super::releasing::WAIT_MAX;
 
-/// For how long a page takes new releases.
-const PAGE_PERIOD: Duration = Duration::from_millis(100);
+/// For how long a page takes new releases. Each page costs a command to delete it.
+const PAGE_PERIOD: Duration = Duration::from_secs(1);
 /// When Redis drops a page that nobody deletes. A resend needs it for as long as a caller waits.
 pub(crate) const RECEIPT_LIFE: Duration = WAIT_MAX.saturating_add(Duration::from_secs(2));
 
