@@ -1,15 +1,16 @@
 //! Takes out what `psql` prints around a table, which leaves cells between vertical bars.
 
+use crate::delimited::TITLE_LIMIT_LINES;
+
 /// The rule under a header and the count of rows become blank, so every line keeps its number.
 pub fn undecorated(text: &str, has_duration: fn(&str) -> bool) -> String {
-    let mut is_above_values = true;
-    let kept = text.split_inclusive('\n').map(|line| {
+    let is_above_values =
+        |place| place <= TITLE_LIMIT_LINES + 1 && !text.lines().take(place).any(has_duration);
+    let kept = text.split_inclusive('\n').enumerate().map(|(place, line)| {
         let bare = line.trim();
-        if is_row_count(bare, has_duration) || (is_above_values && is_rule(bare)) {
-            return "\n";
-        }
-        is_above_values = is_above_values && !has_duration(bare);
-        line
+        let is_decoration =
+            is_row_count(bare, has_duration) || (is_rule(bare) && is_above_values(place));
+        if is_decoration { "\n" } else { line }
     });
     kept.collect()
 }

@@ -7,7 +7,7 @@ use crate::histories::{History, MILLISECOND};
 /// Ten seconds of one client. `rate` is the scenario's, and a job arrives every `gap` ms.
 fn backlog(history: History, rate: u32, gap: u64, hold: impl Fn(u64) -> u64) -> Option<String> {
     let (mut history, mut free) = (history.note(10_000, Note::Stopped), 0);
-    for due in (0..10_000).step_by(gap as usize) {
+    for due in (1..10_000).step_by(gap as usize) {
         let (at, due_ns) = (due.max(free), due * MILLISECOND);
         if at >= 10_000 {
             history = history.note(20_000, Note::Unserved { due: due_ns });

@@ -92,7 +92,8 @@ fn bash(reader: &Reader, script: &str) -> Finished {
     let mut bash = Command::new("bash");
     bash.args(["-euxo", "pipefail", "-c", script]).current_dir(&reader.folder);
     bash.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
-    bash.env("TMPDIR", reader.sandbox.path("tmp")).env("RUNNER_TEMP", reader.sandbox.path("runner"));
+    bash.env("TMPDIR", reader.sandbox.path("tmp"))
+        .env("RUNNER_TEMP", reader.sandbox.path("runner"));
     bash.env_remove(lockstorm_testbed::URL_VARIABLE).env_remove("GITHUB_STEP_SUMMARY");
     Finished::from(bash.output().unwrap()).exits(0)
 }
