@@ -73,9 +73,13 @@ pub fn after_releases(plan: Plan) {
         }
     };
     block_on(join_all((0..IN_FLIGHT).map(client)));
-    sleep(Duration::from_secs(1));
+    sleep(Duration::from_secs(2));
     table::figures();
-    let what = format!("Memory that a cluster's primary keeps 1 s after {releases} releases, MB");
+    let what = format!("Memory that a cluster's primary keeps 2 s after {releases} releases, MB");
     show(&what, megabytes() - before);
-    judge("Keys that it keeps", server.ask(0, "DBSIZE"), AtMost(0.0));
+    judge(
+        "Keys that it keeps, of which each slot has one for its tokens",
+        server.ask(0, "DBSIZE"),
+        AtMost(0.0),
+    );
 }

@@ -46,7 +46,6 @@ const SECTIONS: &[Section] = &[
     ("uneven-fleets", everyday::uneven_fleets),
     ("servers", everyday::other_servers),
     ("topologies", topologies::topologies),
-    ("idle-waiters", footprint::idle_waiters),
     ("after-releases", footprint::after_releases),
     ("one-client", cycles::one_client),
     ("blocking", cycles::blocking),
@@ -63,6 +62,8 @@ const SECTIONS: &[Section] = &[
     ("tune", tune::tune),
     ("measured", commands::measured),
     ("commands", commands::others),
+    // Last, since its clients go on trying to release, which other sections would count as their own CPU.
+    ("idle-waiters", footprint::idle_waiters),
 ];
 
 #[derive(Parser)]
