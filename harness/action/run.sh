@@ -4,5 +4,5 @@ set -euo pipefail
 
 reports=$(mktemp -d -p "$RUNNER_TEMP")
 echo "reports=$reports" >>"$GITHUB_OUTPUT"
-mapfile -t arguments < <(grep . <<<"$ARGUMENTS")
-exec lockstorm run --out "$reports/runs" --junit "$reports/junit.xml" "${arguments[@]}" -- "$SCENARIOS"
+mapfile -t words < <(grep . <<<"$ARGUMENTS")
+exec lockstorm run --out "$reports/runs" --junit "$reports/junit.xml" "${words[@]}" -- "$SCENARIOS"

@@ -12,7 +12,8 @@ cp ../../Cargo.lock .
 RUSTFLAGS="-Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-}" \
     cargo build --target "$host" --target-dir "$out"
 
-for target in ${*:-$(ls seeds)}; do
+[ $# -gt 0 ] || set -- seeds/*
+for target in "${@#seeds/}"; do
     mkdir -p "$out/corpus/$target"
     FUZZ_TARGET=$target "$out/$host/debug/fuzz" -max_total_time="${FUZZ_SECONDS:-120}" \
         -max_len=4096 -timeout=20 -rss_limit_mb=1024 -dict=words.txt -artifact_prefix="$out/$target-" \
