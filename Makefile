@@ -2,14 +2,20 @@
 
 INSTALL := harness/scripts/install.sh
 
-.PHONY: demo test test-peers lint lint-drivers lint-report test-install redis
+.PHONY: demo test test-quick test-peers lint lint-drivers lint-report test-install redis
 
 demo: redis
 	cargo run --locked --release -- run lease-vs-watchdog
 
-# The tests start real servers and inject timed faults, so no more than two run at once.
+# The tests mostly wait for timed faults, so more run at once than there are cores. Lower this on a busy machine.
+THREADS := 7
+
 test: redis
-	cargo test --locked --workspace -- --test-threads=2
+	cargo test --locked --workspace -- --test-threads=$(THREADS)
+
+# The unit tests and the checker's, in about a minute.
+test-quick: redis
+	cargo test --locked --workspace --lib --test judging
 
 # The tests that need more than Redis.
 test-peers: redis
