@@ -207,7 +207,7 @@ dist_test() {
     [ -x /usr/bin/redis-server ] || system_package redis-server valkey valkey redis redis
     /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
     has curl || system_package curl
-    conda_program qemu-execve-aarch64 qemu-aarch64 qemu-aarch64
+    conda_program qemu-execve-aarch64 qemu-execve-aarch64 qemu-aarch64
 }
 
 script_linters() {
