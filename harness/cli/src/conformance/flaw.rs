@@ -16,6 +16,7 @@ const OWN_PROCESS: &str = "is refused a lock that its own process holds";
 const TURNS: &str = "gives each client a turn";
 const TIMED_WAIT: &str = "gives up after its wait";
 const LEASE: &str = "lets a lease run out";
+const LATE_RELEASE: &str = "leaves the next holder's lock alone when it releases late";
 const FORGOTTEN: &str = "leaves a forgotten lock on the server";
 
 /// One flaw fails several checks, and makes others seem to be there. So only the first that fits is
@@ -32,6 +33,7 @@ pub enum Flaw {
     GivesUpEarly { waited_ms: f64, wait: Duration },
     Starves,
     NeverExpires,
+    ReleasesUnchecked,
     LocksElsewhere,
 }
 
@@ -76,6 +78,7 @@ impl Flaw {
         .or_else(|| named(TIMED_WAIT)?.gives_up_early())
         .or_else(|| named(TURNS)?.starves())
         .or_else(|| named(LEASE)?.never_expires())
+        .or_else(|| named(LATE_RELEASE)?.missed("acquired").then_some(Self::ReleasesUnchecked))
         .or_else(|| named(FORGOTTEN)?.locks_elsewhere())
     }
 }
@@ -209,6 +212,10 @@ impl fmt::Display for Flaw {
             Self::NeverExpires => "Its lease does not run out, so a holder that dies keeps the \
                                    lock. Set `ttl_ms` as the key's expiry, and renew only under \
                                    a watchdog."
+                .into(),
+            Self::ReleasesUnchecked => "Its release frees the next holder's lock once its own \
+                                        lease has run out. Check the owner and delete the key in \
+                                        one script."
                 .into(),
             Self::LocksElsewhere => "Its lock cannot be found on the server, so no run could see \
                                      it leak. Connect only to the addresses in `setup`, and keep \

@@ -176,6 +176,11 @@ class NeverExpires(Sound):
         return self.redis.succeeds("SET", key, owner, "NX")
 
 
+class ReleasesUnchecked(Sound):
+    def release(self, key: str, owner: str) -> bool:
+        return self.redis.succeeds("DEL", key)
+
+
 class StopsWorking(Sound):
     def acquire(self, attempt: Attempt) -> Held | None:
         if next(self.calls) > 3:

@@ -174,6 +174,11 @@ fn a_lock_that_never_expires_is_caught() {
 }
 
 #[test]
+fn a_lock_that_releases_with_a_plain_del_is_caught() {
+    Lock::named("ReleasesUnchecked").is_told("Its release frees the next holder's lock");
+}
+
+#[test]
 fn a_lock_that_stops_working_is_caught() {
     let lock = Lock::named("StopsWorking");
     lock.run(CONTENDED).exits(3).says("the pool is exhausted");
