@@ -34,7 +34,10 @@ native=$(program "$(uname -m)")
 "$native" completions zsh >"$share/zsh/site-functions/_lockstorm"
 "$native" completions fish >"$share/fish/vendor_completions.d/lockstorm.fish"
 mkdir -p "$share/doc/lockstorm"
-cp -r README.md CHANGELOG.md docs "$files"/LICENSE-* "$share/doc/lockstorm"
+cp "$files"/LICENSE-* "$share/doc/lockstorm"
+# The manual, and the files that it links to.
+git ls-files -z ':(glob)*.md' docs scenarios dashboards/{grafana,prometheus} \
+  harness/{examples,lock/examples,kubernetes,Dockerfile} | xargs -0 cp --parents -t "$share/doc/lockstorm"
 
 for processor in x86_64 aarch64; do
   wheel $processor
