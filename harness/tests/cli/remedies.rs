@@ -54,9 +54,10 @@ fn a_longer_ttl_keeps_the_lease_of_a_lock_with_no_watchdog() {
 
 #[test]
 fn a_longer_ttl_outlasts_a_late_grant() {
+    // Both first acquires are struck, since either may be the one that wins.
     let scenario = "duration = '1500ms'
         lock = { driver = 'setnx', expiry = 'lease', ttl = '1s', options.retry_delay = '10ms' }
-        fault = [{ kind = 'delay_reply', op = 'acquire', delay = '800ms' }]";
+        fault = [{ kind = 'delay_reply', op = 'acquire', count = 2, delay = '800ms' }]";
     of_scenario(scenario, "600ms", "grant_came_late");
 }
 
