@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 tools="$PWD/target/tools"
-home=$(mktemp -d)
+# The other user may have no way into this one's TMPDIR.
+home=$(mktemp -d -p /tmp)
 trap 'rm -rf "$home"' EXIT
 mkdir "$home/checkout"
 cp -r target/dist "$home"
