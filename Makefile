@@ -86,7 +86,7 @@ dist:
 	$(INSTALL) dist
 	harness/dist/build.sh $(PROFILE)
 
-# CI sets PROFILE=dev, which builds the same packages unoptimised, in a third of the time.
+# CI sets PROFILE=dev, which builds the same packages unoptimised, which is quicker.
 test-dist: dist
 	$(INSTALL) dist_test
 	harness/dist/test.sh

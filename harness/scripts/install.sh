@@ -75,9 +75,18 @@ server() {
     has_recent_redis || { echo "There is no Redis 7.0 or later on PATH." >&2 && own_redis; }
 }
 
+c_compiler() {
+    has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
+}
+
+# Takes a Python.
+venv_for() {
+    "$1" -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+}
+
 redis() {
     server
-    has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
+    c_compiler
 }
 
 # Takes a folder in target/tools, and the conda-forge packages to put there.
@@ -160,7 +169,7 @@ bench() {
 toolchains() {
     has javac || system_package default-jdk-headless java-devel jdk-openjdk openjdk17-jdk java-devel
     has mvn || system_package maven
-    python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    venv_for python3
     has go || system_package golang-go golang go go go
     has npm || system_package npm
 }
@@ -195,8 +204,8 @@ peers() {
 # The standard libraries must be of the compiler's own version.
 dist() {
     [ -x "$tools/dist/venv/bin/maturin" ] && return
-    has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
-    python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    c_compiler
+    venv_for python3
     conda_packages dist rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0
     python3 -m venv "$tools/dist/venv"
     "$tools/dist/venv/bin/pip" install -q -r "$tools/../../harness/dist/requirements.txt"
@@ -205,7 +214,7 @@ dist() {
 # The test's user has only the system's programs.
 dist_test() {
     [ -x /usr/bin/redis-server ] || system_package redis-server valkey valkey redis redis
-    /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || system_package python3-venv python3 python python3 python3
+    venv_for /usr/bin/python3
     has curl || system_package curl
     conda_program qemu-execve-aarch64 qemu-execve-aarch64 qemu-aarch64
 }
