@@ -1,6 +1,9 @@
 //! A corner of the scoreboard. The whole of it takes minutes.
 
+use std::fs;
 use std::process::Command;
+
+use serde_json::Value;
 
 use crate::support::{Finished, Sandbox};
 
@@ -8,22 +11,27 @@ use crate::support::{Finished, Sandbox};
 fn it_tells_a_holder_that_was_warned_from_one_that_learned_late_or_never() {
     let drivers = ["native", "redis-py", "redis-semaphore", "setnx"].map(|name| ["--driver", name]);
     let rows = ["--row", "fixed lease", "--row", "`crash`: the holder", "--jobs", "4"];
-    let arguments = [&["scoreboard"], drivers.as_flattened(), &rows].concat();
-    let page = Sandbox::new().lockstorm(&arguments).exits(0).says("`redis-py` 8.2.1").stdout;
-    let rows = |name: &str| -> Vec<Vec<&str>> {
-        let lines = page.lines().filter_map(|line| line.strip_prefix(name)?.strip_suffix(" |"));
-        lines.map(|line| line.split(" | ").collect()).collect()
-    };
+    let sandbox = Sandbox::new();
+    let out = sandbox.path("board");
+    let command = ["scoreboard", "--out", out.to_str().unwrap()];
+    let arguments = [&command, drivers.as_flattened(), &rows].concat();
+    let page = sandbox.lockstorm(&arguments).exits(0).says("`redis-py` 8.2.1").stdout;
 
-    let lease = rows("| No fault, but a fixed lease | ");
-    let broken = "**overlap, lost update**";
-    assert_eq!(lease[0], ["held", broken, "**overlap, lost update, untold**", broken]);
-    assert_eq!([lease[1][0], lease[1][2]], ["in time", "**never**"]);
-    assert!(lease[1][1].ends_with(" s, at release"), "{page}");
+    let (late, never) =
+        ("**overlap, lost update** (at release)", "**overlap, lost update, untold** (never)");
+    let lease = format!("| No fault, but a fixed lease | held | {late} | {never} | {late} |");
+    assert!(page.contains(&lease), "{page}");
+    assert!(page.contains("held in the other row, under `crash`."), "{page}");
 
-    let crash = rows("| `crash`: the holder | ");
-    assert_eq!(crash[0], ["held", "held", "held", "n/a"]);
-    assert!(crash[1][..3].iter().all(|stuck| stuck.ends_with(" s")), "{page}");
+    let saved: Value =
+        serde_json::from_slice(&fs::read(out.join("scoreboard.json")).unwrap()).unwrap();
+    let (lease, crash) = (&saved[0]["cells"], &saved[1]["cells"]);
+    assert_eq!(lease["native"]["scored"]["told"], "in_time");
+    assert!(lease["redis-py"]["scored"]["told"]["at_release_ns"].is_u64(), "{lease}");
+    assert!(crash["setnx"]["refused"].is_string(), "{crash}");
+    for driver in ["native", "redis-py", "redis-semaphore"] {
+        assert!(crash[driver]["scored"]["stuck_ms"].as_f64().unwrap() > 1000.0, "{crash}");
+    }
 }
 
 #[test]
@@ -33,7 +41,8 @@ fn it_shows_a_row_in_which_our_lock_is_stuck_and_a_peer_is_not() {
     let page = Sandbox::new().lockstorm(&arguments).exits(0).stdout;
     let (_, stuck) = page.split_once("## How long the lock was stuck").unwrap();
     let row = stuck.lines().find(|line| line.contains("replication")).expect(&page);
-    let in_seconds = row.split(" | ").skip(1).map(|cell| cell.split(' ').nth(1) == Some("s"));
+    let is_in_seconds = |cell: &str| cell.split([' ', ',']).nth(1) == Some("s");
+    let in_seconds = row.split(" | ").skip(1).take(2).map(is_in_seconds);
     assert_eq!(Vec::from_iter(in_seconds), [true, false], "{row}");
 }
 

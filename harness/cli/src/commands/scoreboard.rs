@@ -1,15 +1,16 @@
 //! `lockstorm scoreboard`: runs every driver against every kind of fault, and prints the page.
 
 use std::cell::Cell as Counter;
+use std::fs;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use lockstorm_model::result::Verdict;
 use lockstorm_model::scenario::{DriverName, Scenario, Variant};
 use lockstorm_runner::batch::Batch;
 use lockstorm_system::BadInput;
 
 use super::{batch, output};
-use crate::scoreboard::{self, Cell};
+use crate::scoreboard::{self, Cell, Row};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +37,12 @@ impl Arguments {
         let (outcomes, folder) = batch.run(&columns, progress).await?;
         let cells = outcomes.iter().map(|column| column.iter().map(Cell::of).collect());
         let cells: Vec<Vec<Cell>> = cells.collect::<Result<_>>()?;
-        output::print(&scoreboard::render(&columns, &cells))?;
+        let rows = Row::all(&columns, &cells);
+        output::print(&scoreboard::render(&rows))?;
+        let json = serde_json::to_string_pretty(&Vec::from_iter(rows.iter().map(Row::json)))?;
+        let path = folder.path().join("scoreboard.json");
+        fs::write(&path, json + "\n")
+            .with_context(|| format!("cannot write {}", path.display()))?;
         output::remark(&format!("Saved in {}", folder.path().display()));
 
         Ok(Verdict::worst(cells.iter().flatten().filter_map(|cell| match cell {

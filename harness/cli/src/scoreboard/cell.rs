@@ -11,8 +11,10 @@ use lockstorm_model::result::{HoldEvidence, Setting, Status, VariantResult, Verd
 use lockstorm_model::time::Nanos;
 use lockstorm_runner::batch::VariantOutcome;
 use lockstorm_saved as saved;
+use serde::Serialize;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cell {
     /// The driver cannot run the row, and why.
     Refused(String),
@@ -21,7 +23,7 @@ pub enum Cell {
     Scored(Score),
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Score {
     pub broken: Vec<Invariant>,
     /// No two clients wanted the key at once, so exclusion was not tested.
@@ -29,14 +31,18 @@ pub struct Score {
     /// Nothing, if no holder lost its lock.
     pub told: Option<Told>,
     pub stuck_ms: f64,
+    #[serde(skip)]
     pub setting: Option<Setting>,
 }
 
 /// When a holder learned of its loss. A time counts from the next holder's entry.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Told {
     InTime,
+    #[serde(rename = "during_its_hold_ns")]
     DuringItsHold(Nanos),
+    #[serde(rename = "at_release_ns")]
     AtRelease(Nanos),
     Never,
 }

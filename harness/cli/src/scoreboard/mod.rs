@@ -3,6 +3,7 @@
 mod cell;
 mod options;
 mod page;
+mod row;
 
 use anyhow::Result;
 pub use cell::Cell;
@@ -12,6 +13,7 @@ use lockstorm_model::scenario::{
 };
 use lockstorm_saved::scenario_file;
 pub use page::render;
+pub use row::Row;
 
 /// The columns.
 pub fn drivers() -> impl Iterator<Item = DriverName> {
