@@ -21,9 +21,4 @@ def verify() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(verify())
-    except Exception as error:
-        # Left uncaught, it would give status 1, which says that the data is wrong.
-        print(f"cannot read the shipments: {error!r}")
-        sys.exit(2)
+    sys.exit(verify())

@@ -9,7 +9,7 @@
 //! - [`gate`] turns those into a verdict, and [`judge`] ties the folds together into a [`result`].
 //!   [`live`] is how an output looks on meanwhile.
 //! - [`log`] judges a user's own log, and [`shards`] a run from several hosts.
-//! - [`traffic`] finds the locks in a server's traffic, and judges them.
+//! - [`traffic`] finds the locks in a server's traffic, and judges them. [`crash`] reads an app's `verify`.
 //! - [`repeat`] sums up a variant's repetitions, and [`compare`] holds them against another run's.
 //! - [`explore`] searches for faults. A [`diagnosis`] tells a lock's flaws from a lease's limits.
 //! - [`tune`] searches for the value at which a gate stops passing. `need` says how long a ttl must be.
@@ -19,6 +19,7 @@ mod by_key;
 pub mod cause;
 mod check;
 pub mod compare;
+pub mod crash;
 mod delimited;
 pub mod diagnosis;
 pub mod estimate;

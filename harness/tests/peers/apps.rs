@@ -146,6 +146,8 @@ fn a_queue_gets_the_whole_drain_to_redeliver_the_job_of_a_killed_holder() {
     assert_eq!(redelivered[0]["violations"]["verified"].as_u64().unwrap_or(0), 0);
     assert!(story(&redelivered[0]).contains(&"`verify` found the data right."));
     run(&["app.env.VISIBILITY=600", "drain=3s"]).exits(3).says("was never shipped").says("`drain`");
+    let overloaded = ["warmup=0s", "duration=1s", "load.rate=10", "app.env.WORK=0.8", "drain=1s"];
+    run(&[&overloaded[..], &["fault=[]"]].concat()).exits(3).says("was still taking locks");
 }
 
 #[test]
@@ -204,6 +206,8 @@ fn a_command_that_fails_or_hangs_is_named_with_the_end_of_its_log() {
         .says("| last words");
     briefly(&["app.ready=/ready", "app.timeout=5s"]).exits(4).says("GET /ready gave status 404");
     briefly(&[&shell("verify", "exit 2")]).exits(3).says("neither 0 (right) nor 1 (wrong)");
+    let crashing = format!("app.verify=[{:?}, '-c', '1 / 0']", python());
+    briefly(&[&crashing]).exits(3).says("seems to have crashed").says("ZeroDivisionError");
     briefly(&[&shell("verify", "sleep 60"), "app.timeout=5s"])
         .exits(3)
         .says("`app.verify` did not end within");

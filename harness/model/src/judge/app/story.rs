@@ -124,7 +124,7 @@ impl Story {
                     .into(),
             ),
             0 if is_wrong => story.push(
-                "No lease was lost. If `verify` did not merely crash, check that the app looks whether the \
+                "No lease was lost. Check that the app looks whether the \
                  work is done after it takes the lock, and that its write is committed before it releases."
                     .into(),
             ),

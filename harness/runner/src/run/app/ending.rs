@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use lockstorm_model::crash::sign_of_crash;
 use lockstorm_model::history::Note;
 use lockstorm_model::time::{Nanos, nanos, show};
 use lockstorm_testbed::Verification;
@@ -43,21 +44,43 @@ impl Run<'_> {
         self.end_traffic();
 
         let mut reasons = Vec::from_iter(self.unconnected());
-        match (self.testbed.run_verify().await, self.abandoned_lock(app)) {
-            (Ok(Some(Verification { is_right: false, output })), Some(key)) => reasons.push(format!(
-                "`verify` found the data wrong, but work may still have been due: the holder of {key:?} was \
-                 killed, and nobody took that lock in the {} of `drain`. If the app redelivers later, raise \
-                 `drain`. If it never does, it loses a job in a crash. `verify` said: {:?}",
-                show(drain),
-                output.lines().next().unwrap_or_default()
-            )),
-            (Ok(Some(Verification { is_right, output })), _) => {
-                self.note(Note::Verified { is_right, output, was_busy })
+        match self.testbed.run_verify().await {
+            Ok(Some(Verification { is_right, output })) => {
+                match self.doubt(app, &output, was_busy).filter(|_| !is_right) {
+                    Some(doubt) => reasons.push(doubt),
+                    None => self.note(Note::Verified { is_right, output, was_busy }),
+                }
             }
-            (Ok(None), _) => {}
-            (Err(error), _) => reasons.push(format!("{error:#}")),
+            Ok(None) => {}
+            Err(error) => reasons.push(format!("{error:#}")),
         }
         reasons
+    }
+
+    /// Why a `verify` that exits with 1 and this output does not show that the app is wrong.
+    fn doubt(&self, app: &AppState, output: &str, was_busy: bool) -> Option<String> {
+        if let Some(line) = sign_of_crash(output) {
+            return Some(format!(
+                "`app.verify` seems to have crashed, so the data was not judged. It exited with 1, and said \
+                 {line:?}. The rest is in verify.log. If that is a finding, print it as a plain sentence."
+            ));
+        }
+        let drain = show(nanos(self.variant().drain));
+        let has_queue = self.variant().app.as_ref().is_some_and(|app| app.job.is_some());
+        let why = match self.abandoned_lock(app) {
+            Some(key) => format!(
+                "the holder of {key:?} was killed, and nobody took that lock in the {drain} of `drain`. If the \
+                 app redelivers later, raise `drain`. If it never does, it loses a job in a crash."
+            ),
+            None if has_queue && was_busy => format!(
+                "the app was still taking locks after the {drain} of `drain`. Raise `drain`, or send fewer jobs."
+            ),
+            None => return None,
+        };
+        Some(format!(
+            "`verify` found the data wrong, but work may still have been due: {why} `verify` said: {:?}",
+            output.lines().next().unwrap_or_default()
+        ))
     }
 
     /// A lock whose holder was killed, and whose work the app's own queue has yet to give to another.

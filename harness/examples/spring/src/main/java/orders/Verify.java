@@ -8,14 +8,8 @@ import java.sql.SQLException;
 final class Verify {
   private Verify() {}
 
-  public static void main(String[] arguments) {
-    try {
-      System.exit(verify(Path.of(arguments[0])));
-    } catch (IOException | SQLException | RuntimeException error) {
-      // Left uncaught, it would give status 1, which says that the data is wrong.
-      System.out.println("cannot read the shipments: " + error);
-      System.exit(2);
-    }
+  public static void main(String[] arguments) throws IOException, SQLException {
+    System.exit(verify(Path.of(arguments[0])));
   }
 
   private static int verify(Path folder) throws IOException, SQLException {
