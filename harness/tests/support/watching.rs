@@ -126,7 +126,8 @@ pub fn matches_the_history(url: &str, driver: DriverName, expiry: &str) {
 
     let outlived = if is_named { held.iter().filter(|&&outlived| outlived).count() } else { 0 };
     let outlived = outlived + late_early;
-    let result = &watched.exits((outlived > 0).into()).variants()[0];
+    let status = if is_named { (outlived > 0).into() } else { 3 };
+    let result = &watched.exits(status).variants()[0];
     assert_eq!(result["violations"]["lease_kept"].as_u64(), is_named.then_some(outlived as u64));
     // A library's other keys are not listed. A driver may take real locks of its own to probe it.
     let patterns = result["locks"].as_array().unwrap().iter().map(|one| one["pattern"].to_string());

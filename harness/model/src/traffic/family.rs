@@ -111,6 +111,13 @@ impl Family {
         result
     }
 
+    /// Whether a lease ran out under a holder whose return would not have been known for its own.
+    pub fn may_hide_late_holder(&self) -> bool {
+        let has = |risk| self.counted.risks.contains_key(&risk);
+        has(LockRisk::LateRelease)
+            || (self.counted.expired > 0 && !self.names_owners && has(LockRisk::UncheckedRelease))
+    }
+
     fn keys(&self) -> u64 {
         match self.smallest.last() {
             Some(&last) if self.smallest.len() > NAMES => {

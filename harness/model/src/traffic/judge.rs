@@ -99,8 +99,8 @@ impl Judge {
         let cut_short = (!self.ended)
             .then(|| "The history was cut short, so it is judged only as far as it goes.".into());
         let name = Header::TRAFFIC_VARIANT.into();
-        let mut result =
-            gate::decide(name, &Gate::default(), &self.checker, figures, Vec::from_iter(cut_short));
+        let reasons = cut_short.into_iter().chain(self.locks.inconclusive_reason()).collect();
+        let mut result = gate::decide(name, &Gate::default(), &self.checker, figures, reasons);
         if self.locks.are_none() {
             result.reasons.retain(|reason| reason != gate::NOTHING_ACQUIRED);
             result.reasons.push(NO_LOCK.into());

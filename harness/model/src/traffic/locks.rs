@@ -131,6 +131,17 @@ impl Locks {
         }
     }
 
+    /// Why the absence of late holders does not show that every lease was kept.
+    pub fn inconclusive_reason(&self) -> Option<String> {
+        let family = self.families.iter().find(|family| family.may_hide_late_holder())?;
+        Some(format!(
+            "A lease of {} ran out, and that lock is deleted with no check of its owner, so a late \
+             holder cannot be told from another client. Raise its ttl, and release it with a script \
+             that compares the owner.",
+            family.counted.pattern
+        ))
+    }
+
     /// Gives a result the families, and what was missed.
     pub fn complete(&self, result: &mut VariantResult) {
         result.untested.extend((self.forgotten > 0).then(|| Untested {

@@ -102,7 +102,8 @@ fn no_ttl_and_an_unchecked_release_are_risks_and_prove_nothing() {
 
     let (finished, sandbox) = watching.stop();
     finished
-        .exits(0)
+        .exits(3)
+        .says("A lease of cron:report ran out")
         .says("Risk in job:*, once: the lock had no ttl")
         .says("Not tested: lease_kept");
     let result = &sandbox.saved_result()["scenarios"][0]["variants"][0];

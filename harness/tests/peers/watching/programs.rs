@@ -33,7 +33,12 @@ fn watch(program: &Program, run: Run, pattern: &str) -> Watched {
     assert_eq!(counts, [account.granted, account.outlived], "{case}");
     let keys = sandbox.events(TRAFFIC_FOLDER).filter_map(granted_key);
     assert_eq!(BTreeSet::from_iter(keys), BTreeSet::from_iter(account.keys.clone()));
-    finished.exits((family["violations"]["lease_kept"].as_u64() > Some(0)).into());
+    let names_owners = family["violations"]["lease_kept"].is_u64();
+    finished.exits(match account.outlived {
+        0 => 0,
+        _ if names_owners => 1,
+        _ => 3,
+    });
     Watched { account, family: family.clone(), evidence: result["evidence"].to_string() }
 }
 

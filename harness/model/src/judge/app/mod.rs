@@ -190,7 +190,7 @@ impl AppEvidence {
             Coverage::Untested(why) if !variant.asks_more_than_exclusion() => {
                 Some(if has_verify { why.into() } else { format!("{why} Add a `verify`.") })
             }
-            _ => None,
+            _ => self.locks.inconclusive_reason().filter(|_| !has_verify && !may_lapse),
         }
     }
 

@@ -154,6 +154,22 @@ fn a_token_that_its_client_deletes_unread_is_a_lock_though_nobody_was_refused() 
 }
 
 #[test]
+fn a_lease_that_runs_out_where_releases_name_no_owner_is_no_pass() {
+    let kept = "0 one SET cron $A PX 100 NX\n10 one DEL cron";
+    let other_lock = "20 one SET k $A NX PX 100\n30 one DELIFEQ k $A";
+    assert_eq!(watch(kept).verdict, Verdict::Pass);
+    for outlived in [
+        "200 one SET cron $A PX 100 NX\n350 one DEL cron",
+        "200 one SET cron $A PX 100 NX\n350 two SET cron $B PX 100 NX\n360 pooled DEL cron",
+        "200 one SET cron $A PX 100 NX\n350 two SET cron $A PX 100 NX\n360 one DEL cron",
+    ] {
+        let result = watch(&format!("{kept}\n{other_lock}\n{outlived}"));
+        assert_eq!((result.verdict, counts(&result)[2]), (Verdict::Inconclusive, 0), "{outlived}");
+        assert!(result.reasons[0].starts_with("A lease of cron ran out"), "{outlived}");
+    }
+}
+
+#[test]
 fn an_entry_that_is_added_and_deleted_is_not_a_lock() {
     let long = "x".repeat(200);
     for traffic in [
