@@ -68,6 +68,10 @@ pub(crate) fn decide(
                     show(threshold, value)
                 ));
             }
+            // That must not hide a miss which is certain, and which may be why the samples are few.
+            Some(_) if met.is_none() && !figures.misses_any(&gate.thresholds) => {
+                inconclusive_reasons.extend(too_few_samples(threshold, &figures))
+            }
             Some(_) => {}
         }
         thresholds.push(ThresholdResult { threshold: text.clone(), value, met });
@@ -81,7 +85,7 @@ pub(crate) fn decide(
     let result = VariantResult {
         verdict,
         reasons: [unexpected, inconclusive_reasons, unmet].concat(),
-        untested: untested(gate, checker, &figures),
+        untested: untested(checker, &figures),
         figures,
         thresholds,
         ..VariantResult::unjudged(name, String::new())
@@ -102,7 +106,18 @@ pub fn untested_expectation(name: Invariant) -> String {
     format!("The gate expects {name} to be violated, but this run cannot show that invariant.")
 }
 
-fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> {
+fn too_few_samples(threshold: &Threshold, figures: &Figures) -> Option<String> {
+    let Figure::Timing(timing, quantile) = threshold.figure else { return None };
+    Some(format!(
+        "The threshold `{}` needs {} samples, and the run has {}. Raise `duration`, or limit {} instead.",
+        threshold.text,
+        quantile.samples_needed(),
+        figures.timing(timing)?.count,
+        Figure::Timing(timing, Quantile::Max)
+    ))
+}
+
+fn untested(checker: &Checker, figures: &Figures) -> Vec<Untested> {
     let is_unbroken = |name: &Invariant| checker.violations().count(*name) == 0;
     let unbroken = Invariant::all().filter(is_unbroken);
     let mut parts: Vec<_> = unbroken.map(|name| (name.name(), checker.coverage(name))).collect();
@@ -113,24 +128,13 @@ fn untested(gate: &Gate, checker: &Checker, figures: &Figures) -> Vec<Untested> 
         Coverage::Untested(why) => Some(Untested { name: name.into(), reason: why.into() }),
         Coverage::Tested | Coverage::Irrelevant => None,
     });
-    // The tail that every table shows, and the percentiles that the gate reads.
-    let is_read = |figure: &Figure| {
-        *figure == Figure::Timing(Timing::Wait, Quantile::P99)
-            || gate.thresholds.iter().any(|threshold| threshold.figure == *figure)
-    };
-    let of_percentiles = Figure::all().filter(is_read).filter_map(|figure| {
-        let Figure::Timing(timing, quantile) = figure else { return None };
-        let needed = quantile.samples_needed();
-        (figures.get(figure).is_some() && figures.has_too_few_samples(timing, quantile)).then(
-            || Untested {
-                name: figure.name().into(),
-                reason: format!(
-                    "With under {needed} samples it is only the largest. Raise `duration`."
-                ),
-            },
-        )
+    // The tail that every table shows.
+    let needed = Quantile::P99.samples_needed();
+    let of_tail = figures.wait_ms.filter(|waits| waits.count < needed).map(|_| Untested {
+        name: Figure::Timing(Timing::Wait, Quantile::P99).name().into(),
+        reason: format!("With under {needed} samples it is only the largest. Raise `duration`."),
     });
-    of_invariants.chain(of_percentiles).collect()
+    of_invariants.chain(of_tail).collect()
 }
 
 fn invariant_result(name: Invariant, gate: &Gate, checker: &Checker) -> InvariantResult {

@@ -4,7 +4,7 @@ use super::Judge;
 use crate::invariant::Invariant::MutualExclusion;
 use crate::invariant::{Coverage, Names};
 use crate::result::{FaultResult, Figures};
-use crate::scenario::{Figure, Threshold};
+use crate::scenario::Figure;
 use crate::time::{nanos, show};
 
 impl Judge {
@@ -44,9 +44,10 @@ impl Judge {
 
     fn liveness(&self, figures: &Figures) -> Option<String> {
         // A reason for no verdict would hide the miss, which is certain and may have this very cause.
-        let is_missed = |threshold: &Threshold| figures.meets(threshold) == Some(false);
         let thresholds = &self.variant.gate.thresholds;
-        if thresholds.iter().any(|one| is_missed(one) || one.expects(Figure::StuckMax)) {
+        if figures.misses_any(thresholds)
+            || thresholds.iter().any(|one| one.expects(Figure::StuckMax))
+        {
             return None;
         }
         (self.stranded.inconclusive_reason(&self.variant, &self.stats, self))

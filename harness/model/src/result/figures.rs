@@ -47,9 +47,23 @@ pub struct Figures {
 }
 
 impl Figures {
-    /// Nothing, if its figure has no samples.
+    /// Nothing, if its figure has too few samples to tell.
     pub fn meets(&self, threshold: &Threshold) -> Option<bool> {
-        Some(threshold.comparison.holds(self.get(threshold.figure)?, threshold.limit))
+        let holds = |value| threshold.comparison.holds(value, threshold.limit);
+        match threshold.figure {
+            // All that is known of it is that it is no less than a lower percentile.
+            Figure::Timing(timing, quantile) if self.has_too_few_samples(timing, quantile) => {
+                let mut lower = [Quantile::P99, Quantile::P90, Quantile::P50].into_iter();
+                let known = lower.find(|&lower| !self.has_too_few_samples(timing, lower))?;
+                let least = self.timing(timing)?.get(known);
+                Some(holds(least)).filter(|&is_met| is_met == holds(f64::INFINITY))
+            }
+            figure => self.get(figure).map(holds),
+        }
+    }
+
+    pub fn misses_any(&self, thresholds: &[Threshold]) -> bool {
+        thresholds.iter().any(|threshold| self.meets(threshold) == Some(false))
     }
 
     pub fn timing(&self, timing: Timing) -> Option<Quantiles> {

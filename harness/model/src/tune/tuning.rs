@@ -201,29 +201,21 @@ impl Findings<'_> {
         if has_no_edge && !bears_on_lease && variant.gate.thresholds.is_empty() {
             notes.push("The gate has no thresholds, so a slow run passes too. Add one, such as --set 'gate.thresholds=[\"wait_p99 < 100ms\"]'.".into());
         }
-        notes.extend(
-            self.edge.passes.and_then(|tried| self.decisive(tried)).into_iter().flat_map(caveats),
-        );
+        notes.extend(self.edge.passes.and_then(|tried| self.decisive(tried)).and_then(worst_case));
         notes
     }
 }
 
 /// What the pass at the edge rests on.
-fn caveats(trial: &Trial) -> Vec<String> {
-    let result = &trial.results[0];
-    let is_read = |name: &str| result.thresholds.iter().any(|one| one.threshold.contains(name));
-    let thin = result.untested.iter().filter(|untested| is_read(&untested.name));
-    let thin = thin
-        .map(|untested| format!("Not tested at the edge: {}. {}", untested.name, untested.reason));
-    let worst = trial.results.get(1).and(result.margin.as_ref());
-    let worst = worst.map(|margin| {
-        let hold = show_millis(margin.longest_hold_ms);
-        match &margin.fault {
-            Some(fault) => format!("The worst case was run too: `{fault}`, moved to the worst moment of a hold of {hold}."),
-            None => format!("The worst case was run too: a hold of {hold}."),
-        }
-    });
-    worst.into_iter().chain(thin).collect()
+fn worst_case(trial: &Trial) -> Option<String> {
+    let margin = trial.results.get(1).and(trial.results[0].margin.as_ref())?;
+    let hold = show_millis(margin.longest_hold_ms);
+    Some(match &margin.fault {
+        Some(fault) => format!(
+            "The worst case was run too: `{fault}`, moved to the worst moment of a hold of {hold}."
+        ),
+        None => format!("The worst case was run too: a hold of {hold}."),
+    })
 }
 
 /// A whole number is written without a point.

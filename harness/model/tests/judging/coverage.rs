@@ -91,17 +91,29 @@ fn a_try_lock_that_nothing_held_up_tests_no_wait() {
     assert_eq!(histories.map(is_held), [false, true, true]);
 }
 
+/// Each hold takes 1 ms, but the first takes 50.
+fn gated(holds: u64, thresholds: &str) -> VariantResult {
+    let first = History::new(&format!("gate.thresholds = [{thresholds}]")).hold(0, 0, 50, 1);
+    let hold = |history: History, turn| history.hold(0, 50 + turn * 2, 51 + turn * 2, 1 + turn);
+    (1..holds).fold(first, hold).judge()
+}
+
 #[test]
 fn a_percentile_needs_a_sample_beyond_it() {
-    let judged = |holds: u64| {
-        let hold = |history: History, turn| history.hold(0, turn * 2, turn * 2 + 1, 1 + turn);
-        (0..holds).fold(History::new("gate.thresholds = ['hold_p90 < 1s']"), hold).judge()
-    };
-    let few = |holds| ["hold_p90", "wait_p99"].map(|name| judged(holds).left_untested(name));
-    assert_eq!(
-        [9, 10, 99, 100].map(few),
-        [[true, true], [false, true], [false, true], [false, false]]
-    );
+    for threshold in ["'hold_p90 < 1s'", "'hold_p90 < 10ms'"] {
+        assert_eq!([9, 10].map(|holds| gated(holds, threshold).verdict), [Inconclusive, Pass]);
+    }
+    assert_eq!(gated(99, "'hold_p99 > 10ms'").verdict, Inconclusive);
+    assert!(gated(99, "'hold_p99 < 1s'").reasons[0].contains("100 samples, and the run has 99"));
+    let is_untested = |holds| gated(holds, "").left_untested("wait_p99");
+    assert_eq!([99, 100].map(is_untested), [true, false]);
+}
+
+#[test]
+fn too_few_samples_hide_nothing_that_is_certain() {
+    let thresholds =
+        ["'hold_p99 < 500us'", "'hold_p99 < 1s', 'acquired > 20'", "'hold_p99 > 500us'"];
+    assert_eq!(thresholds.map(|thresholds| gated(20, thresholds).verdict), [Fail, Fail, Pass]);
 }
 
 #[test]

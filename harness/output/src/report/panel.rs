@@ -65,7 +65,7 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
                     @match threshold.met {
                         Some(true) => span.good { "met" },
                         Some(false) => span.bad { "missed" },
-                        None => span.notable { "no samples" },
+                        None => span.notable { "too few samples" },
                     }
                     " " code { (clip(&threshold.threshold, SENTENCE_CHARACTERS)) }
                 }
