@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 
 use crate::attempt::{Attempt, Change, Outcome};
 use crate::history::{Key, Note};
-use crate::result::FaultResult;
-use crate::scenario::{Pace, Variant};
+use crate::result::{FaultResult, Figures};
+use crate::scenario::{Figure, Pace, Threshold, Timing, Variant};
 use crate::stats::Stats;
 use crate::time::{Nanos, Window, nanos, seconds};
 
@@ -167,6 +167,23 @@ impl Backlog {
             })
         })
     }
+}
+
+/// Of a run with a backlog: the limit that a longer run would miss, unless this one missed any.
+pub fn inconclusive_reason(thresholds: &[Threshold], figures: &Figures) -> Option<String> {
+    let limits_backlog = |one: &&Threshold| {
+        matches!(one.figure, Figure::Timing(Timing::Wait, _) | Figure::Dropped)
+            && !one.expects(one.figure)
+            && figures.meets(one) == Some(true)
+    };
+    let threshold = thresholds.iter().find(limits_backlog)?;
+    (!figures.misses_any(thresholds)).then(|| {
+        format!(
+            "The threshold `{}` was met while the backlog was still growing, so a longer run may \
+             miss it. Lower `rate`, or raise `duration`.",
+            threshold.text
+        )
+    })
 }
 
 impl Flow {

@@ -234,6 +234,12 @@ impl Judge {
             &mut gate,
             &mut figures,
         ));
+        // A shard has only its part of the rate.
+        let backlog = self.backlog.as_ref().filter(|_| !self.sharding.is_partial());
+        let backlog = backlog.and_then(|backlog| backlog.sentence(&faults, self.stats.window()));
+        if backlog.is_some() {
+            inconclusive_reasons.extend(backlog::inconclusive_reason(&gate.thresholds, &figures));
+        }
         // The user's data is the judge of whether a lost lease did harm.
         if self.checker.has_check(Invariant::Verified) {
             gate.tolerate.insert(Invariant::LeaseKept);
@@ -245,10 +251,8 @@ impl Judge {
             decided.margin = self.margins.result(self.timeline(), has_overlaps);
             decided.remedies = remedies::of(&self.variant, &decided);
         }
-        // A shard has only its part of the rate.
-        let backlog = self.backlog.as_ref().filter(|_| !self.sharding.is_partial());
         let mut result = VariantResult {
-            backlog: backlog.and_then(|backlog| backlog.sentence(&faults, self.stats.window())),
+            backlog,
             faults,
             periods: self.stats.periods(),
             settings: self.variant.dotted_settings(),

@@ -1,11 +1,13 @@
 //! An open loop whose rate the lock does not sustain.
 
 use lockstorm_model::history::{Header, Note, Step};
+use lockstorm_model::result::VariantResult;
+use lockstorm_model::result::Verdict::{Fail, Inconclusive, Pass};
 
 use crate::histories::{History, MILLISECOND};
 
 /// Ten seconds of one client. `rate` is the scenario's, and a job arrives every `gap` ms.
-fn backlog(history: History, rate: u32, gap: u64, hold: impl Fn(u64) -> u64) -> Option<String> {
+fn judged(history: History, rate: u32, gap: u64, hold: impl Fn(u64) -> u64) -> VariantResult {
     let (mut history, mut free) = (history.note(10_000, Note::Stopped), 0);
     for due in (1..10_000).step_by(gap as usize) {
         let (at, due_ns) = (due.max(free), due * MILLISECOND);
@@ -20,7 +22,24 @@ fn backlog(history: History, rate: u32, gap: u64, hold: impl Fn(u64) -> u64) -> 
     let header = history.header();
     let variant = (header.variant.replace("'100s'", "'10s'"))
         .replace("load = {", &format!("load = {{ rate = {rate},"));
-    history.judge_with(Header { variant, ..header }).backlog
+    history.judge_with(Header { variant, ..header })
+}
+
+fn backlog(history: History, rate: u32, gap: u64, hold: impl Fn(u64) -> u64) -> Option<String> {
+    judged(history, rate, gap, hold).backlog
+}
+
+#[test]
+fn a_limit_that_only_a_short_run_meets_is_no_pass() {
+    let verdict = |rate, gap, thresholds| {
+        let history = History::new(&format!("gate.thresholds = [{thresholds}]"));
+        judged(history, rate, gap, |_| 50).verdict
+    };
+    let limits = ["'wait_max < 1m'", "'dropped <= 0'"];
+    assert_eq!(limits.map(|limit| verdict(40, 25, limit)), [Inconclusive; 2]);
+    assert_eq!(limits.map(|limit| verdict(10, 100, limit)), [Pass; 2]);
+    let others = ["'throughput > 10'", "'wait_max > 1s'", "'dropped <= 0', 'wait_max < 1s'"];
+    assert_eq!(others.map(|other| verdict(40, 25, other)), [Pass, Pass, Fail]);
 }
 
 #[test]
