@@ -1,6 +1,6 @@
-//! Finds work that went on after its lock was gone, while nobody else was there to take it.
+//! Finds work that went on after its lock was gone, while nobody else took it.
 //!
-//! No invariant breaks, but only because the load left the key alone.
+//! No invariant breaks, but only because the load left the key alone, or a waiter polled too seldom.
 
 use crate::attempt::{Attempt, Change, Ending, NOT_YET, Release};
 use crate::cause::Causes;
@@ -11,15 +11,15 @@ use crate::time::{Nanos, Window, nanos};
 
 pub struct Lapses {
     expiry: Expiry,
-    /// For each client, whether its latest work was finished with nobody waiting for its key.
-    finished_alone: Vec<bool>,
+    /// For each client, whether its latest work was finished, and is yet to be released.
+    has_finished: Vec<bool>,
     first: Option<Attempt>,
 }
 
 impl Lapses {
     pub fn new(variant: &Variant) -> Self {
-        let finished_alone = vec![false; variant.load.total_clients()];
-        Self { expiry: variant.lock.expiry, finished_alone, first: None }
+        let has_finished = vec![false; variant.load.total_clients()];
+        Self { expiry: variant.lock.expiry, has_finished, first: None }
     }
 
     /// `stats` must have seen this change.
@@ -31,18 +31,19 @@ impl Lapses {
         stats: &Stats,
         causes: &Causes,
     ) {
-        let finished_alone = &mut self.finished_alone[hold.client as usize];
+        let has_finished = &mut self.has_finished[hold.client as usize];
         let has_lapsed = match change {
             Change::Exited(Ending::Finished) => {
-                *finished_alone = !stats.has_waiters(hold.key);
+                *has_finished = true;
                 let (held, ttl) = (Window { from: hold.answered, until: at }, self.expiry.ttl());
                 let is_long = held.length() > nanos(ttl);
                 let was_gone = match self.expiry {
                     Expiry::Lease(_) => is_long,
                     Expiry::Watchdog(_) => hold.lost != NOT_YET,
                 };
-                // Waiters that were frozen together with the holder were no rivals to it.
-                (was_gone && *finished_alone)
+                // A waiter that stayed out may show that the lock lasted, so then the release decides.
+                // Waiters that were frozen together with the holder show nothing.
+                (was_gone && !stats.has_waiters(hold.key))
                     || (is_long
                         && causes.timeline().is_some_and(|timeline| {
                             timeline.longest_pause(hold.worker, held) > nanos(ttl)
@@ -50,7 +51,7 @@ impl Lapses {
             }
             // A release that was held up or sent twice says this of a lock that outlasted the work.
             Change::Released(release) => {
-                std::mem::take(finished_alone)
+                std::mem::take(has_finished)
                     && release == Release::NotOwner
                     && !causes.disturbed_release(hold, at)
             }

@@ -51,3 +51,9 @@ fn a_release_shows_the_loss_only_if_nothing_held_it_up_or_repeated_it() {
         [true, false, false]
     );
 }
+
+#[test]
+fn a_waiter_that_polled_too_seldom_is_luck_once_the_release_shows_the_loss() {
+    let released = |how| holding(LEASE).ask(1, 20).step(0, 900, Step::Exit).step(0, 901, how);
+    assert_eq!([Step::NotOwner, Step::Released].map(released).map(is_luck), [true, false]);
+}
