@@ -48,7 +48,7 @@ impl BoundedWait {
         let slack =
             EARLY_TOLERANCE.max(wait / 10).saturating_add(lock.retry_delay().unwrap_or_default());
         let earliest =
-            |worker| if lock.limits_tries(worker) { 0 } else { nanos(wait.saturating_sub(slack)) };
+            |worker| nanos(wait.saturating_sub(slack).min(lock.tries_last(worker).unwrap_or(wait)));
         Self {
             wait: nanos(wait),
             limit: nanos(wait + setup.wait_tolerance),

@@ -35,6 +35,10 @@ impl Default for Lock {
 }
 
 impl Lock {
+    /// The defaults of the hand-written locks' options.
+    pub const SETNX_TRIES: u64 = 10;
+    pub const SETNX_RETRY_DELAY: Duration = Duration::from_secs(1);
+
     pub fn driver_of(&self, worker: usize) -> &Driver {
         &self.drivers[worker % self.drivers.len()]
     }
@@ -46,9 +50,17 @@ impl Lock {
         delay.as_str().map_or_else(of_millis, |text| parse_duration(text).ok())
     }
 
-    /// Whether a worker's `try_lock` may give up after some `tries`, as the hand-written locks always do.
-    pub fn limits_tries(&self, worker: usize) -> bool {
-        self.options.contains_key("tries") || self.driver_of(worker).abilities().limits_tries
+    /// How soon a worker's `try_lock` may have used up its `tries`. Nothing, if they have no limit.
+    pub fn tries_last(&self, worker: usize) -> Option<Duration> {
+        let tries = self.options.get("tries");
+        // Other libraries draw their pauses, or count their tries, in ways of their own.
+        if !self.driver_of(worker).abilities().limits_tries {
+            return tries.map(|_| Duration::ZERO);
+        }
+        let pauses = tries.and_then(Json::as_u64).unwrap_or(Self::SETNX_TRIES).saturating_sub(1);
+        let pause = self.retry_delay().unwrap_or(Self::SETNX_RETRY_DELAY);
+        // With a backoff only the first pause may be shorter, by up to half.
+        Some(pause.saturating_mul(pauses.try_into().unwrap_or(u32::MAX)).saturating_sub(pause / 2))
     }
 
     /// A `try_lock` has a limit, which `bounded_wait` holds it to.

@@ -106,9 +106,12 @@ fn a_refusal_well_before_the_wait_is_over_breaks_it_unless_tries_allow_that() {
         [1699, 1700].map(|at| refused("wait = '3s'\noptions.retry_delay = '1s'", at)),
         [1, 0]
     );
-    for allowed in
-        ["wait = '250ms'", "wait = '3s'\noptions.tries = 2", "wait = '3s'\ndriver = 'setnx'"]
-    {
+    let setnx = |more, at| refused(&format!("driver = 'setnx'\n{more}"), at);
+    assert_eq!([2699, 2700].map(|at| setnx("wait = '3s'", at)), [1, 0]);
+    assert_eq!([8499, 8500].map(|at| setnx("wait = '1m'", at)), [1, 0]);
+    let few = "wait = '3s'\noptions = { tries = 3, retry_delay = '100ms' }";
+    assert_eq!([149, 150].map(|at| setnx(few, at)), [1, 0]);
+    for allowed in ["wait = '250ms'", "wait = '3s'\noptions.tries = 2"] {
         assert_eq!(refused(allowed, 0), 0, "{allowed}");
     }
 }
