@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
-use crate::support::{Finished, Sandbox};
+use crate::support::{Finished, LOCKSTORM, Sandbox};
 
 /// The searches that measure time do not disturb each other.
 static MACHINE: Mutex<()> = Mutex::new(());
@@ -113,6 +113,22 @@ fn a_search_that_its_budget_cuts_short_does_not_pass() {
         tune(&sandbox, scenario, &["--lowest=lock.ttl=10s..30s", "--budget=1s", "--json"]);
     assert_eq!(finished.exits(3).says("Raise --budget").json()["variants"][0]["confirmed"], false);
     assert!(!fs::read_to_string(sandbox.path("out/tune.html")).unwrap().contains("<b>"));
+}
+
+#[test]
+fn an_error_in_the_middle_of_a_search_keeps_the_trials_before_it() {
+    let script = r#"while read -r order; do
+        case $order in *'"ttl_ms":30000'*) ;; *ttl_ms*) exit 1;; esac; printf '%s\n' "$order"
+        done | "$0" worker native"#;
+    let scenario = format!(
+        "duration = '200ms'\nlock.driver.command = ['sh', '-c', {script:?}, {LOCKSTORM:?}]"
+    );
+    let sandbox = Sandbox::new();
+    tune(&sandbox, &scenario, &["--highest=lock.ttl=30s..40s"]).exits(4).says("cannot try");
+    let saved: Value =
+        serde_json::from_slice(&fs::read(sandbox.path("out/tune.json")).unwrap()).unwrap();
+    assert_eq!(saved["verdict"], "inconclusive");
+    assert_eq!(saved["variants"][0]["points"][0]["value"], 30_000);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use lockstorm_model::history::FORMAT;
 use lockstorm_model::live::LiveOutputs;
 use lockstorm_model::result::{VariantResult, Verdict};
 use lockstorm_model::scenario::{Scenario, Variant};
-use lockstorm_model::tune::{Goal, Plan, Range, Stop, Tuner, Tuning};
+use lockstorm_model::tune::{Goal, Plan, Range, Stop, Tuner};
 use lockstorm_model::{limits, repeat};
 use lockstorm_output::progress::Progress;
 use lockstorm_output::{terminal, tuning};
@@ -89,12 +89,23 @@ impl Arguments {
         let session = Session { scenario: &ends[0], runner: Runner::new(environment)?, out };
 
         let (mut tunings, end) = (Vec::new(), Instant::now() + self.budget);
+        // It ends all searches, and is reported once their trials so far are saved.
+        let mut error = None;
         for (index, &pair) in pairs.iter().enumerate() {
             let share =
                 end.saturating_duration_since(Instant::now()) / (pairs.len() - index) as u32;
-            let tuner = Tuner::new(pair, range, goal, self.repeat);
-            let tuning =
-                session.search(tuner, (index, &pair[0].name), Instant::now() + share).await?;
+            let mut tuner = Tuner::new(pair, range, goal, self.repeat);
+            let mut stop = Some(Stop::Error);
+            if error.is_none() {
+                match session
+                    .search(&mut tuner, (index, &pair[0].name), Instant::now() + share)
+                    .await
+                {
+                    Ok(early) => stop = early,
+                    Err(failure) => error = Some(failure),
+                }
+            }
+            let tuning = tuner.conclude(stop);
             if !self.json {
                 output::print(&tuning::render(&tuning))?;
             }
@@ -113,7 +124,7 @@ impl Arguments {
         }
         output::remark(&format!("Saved in {}", session.out.display()));
         output::remark(&format!("Plot: {}", session.out.join(PAGE).display()));
-        Ok(verdict)
+        error.map_or(Ok(verdict), Err)
     }
 
     fn scenario_at(&self, range: &Range, value: f64) -> Result<Scenario> {
@@ -148,12 +159,13 @@ fn differing<'a>([low, high]: &'a [Scenario; 2], range: &Range) -> Result<Vec<[&
 }
 
 impl Session<'_> {
+    /// Returns why it ended early, if it did.
     async fn search(
         &self,
-        mut tuner: Tuner,
+        tuner: &mut Tuner,
         (index, name): (usize, &str),
         deadline: Instant,
-    ) -> Result<Tuning> {
+    ) -> Result<Option<Stop>> {
         let (parent, began) = (PathBuf::from(saved::slug(index, name)), Instant::now());
         // The least that a trial was seen to take beyond its load, to start and to drain.
         let mut overhead: Option<Duration> = None;
@@ -162,14 +174,14 @@ impl Session<'_> {
             let load: Duration = plan.variants.iter().map(|one| one.warmup + one.duration).sum();
             let started = Instant::now();
             if started + load + overhead.unwrap_or_default() > deadline {
-                return Ok(tuner.conclude(Some(Stop::Budget)));
+                return Ok(Some(Stop::Budget));
             }
             let folder = parent.join(saved::slug(number, &plan.setting));
             let results = self.run(&plan, &folder).await;
             let Some(results) = results
                 .with_context(|| format!("cannot try {} in the variant {name}", plan.setting))?
             else {
-                return Ok(tuner.conclude(Some(Stop::Interrupted)));
+                return Ok(Some(Stop::Interrupted));
             };
             let extra = started.elapsed().saturating_sub(load);
             overhead = Some(overhead.map_or(extra, |least| least.min(extra)));
@@ -180,7 +192,7 @@ impl Session<'_> {
                 plan.setting
             ));
         }
-        Ok(tuner.conclude(None))
+        Ok(None)
     }
 
     /// Runs a trial into a folder of its own. Returns nothing if it was interrupted.

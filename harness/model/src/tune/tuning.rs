@@ -15,6 +15,8 @@ use crate::time::show_millis;
 pub enum Stop {
     Budget,
     Interrupted,
+    /// A trial could not be run.
+    Error,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -174,6 +176,7 @@ impl Findings<'_> {
         let mut notes = Vec::from_iter(self.stop.map(|stop| match stop {
             Stop::Budget => "The budget has no time for another trial. Raise --budget, narrow the range, or shorten `duration`.".to_owned(),
             Stop::Interrupted => "The search was interrupted.".to_owned(),
+            Stop::Error => "The search ended because a trial could not be run.".to_owned(),
         }));
         for tried in self.inconclusive.into_iter().chain(self.fails) {
             let reason = self.decisive(tried).and_then(|trial| trial.record.reason.as_deref());
