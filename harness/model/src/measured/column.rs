@@ -4,7 +4,8 @@ use std::mem;
 use std::time::Duration;
 
 use super::number::{DecimalMark, Hint, Number};
-use super::{Measured, heading, psql, total};
+use super::summary::{self, Label};
+use super::{Measured, heading, psql};
 use crate::delimited::{Header, TITLE_LIMIT_LINES, excerpt};
 use crate::format::words;
 
@@ -60,7 +61,9 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
 
     // No cell can be read before all have been seen, since any of them may show the decimal mark.
     let (mut hints, mut cells, mut ends) = (Hints::default(), String::new(), Vec::new());
-    column.cells(&text, |line, cell| {
+    let mut labels = Vec::new();
+    column.cells(&text, |line, label, cell| {
+        labels.push(label);
         hints.take(line, cell);
         cells.push_str(cell);
         ends.push((line, cells.len()));
@@ -72,10 +75,12 @@ pub fn read(bytes: &[u8], layout: Layout<'_>) -> Result<Measured, Unreadable> {
         Number::of(cell).duration(mark, layout.unit).map_err(|why| Unreadable::at(line, &why))
     });
     let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
-    if let Some(place) = total::position(&lengths) {
-        let problem = "its value is the sum of the other rows, so it looks like their total. \
-                       Remove it, or if it is a job, make it the second row of values";
-        return Err(Unreadable::at(ends[place].0, problem));
+    if let Some((place, why)) = summary::find(&lengths, &labels) {
+        let problem = format!(
+            "{why}, so it looks like a summary of them. Remove it, or if it is a job, make it the \
+             second row of values"
+        );
+        return Err(Unreadable::at(ends[place].0, &problem));
     }
     Measured::new(lengths.into_iter().map(|length| (length, 1)))
         .ok_or_else(|| Unreadable("its column has no values. Write one duration a row".into()))
@@ -154,8 +159,8 @@ impl Column {
         }
     }
 
-    /// Gives `take` each cell that is not empty, with its line.
-    fn cells(&self, text: &str, mut take: impl FnMut(u64, &str)) -> Result<(), Unreadable> {
+    /// Gives `take` each cell that is not empty, with its line and its row's label.
+    fn cells(&self, text: &str, mut take: impl FnMut(u64, Label, &str)) -> Result<(), Unreadable> {
         let above: usize =
             text.split_inclusive('\n').take(self.header_line as usize).map(str::len).sum();
         let row = |line, cells: &[&str]| match cells[self.index] {
@@ -164,7 +169,7 @@ impl Column {
                 Err(format!("the row {:?} looks like a summary of the jobs. Remove it", cells[0]))
             }
             cell => {
-                take(line, cell);
+                take(line, if self.index > 0 { Label::of(cells[0]) } else { Label::None }, cell);
                 Ok(())
             }
         };
@@ -192,7 +197,7 @@ fn is_bad_value(line: &str) -> bool {
 
 fn is_summary(first_cell: &str) -> bool {
     // Most rows start with an id or a time, and need no folded copy.
-    !first_cell.bytes().any(|byte| byte.is_ascii_digit())
+    Label::of(first_cell) == Label::Word
         && SUMMARIES.contains(&words::fold(first_cell).trim_matches(':'))
 }
 

@@ -6,9 +6,9 @@ mod column;
 mod heading;
 mod number;
 mod psql;
+mod summary;
 #[cfg(test)]
 mod tests;
-mod total;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -65,6 +65,35 @@ fn a_total_is_refused_under_any_label_or_none() {
 }
 
 #[test]
+fn so_is_a_mean_and_any_other_summary_of_rows_that_have_ids() {
+    let cases = [
+        ("id;took\na;11,5\nb;20\nc;40\nMittelwert;23,8\n", "line 5: its value is the mean"),
+        ("id,took\n平均,24\na,11\nb,20\nc,41\n", "line 2: its value is the mean"),
+        ("id,took\na,11\nb,20\nc,40\nMoyenne,23.67\nMax,40\n", "line 5: its value is the mean"),
+        ("took\n11\n20\n40\n23.67\n", "line 5: its value is the mean"),
+        ("id,took\n1,11\n2,20\n3,40\nAnzahl,3\nMediana,20\n", "line 5: it lacks the id"),
+        ("id,took\n,40\njob-1,11\njob-2,20\njob-3,40\n", "line 2: it lacks the id"),
+    ];
+    for (file, expected) in cases {
+        let Unreadable(message) = read(file.as_bytes(), TOOK).unwrap_err();
+        assert!(message.starts_with(expected), "{file}: {message}");
+    }
+}
+
+#[test]
+fn an_ordinary_job_is_not_taken_for_a_mean() {
+    for file in [
+        "took\n11\n20\n41\n24\n",
+        "id,took\n1,11\n2,20\n3,41\n4,24\n",
+        "id,took\na,5\nb,5\nc,5\nd,5\n",
+        "id,took\na,11\nb,20\nc,41\nd,25\n",
+        "id,took\n1,11\ncleanup,25\n2,20\n3,41\n",
+    ] {
+        assert_eq!(milliseconds(file, TOOK).len(), 4, "{file}");
+    }
+}
+
+#[test]
 fn a_slow_job_is_not_taken_for_a_total() {
     assert_eq!(milliseconds("10\n20\n30\n", ONLY), [10.0, 20.0, 30.0]);
     assert_eq!(milliseconds("10\n20\n30\n61\n", ONLY), [10.0, 20.0, 30.0, 61.0]);
