@@ -146,8 +146,9 @@ fn a_queue_gets_the_whole_drain_to_redeliver_the_job_of_a_killed_holder() {
     assert_eq!(redelivered[0]["violations"]["verified"].as_u64().unwrap_or(0), 0);
     assert!(story(&redelivered[0]).contains(&"`verify` found the data right."));
     run(&["app.env.VISIBILITY=600", "drain=3s"]).exits(3).says("was never shipped").says("`drain`");
-    let overloaded = ["warmup=0s", "duration=1s", "load.rate=10", "app.env.WORK=0.8", "drain=1s"];
-    run(&[&overloaded[..], &["fault=[]"]].concat()).exits(3).says("was still taking locks");
+    let overloaded = ["warmup=0s", "duration=1s", "load.rate=10", "load.workers=1", "drain=3s"];
+    let slow = ["fault=[]", "app.env.VISIBILITY=600", "app.env.WORK=0.8"];
+    run(&[&overloaded[..], &slow].concat()).exits(3).says("was still taking locks");
 }
 
 #[test]
