@@ -38,12 +38,11 @@ pub enum Flaw {
     /// A key that nobody holds outlives its ttl, or is left although Redis was always reachable
     #[strum(message = "A key stays locked although nobody holds it")]
     KeyLeft,
-    /// A key is left after a planned failover, in which every server was up and in reach
+    /// A key is left after such a failover
     #[strum(message = "A planned failover leaves a key locked that nobody holds")]
     LeftByFailover,
     /// Clients wait and nobody enters, for three ttls and 10 s after the last fault, or 30 s after a possible
-    /// failover. A lost wake-up that is never made good shows as this. Its scenario has a threshold on
-    /// `stuck_max`
+    /// failover
     #[strum(message = "Nobody gets the lock again, long after the last fault")]
     Stuck,
     /// A token repeats or goes back, with no clock jump and no delayed grant to explain it
@@ -62,7 +61,7 @@ pub enum Flaw {
     /// "busy" well before its wait is over
     #[strum(message = "try_lock does not keep to its wait")]
     DeadlineMissed,
-    /// The `verify` command of an [app](app.md) exits with 1
+    /// An [app](app.md#the-verdict)'s `verify` finds the data wrong
     #[strum(message = "The app's data ends up wrong")]
     WrongData,
 }

@@ -11,8 +11,8 @@ use crate::history::{HoldEnd, LockEvent, Note, Return, worker_named};
 use crate::time::{Nanos, show};
 
 pub const DECLARATION: Declaration = Declaration {
-    broken_when: "In a server's traffic, an owner comes back to renew or release after its lock has ended. Counted once for each hold",
-    tested_when: "A [watch](watch.md) or a run of an [app](app.md) saw a release that named its owner",
+    broken_when: "An owner comes back to renew or release after its lock has ended. Counted once for each hold",
+    tested_when: "A [watch](watch.md) or an [app](app.md) saw a release that named its owner",
     headline: "A holder outlived its lease",
     kept: "kept every lease",
     scope: Scope::Traffic,

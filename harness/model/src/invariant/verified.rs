@@ -16,7 +16,7 @@ use crate::history::{HoldEnd, HoldId, Key, LockEvent, Note};
 use crate::time::Nanos;
 
 pub const DECLARATION: Declaration = Declaration {
-    broken_when: "The `verify` command of an [app](app.md) exits with 1, and did not crash",
+    broken_when: "An [app](app.md#the-verdict)'s `verify` finds the data wrong",
     tested_when: "It ran, and a lock was refused or was granted again after its lease had ended",
     headline: "The data is wrong",
     kept: "kept its data right",
