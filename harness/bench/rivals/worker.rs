@@ -1,22 +1,13 @@
-//! As much of the driver protocol as a closed loop with no fault on a process needs, on one thread.
+//! Clients that do no more than a closed loop with no fault on a process needs.
 
 use std::cell::{Cell, RefCell};
-use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::rc::Rc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use lockstorm_drivers::protocol::{
-    self, Detail, JobRow, Order, Report, Setup, StepName, StepRow, VERSION,
-};
+use anyhow::{Result, bail};
+use lockstorm_drivers::protocol::{Detail, JobRow, Report, Setup, StepName, StepRow};
+use lockstorm_drivers::worker::hello;
+use lockstorm_drivers::worker::orders::{self, Clients, Jobs};
 use lockstorm_system::clock;
-use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::unix::pipe;
-use tokio::sync::mpsc;
-
-const REPORT_PERIOD: Duration = Duration::from_millis(5);
 
 /// One client's side of a lock. It holds one key at a time.
 pub trait Lock: Sized + 'static {
@@ -41,61 +32,31 @@ struct Worker {
 }
 
 pub fn serve<L: Lock>(name: &str) -> Result<()> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().build_local(Default::default())?.block_on(drive::<L>(name))
-}
-
-async fn drive<L: Lock>(name: &str) -> Result<()> {
-    let input = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
-    let mut orders = BufReader::with_capacity(1 << 16, input).split(b'\n');
-    send(&json!({
-        "type": "hello", "protocol": VERSION, "driver": name, "version": "1",
-        "topologies": L::TOPOLOGIES, "options": L::OPTIONS,
-    }))?;
-    let Some(line) = orders.next_segment().await? else { return Ok(()) };
-    let Order::Setup(setup) = Order::parse(&line)? else { bail!("`setup` must come first") };
-    if setup.live || setup.lock.wait_ns.is_some_and(|wait_ns| wait_ns > 0) {
-        bail!("this driver takes no fault on a process, and no `wait`");
-    }
-    let worker = Rc::new(Worker { may_wait: setup.lock.wait_ns.is_none(), ..Worker::default() });
-    let start = |lock| {
-        let (queue, jobs) = mpsc::unbounded_channel();
-        tokio::task::spawn_local(Rc::clone(&worker).work::<L>(lock, jobs));
-        queue
-    };
-    let queues = Vec::from_iter(L::connect(&setup).await?.into_iter().map(start));
-    send(&Report::Ready { can: None })?;
-
-    let mut period = tokio::time::interval(REPORT_PERIOD);
-    period.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    loop {
-        let line = tokio::select! {
-            line = orders.next_segment() => line?,
-            _ = period.tick() => {
-                send(&Report::Steps { now_ns: clock::now(), steps: worker.steps.take() })?;
-                continue;
-            }
-        };
-        match line.as_deref().map(Order::parse).transpose()? {
-            None => return Ok(()),
-            Some(Order::Jobs { jobs }) => {
-                for job in jobs {
-                    // A client that has stopped takes no more.
-                    let _ = queues.get(job.0 as usize).context("a job names no client")?.send(job);
-                }
-            }
-            Some(Order::Stop) => worker.is_stopped.set(true),
-            Some(_) => bail!("this driver takes only `jobs` and `stop`"),
+    orders::serve(hello(name, &[], L::TOPOLOGIES, L::OPTIONS), async |setup, jobs| {
+        if setup.live || setup.lock.wait_ns.is_some_and(|wait_ns| wait_ns > 0) {
+            bail!("this driver takes no fault on a process, and no `wait`");
         }
-    }
+        let worker =
+            Rc::new(Worker { may_wait: setup.lock.wait_ns.is_none(), ..Worker::default() });
+        for (lock, jobs) in L::connect(&setup).await?.into_iter().zip(jobs) {
+            tokio::task::spawn_local(Rc::clone(&worker).work(lock, jobs));
+        }
+        Ok(worker)
+    })
 }
 
-fn send(message: &impl serde::Serialize) -> io::Result<()> {
-    io::stdout().write_all(&protocol::line(message))
+impl Clients for Worker {
+    fn flush(&self) {
+        orders::send(&Report::Steps { now_ns: clock::now(), steps: self.steps.take() });
+    }
+
+    fn stop(&self) {
+        self.is_stopped.set(true);
+    }
 }
 
 impl Worker {
-    async fn work<L: Lock>(self: Rc<Self>, mut lock: L, mut jobs: mpsc::UnboundedReceiver<JobRow>) {
+    async fn work<L: Lock>(self: Rc<Self>, mut lock: L, mut jobs: Jobs) {
         while let Some(JobRow(client, key, _, _, hold_ns, ..)) = jobs.recv().await
             && !self.is_stopped.get()
         {

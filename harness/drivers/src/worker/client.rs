@@ -1,28 +1,71 @@
-//! One client: for each job it asks, holds and releases, and stamps each step.
+//! The clients of a [`Lock`]. For each job a client asks, holds and releases, and stamps each step.
 
 use std::fmt::Write;
 use std::pin::pin;
+use std::rc::Rc;
 
+use anyhow::Result;
+use lockstorm_model::scenario::DriverName;
 use lockstorm_model::schedule::Behaviour;
 use lockstorm_system::clock;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
+use super::orders::{self, Clients, Jobs};
 use super::{Answer, Lock, Released, Reporter, Request};
 use crate::protocol::{Detail, JobRow, OnLossName, Setup, StepName};
 
 /// Whether the run has stopped. Any change, to true or not, cancels the acquires in flight.
-pub struct Stopping(pub bool);
+struct Stopping(bool);
 
-pub struct Client<'a, L> {
-    pub number: u32,
-    pub lock: &'a L,
-    pub setup: &'a Setup,
-    pub reporter: &'a Reporter,
-    pub stopping: watch::Receiver<Stopping>,
+/// What a worker's clients share.
+struct Shared<L> {
+    lock: L,
+    setup: Setup,
+    reporter: Reporter,
+    stopping: watch::Sender<Stopping>,
+}
+
+struct Client<'a, L> {
+    number: u32,
+    lock: &'a L,
+    setup: &'a Setup,
+    reporter: &'a Reporter,
+    stopping: watch::Receiver<Stopping>,
+}
+
+pub fn serve<L: Lock>(name: DriverName) -> Result<()> {
+    orders::serve(L::hello(name), async |setup, jobs| {
+        let reporter = Reporter::new(setup.live);
+        let lock = L::connect(name, &setup, &reporter).await?;
+        let stopping = watch::Sender::new(Stopping(false));
+        let shared = Rc::new(Shared { lock, setup, reporter, stopping });
+        for (number, jobs) in (0..).zip(jobs) {
+            let (shared, stopping) = (Rc::clone(&shared), shared.stopping.subscribe());
+            tokio::task::spawn_local(async move {
+                let Shared { lock, setup, reporter, .. } = &*shared;
+                Client { number, lock, setup, reporter, stopping }.work(jobs).await;
+            });
+        }
+        Ok(shared)
+    })
+}
+
+impl<L> Clients for Shared<L> {
+    fn flush(&self) {
+        self.reporter.flush();
+    }
+
+    fn cancel(&self) {
+        self.stopping.send_modify(|_| {});
+    }
+
+    fn stop(&self) {
+        self.stopping.send_replace(Stopping(true));
+    }
 }
 
 impl<L: Lock> Client<'_, L> {
-    pub async fn work(mut self, mut jobs: mpsc::UnboundedReceiver<JobRow>) {
+    async fn work(mut self, mut jobs: Jobs) {
         let mut name = self.setup.prefix.clone();
         while let Some(JobRow(client, key, due_ns, think_ns, hold_ns, depth, work)) =
             jobs.recv().await

@@ -1,11 +1,11 @@
 //! Stamps a worker's steps and sends them to the harness.
 
-use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lockstorm_system::clock;
 
-use crate::protocol::{self, Detail, Report, StepName, StepRow};
+use super::orders::send;
+use crate::protocol::{Detail, Report, StepName, StepRow};
 
 #[derive(Clone)]
 pub struct Reporter {
@@ -41,9 +41,4 @@ impl Reporter {
 fn send_steps(steps: &mut Vec<StepRow>) {
     let steps = std::mem::replace(steps, Vec::with_capacity(steps.len()));
     send(&Report::Steps { now_ns: clock::now(), steps });
-}
-
-pub fn send(report: &Report) {
-    // If the harness is gone, so is the input, whose end stops the worker.
-    let _ = io::stdout().write_all(&protocol::line(report));
 }
