@@ -10,9 +10,10 @@ mod setnx;
 use anyhow::Result;
 use lockstorm_model::scenario::DriverName;
 use lockstorm_model::schedule::Behaviour;
+use redis::RedisConnectionInfo;
 use reporter::Reporter;
 
-use crate::protocol::{Capability, Hello, LockSetup, Setup, VERSION};
+use crate::protocol::{Capability, Hello, LockSetup, RedisSetup, Setup, VERSION};
 
 /// A driver that this binary runs itself, and what it can tell before it is started.
 pub struct Worker {
@@ -106,4 +107,10 @@ pub fn hello(
         key_prefix: String::new(),
         wire: None,
     }
+}
+
+fn login(redis: &RedisSetup) -> RedisConnectionInfo {
+    let login = RedisConnectionInfo::default().set_db(redis.database);
+    let login = redis.username.iter().fold(login, RedisConnectionInfo::set_username);
+    redis.password.iter().fold(login, RedisConnectionInfo::set_password)
 }

@@ -173,16 +173,10 @@ fn blame(error: Error) -> anyhow::Error {
 }
 
 fn servers(driver: DriverName, redis: &RedisSetup) -> Result<Servers> {
-    let mut login = RedisConnectionInfo::default();
-    if let Some(password) = &redis.password {
-        login = login.set_password(password);
-    }
+    let login = super::login(redis);
     // A Sentinel without a password accepts any, but none knows the primary's named users.
-    let sentinel_login = if redis.username.is_none() { login.clone() } else { Default::default() };
-    if let Some(username) = &redis.username {
-        login = login.set_username(username);
-    }
-    let login = login.set_db(redis.database);
+    let sentinel_login =
+        if redis.username.is_none() { login.clone().set_db(0) } else { Default::default() };
     let scheme = if redis.tls { "rediss" } else { "redis" };
     let nodes = |login: &RedisConnectionInfo| -> Result<Vec<_>> {
         let node = |address| {

@@ -12,13 +12,14 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use crate::protocol::RedisSetup;
+use crate::worker::login;
 
 /// Keeps a worker whose server is down from spinning.
 const RECONNECT_DELAY: Duration = Duration::from_millis(20);
 
 pub struct Connection {
     address: String,
-    access: RedisConnectionInfo,
+    login: RedisConnectionInfo,
     /// The task ends when the connection does.
     open: Mutex<Option<(MultiplexedConnection, JoinHandle<()>)>>,
     next_dial_ns: Cell<u64>,
@@ -26,15 +27,13 @@ pub struct Connection {
 
 impl Connection {
     pub fn to(redis: &RedisSetup) -> Result<Self> {
-        let mut access = RedisConnectionInfo::default().set_db(redis.database);
-        if let Some(username) = &redis.username {
-            access = access.set_username(username);
-        }
-        if let Some(password) = &redis.password {
-            access = access.set_password(password);
-        }
         let address = redis.addresses.first().context("`setup` has no address")?.clone();
-        Ok(Self { address, access, open: Mutex::default(), next_dial_ns: Cell::new(0) })
+        Ok(Self {
+            address,
+            login: login(redis),
+            open: Mutex::default(),
+            next_dial_ns: Cell::new(0),
+        })
     }
 
     pub async fn get(&self) -> RedisResult<MultiplexedConnection> {
@@ -60,7 +59,7 @@ impl Connection {
         // A timeout would abandon a command in flight, and the grant that it may bring.
         let config = AsyncConnectionConfig::new().set_response_timeout(None);
         let (connection, traffic) =
-            MultiplexedConnection::new_with_config(&self.access, stream, config).await?;
+            MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
         Ok((connection, tokio::spawn(traffic)))
     }
 }
