@@ -30,13 +30,14 @@ mod wire;
 use std::net::IpAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 pub use deletes::Delete;
 use effect::Effect;
 pub use link::Link;
 use lockstorm_model::scenario::{CommandFault, FaultKind};
+use lockstorm_system::locked;
 pub use socket::reserve_port;
 pub use tap::{Seen, Tap};
 use thread::Thread;
@@ -236,9 +237,4 @@ impl Proxy {
             None => Ok(()),
         }
     }
-}
-
-/// A panic elsewhere must not take the links down with it.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

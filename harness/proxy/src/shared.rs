@@ -3,11 +3,12 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard};
 
+use lockstorm_system::locked;
 use tokio::sync::watch;
 
+use super::Traffic;
 use super::conditions::Conditions;
 use super::upstream::Upstream;
-use super::{Traffic, locked};
 
 pub struct Shared {
     pub traffic: Traffic,

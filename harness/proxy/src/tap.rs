@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use super::{frame, locked};
+use lockstorm_system::locked;
+
+use super::frame;
 
 const RECORDING_LIMIT_BYTES: usize = 4 << 20;
 

@@ -5,13 +5,13 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use lockstorm_model::shards::Reading;
-use lockstorm_system::clock;
+use lockstorm_system::{clock, locked};
 
 use crate::shared_hash::{Fields, POLL, SILENCE_LIMIT, SharedHash, left};
 use crate::status::Status;
@@ -75,9 +75,9 @@ impl Heartbeat {
         }));
         let state = Arc::clone(&shared);
         let thread = thread::spawn(move || {
-            while !lock(&state).has_ended {
+            while !locked(&state).has_ended {
                 let outcome = exchange(&mut hash, &id, &state);
-                let mut state = lock(&state);
+                let mut state = locked(&state);
                 state.error = outcome.err().map(|error| format!("{error:#}"));
                 // Each reads what all write, so a larger fleet asks less often.
                 let poll = POLL + Duration::from_millis(state.own.shard.count as u64);
@@ -90,7 +90,7 @@ impl Heartbeat {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.shared)
+        locked(&self.shared)
     }
 
     /// Acts on a change at once. Returns the `beat` of the first status that will have it.
@@ -138,13 +138,9 @@ pub fn silence(heard: &Heard, state: &State) -> Duration {
     state.posted.1.saturating_duration_since(heard.changed)
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn exchange(hash: &mut SharedHash, id: &str, shared: &Mutex<State>) -> Result<()> {
     let (own, listens, is_thorough, is_due) = {
-        let mut state = lock(shared);
+        let mut state = locked(shared);
         state.own.beat += 1;
         let is_old = |reading: Reading| clock::now() - reading.sent_ns >= clock::nanos(BEAT);
         let is_due = state.recording.is_some() && state.reading.is_none_or(is_old);
@@ -155,7 +151,7 @@ fn exchange(hash: &mut SharedHash, id: &str, shared: &Mutex<State>) -> Result<()
     let trips = if is_thorough { MANY_TRIPS } else { FEW_TRIPS };
     let reading = (is_thorough || is_due).then(|| read_clock(hash, trips)).transpose()?;
 
-    let mut state = lock(shared);
+    let mut state = locked(shared);
     state.posted = (own.beat, Instant::now());
     fields.iter().for_each(|fields| state.hear(id, fields));
     if let Some(reading) = reading {

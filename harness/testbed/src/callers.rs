@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use lockstorm_proxy::Link;
+use lockstorm_system::locked;
 use procfs::net::{self, TcpNetEntry};
 use procfs::process::{FDTarget, Process};
 use rustix::process::Pid;
@@ -23,12 +24,12 @@ pub struct Callers(Arc<Mutex<Instances>>);
 
 impl Callers {
     pub fn insert(&self, worker: usize, supervisor: Pid, links: Vec<(End, Link)>) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(worker, (supervisor, links));
+        locked(&self.0).insert(worker, (supervisor, links));
     }
 
     /// The link to `callee` of the instance that is connected from `caller` to `listener`.
     pub fn link_of(&self, caller: SocketAddr, listener: SocketAddr, callee: End) -> Option<Link> {
-        let instances = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let instances = locked(&self.0);
         instances.first_key_value()?;
         let is_it = |socket: &TcpNetEntry| {
             (socket.local_address.port(), socket.remote_address.port())

@@ -7,10 +7,11 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{ChildStdin, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use lockstorm_drivers::protocol;
+use lockstorm_system::locked;
 use serde::{Deserialize, Serialize};
 
 /// Something that must not outlive the harness, in the order that they are removed. Not `Debug`,
@@ -55,10 +56,7 @@ impl Reaper {
     }
 
     fn tell(&self, instruction: &Instruction) -> io::Result<()> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .write_all(&protocol::line(instruction))
+        locked(&self.0).write_all(&protocol::line(instruction))
     }
 }
 

@@ -1,13 +1,13 @@
 //! The drivers `native` and `redlock`: `lockstorm-lock`, called as an application would call it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use lockstorm_lock::{Builder, Error, Guard, Locks, Options, Servers};
 use lockstorm_model::scenario::DriverName;
-use lockstorm_system::{BadInput, clock};
+use lockstorm_system::{BadInput, clock, locked};
 use redis::{IntoConnectionInfo, RedisConnectionInfo};
 use serde_json::json;
 
@@ -30,7 +30,7 @@ struct Holders(Arc<Mutex<HashMap<String, u32>>>);
 
 impl Holders {
     fn get(&self) -> MutexGuard<'_, HashMap<String, u32>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Stamps a worker's steps and sends them to the harness.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use lockstorm_system::clock;
+use lockstorm_system::{clock, locked};
 
 use super::orders::send;
 use crate::protocol::{Detail, Report, StepName, StepRow};
@@ -20,7 +20,7 @@ impl Reporter {
 
     /// Returns the stamp.
     pub fn step(&self, client: u32, name: StepName, detail: Detail) -> u64 {
-        let mut steps = self.steps();
+        let mut steps = locked(&self.steps);
         let at = clock::now();
         steps.push(StepRow(client, name, at, detail));
         if self.live {
@@ -30,11 +30,7 @@ impl Reporter {
     }
 
     pub fn flush(&self) {
-        send_steps(&mut self.steps());
-    }
-
-    fn steps(&self) -> MutexGuard<'_, Vec<StepRow>> {
-        self.steps.lock().unwrap_or_else(PoisonError::into_inner)
+        send_steps(&mut locked(&self.steps));
     }
 }
 

@@ -12,13 +12,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Error, Result};
 use api::Api;
 use lockstorm_model::scenario::FaultKind;
+use lockstorm_system::locked;
 use tokio::net::TcpSocket;
 use tokio::task::spawn_blocking;
 use toxiproxy_rust::toxic::ToxicPack;
 
+use super::Link;
 use super::effect::Effect;
 use super::socket::reserve_port;
-use super::{Link, locked};
 
 /// Dropping it deletes the run's proxies, as far as that can be done.
 pub struct Toxiproxy {
