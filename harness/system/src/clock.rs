@@ -187,8 +187,13 @@ mod tests {
 
     use super::*;
 
-    fn runtime() -> tokio::runtime::Runtime {
-        tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap()
+    /// Whether the alarm ends a short sleep. The timeout is asked first, since any poll ends one that is due.
+    async fn alarm_rings() -> bool {
+        tokio::select! {
+            biased;
+            () = tokio::time::sleep(Duration::from_secs(20)) => false,
+            () = sleep(Duration::from_millis(30)) => true,
+        }
     }
 
     #[test]
@@ -232,15 +237,14 @@ mod tests {
     #[tokio::test]
     async fn cancelling_the_earliest_sleep_does_not_strand_the_next() {
         let _ = sleep(Duration::from_millis(10)).now_or_never();
-        sleep(Duration::from_millis(30)).await;
+        assert!(alarm_rings().await);
     }
 
     #[test]
     fn a_thread_can_sleep_in_one_runtime_after_another() {
-        let nap = || sleep(Duration::from_millis(5));
-        let first = runtime();
-        first.block_on(nap());
-        runtime().block_on(nap());
-        first.block_on(nap());
+        let [first, second] = [(); 2].map(|()| crate::runtime().unwrap());
+        for runtime in [&first, &second, &first] {
+            assert!(runtime.block_on(alarm_rings()));
+        }
     }
 }
