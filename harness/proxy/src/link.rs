@@ -136,7 +136,7 @@ impl Port {
                         rest_after(&error).await;
                     }
                 },
-                // While the link refuses, dropping a adopted connection resets it.
+                // While the link refuses, dropping an adopted connection resets it.
                 Some(client) = adopted.recv() => if self.listener.is_some() { self.serve(client) },
                 Some(_) = self.connections.join_next() => {}
                 order = inbox.recv() => {

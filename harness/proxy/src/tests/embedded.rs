@@ -124,7 +124,7 @@ async fn a_full_link_pushes_back_and_loses_nothing() {
 #[tokio::test]
 async fn a_server_that_is_down_resets_the_client_and_the_link_says_why() {
     let mut fixture = Fixture::embedded().await;
-    fixture.redis.process.kill().await.unwrap();
+    fixture.redis.kill();
     let ended = match Client::try_connect(fixture.link.address).await {
         Ok(mut client) => client.next().await.unwrap_err(),
         Err(error) => error.kind(),

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use lockstorm_model::scenario::{CommandAction, Direction, FaultKind, Operation};
-use lockstorm_test_redis::reserve_port;
+use lockstorm_test_redis::Server;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -54,43 +54,6 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     timeout(PATIENCE, poll).await.unwrap_or_else(|_| panic!("never happened: {what}"));
 }
 
-/// A child process that listens on a port of its own, and is killed on drop.
-pub struct Server {
-    pub address: SocketAddr,
-    pub process: Process,
-}
-
-pub struct Process(lockstorm_test_redis::Server);
-
-impl Process {
-    pub async fn kill(&mut self) -> io::Result<()> {
-        self.0.kill();
-        Ok(())
-    }
-}
-
-impl Server {
-    /// The port's number follows `arguments`.
-    #[cfg(feature = "toxiproxy")]
-    pub async fn start(program: &str, arguments: &[&str], install: &str) -> Self {
-        let ((reserved, port), mut command) = (reserve_port(), std::process::Command::new(program));
-        command.args(arguments).arg(port.to_string());
-        let server = lockstorm_test_redis::Server::other(reserved, command)
-            .unwrap_or_else(|error| panic!("{program}: {error}. Install it: {install}"));
-        Self { address: server.address(), process: Process(server) }
-    }
-
-    /// The port's number follows `arguments`.
-    pub async fn redis(arguments: &[&str]) -> Self {
-        let (reserved, port) = reserve_port();
-        let port = port.to_string();
-        let arguments = [arguments, &[&port]].concat();
-        let server =
-            lockstorm_test_redis::Server::redis_on(reserved, "redis-server", "", &arguments);
-        Self { address: server.address(), process: Process(server) }
-    }
-}
-
 pub struct Fixture {
     pub proxy: Proxy,
     pub link: Link,
@@ -101,9 +64,9 @@ pub struct Fixture {
 
 impl Fixture {
     pub async fn new(proxy: Proxy) -> Self {
-        let redis = Server::redis(&["--port"]).await;
-        let link = proxy.open(&redis.address.to_string(), Traffic::Commands).await.unwrap();
-        Self { direct: Client::connect(redis.address).await, proxy, link, redis }
+        let redis = Server::redis("redis-server", "", &[]);
+        let link = proxy.open(&redis.address().to_string(), Traffic::Commands).await.unwrap();
+        Self { direct: Client::connect(redis.address()).await, proxy, link, redis }
     }
 
     pub async fn embedded() -> Self {
@@ -111,7 +74,7 @@ impl Fixture {
     }
 
     pub async fn another_link(&self, traffic: Traffic) -> Link {
-        self.proxy.open(&self.redis.address.to_string(), traffic).await.unwrap()
+        self.proxy.open(&self.redis.address().to_string(), traffic).await.unwrap()
     }
 
     /// A client whose connection is established all the way to the server.

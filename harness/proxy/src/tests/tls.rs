@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lockstorm_model::scenario::CommandAction::ErrorReply;
 use lockstorm_model::scenario::ErrorKind;
 use lockstorm_model::scenario::Operation::Acquire;
+use lockstorm_test_redis::{Server, reserve_port};
 use rcgen::generate_simple_self_signed;
 use tempfile::TempDir;
 use tokio_rustls::TlsAcceptor;
@@ -12,11 +13,11 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{ALL_VERSIONS, ServerConfig};
 
-use super::fixture::{Client, Server, on};
+use super::fixture::{Client, on};
 use crate::{Proxy, Traffic, Trust, tls};
 
 /// A server for `localhost`, the trust that accepts it, and the folder with its `certificate.pem`.
-pub async fn secure_server() -> (Server, Trust, TempDir) {
+pub fn secure_server() -> (Server, Trust, TempDir) {
     let made = generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let trust = Trust::authorities(vec![made.cert.der().clone()]).unwrap();
     let folder = TempDir::new().unwrap();
@@ -27,16 +28,17 @@ pub async fn secure_server() -> (Server, Trust, TempDir) {
     let certificate = write("certificate.pem", made.cert.pem());
     let key = write("key.pem", made.signing_key.serialize_pem());
     let files = ["--tls-cert-file", &certificate, "--tls-key-file", &key];
-    let ports = ["--tls-auth-clients", "no", "--port", "0", "--tls-port"];
-    (Server::redis(&[&files[..], &ports].concat()).await, trust, folder)
+    let (reserved, port) = reserve_port();
+    let config = format!("port 0\ntls-port {port}\ntls-auth-clients no");
+    (Server::redis_on(reserved, "redis-server", &config, &files), trust, folder)
 }
 
 #[tokio::test]
 async fn a_plain_client_reaches_a_tls_server_and_command_faults_work() {
     let proxy = Proxy::embedded(1).unwrap();
-    let (server, trust, _folder) = secure_server().await;
+    let (server, trust, _folder) = secure_server();
     let localhost = trust.identity("localhost").unwrap();
-    let address = server.address.to_string();
+    let address = server.address().to_string();
     let link = proxy.open_tls(&address, Traffic::Commands, &localhost).await.unwrap();
     proxy.recognise(&link, serde_json::from_str(r#"{"acquire": {"command": "INCR"}}"#).unwrap());
     let mut client = Client::connect(link.address).await;
@@ -52,9 +54,9 @@ async fn a_plain_client_reaches_a_tls_server_and_command_faults_work() {
 #[tokio::test]
 async fn a_certificate_for_another_name_is_an_error_at_once() {
     let proxy = Proxy::embedded(1).unwrap();
-    let (server, trust, _folder) = secure_server().await;
+    let (server, trust, _folder) = secure_server();
     let other = trust.identity("127.0.0.1").unwrap();
-    let opened = proxy.open_tls(&server.address.to_string(), Traffic::Commands, &other).await;
+    let opened = proxy.open_tls(&server.address().to_string(), Traffic::Commands, &other).await;
     assert!(
         format!("{:#}", opened.unwrap_err()).contains("is for localhost, and not for 127.0.0.1")
     );
@@ -72,8 +74,8 @@ async fn a_private_authority_is_trusted_only_when_ssl_cert_file_names_it() {
         open(&address).await.unwrap();
         return;
     }
-    let (server, _, folder) = secure_server().await;
-    let address = server.address.to_string();
+    let (server, _, folder) = secure_server();
+    let address = server.address().to_string();
     assert!(format!("{:#}", open(&address).await.unwrap_err()).contains("SSL_CERT_FILE"));
 
     let mut again = tokio::process::Command::new(std::env::current_exe().unwrap());

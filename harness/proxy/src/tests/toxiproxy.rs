@@ -1,39 +1,43 @@
 //! What only the Toxiproxy back end does, against a real `toxiproxy-server`.
 
+use std::process::Command;
 use std::time::Duration;
 
 use lockstorm_model::scenario::Direction::{Both, Replies};
 use lockstorm_model::scenario::{CommandAction, FaultKind, Operation};
+use lockstorm_test_redis::{Server, reserve_port};
 use serde_json::{Value, json};
 
-use super::fixture::{Client, Fixture, Server, latency, on, partition};
+use super::fixture::{Client, Fixture, latency, on, partition};
 use super::tls::secure_server;
-use crate::socket::reserve_port;
 use crate::{Proxy, Traffic, remove_from_toxiproxy};
 
 const INSTALL: &str = "go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0, \
                        then put `server` on PATH as toxiproxy-server";
 
-async fn start() -> Server {
-    Server::start("toxiproxy-server", &["-host", "127.0.0.1", "-port"], INSTALL).await
+fn start() -> Server {
+    let ((reserved, port), mut command) = (reserve_port(), Command::new("toxiproxy-server"));
+    command.args(["-host", "127.0.0.1", "-port", &port.to_string()]);
+    Server::other(reserved, command)
+        .unwrap_or_else(|error| panic!("toxiproxy-server: {error}. Install it: {INSTALL}"))
 }
 
 async fn proxy(server: &Server, run_id: &str) -> Proxy {
-    Proxy::toxiproxy(&server.address.to_string(), run_id).await.unwrap()
+    Proxy::toxiproxy(&server.address().to_string(), run_id).await.unwrap()
 }
 
 pub async fn fixture() -> (Server, Fixture) {
-    let server = start().await;
+    let server = start();
     let fixture = Fixture::new(proxy(&server, "run").await).await;
     (server, fixture)
 }
 
 async fn get(server: &Server, path: &str) -> Value {
-    reqwest::get(format!("http://{}/{path}", server.address)).await.unwrap().json().await.unwrap()
+    reqwest::get(format!("http://{}/{path}", server.address())).await.unwrap().json().await.unwrap()
 }
 
 async fn post(server: &Server, path: &str, body: Value) {
-    let request = reqwest::Client::new().post(format!("http://{}/{path}", server.address));
+    let request = reqwest::Client::new().post(format!("http://{}/{path}", server.address()));
     request.json(&body).send().await.unwrap().error_for_status().unwrap();
 }
 
@@ -56,7 +60,7 @@ async fn toxiproxy_itself_applies_the_fault_and_a_heal_leaves_no_toxic() {
 #[tokio::test]
 async fn closing_dropping_and_cleaning_up_each_remove_only_that_runs_proxies() {
     let (server, fixture) = fixture().await;
-    let upstream = fixture.redis.address.to_string();
+    let upstream = fixture.redis.address().to_string();
     post(
         &server,
         "proxies",
@@ -74,14 +78,14 @@ async fn closing_dropping_and_cleaning_up_each_remove_only_that_runs_proxies() {
     assert_eq!(names(&server).await, ["lockstorm-killed-0", "lockstorm-run-1-0", "theirs"]);
     drop(dropped);
     assert_eq!(names(&server).await, ["lockstorm-killed-0", "theirs"]);
-    remove_from_toxiproxy(&server.address.to_string(), "killed").unwrap();
+    remove_from_toxiproxy(&server.address().to_string(), "killed").unwrap();
     assert_eq!(names(&server).await, ["theirs"]);
     assert_eq!(get(&server, "proxies/theirs/toxics").await[0]["attributes"]["latency"], -1);
 }
 
 #[tokio::test]
 async fn what_it_cannot_express_is_refused_by_name() {
-    let server = start().await;
+    let server = start();
     let proxy = proxy(&server, "run").await;
     for kind in [
         latency(Duration::from_micros(1_500), Both),
@@ -109,12 +113,16 @@ async fn a_fault_that_somebody_else_removed_is_an_error() {
 async fn a_toxiproxy_that_dies_gives_errors_and_no_panic() {
     let (mut server, fixture) = fixture().await;
     let fault = fixture.inject(partition(Both)).await;
-    server.process.kill().await.unwrap();
+    server.kill();
     let links = [fixture.link.clone()];
     let errors = [
         fixture.proxy.inject(&links, partition(Both)).await.unwrap_err(),
         fixture.proxy.inject(&links, FaultKind::Refuse).await.unwrap_err(),
-        fixture.proxy.open(&fixture.redis.address.to_string(), Traffic::Opaque).await.unwrap_err(),
+        fixture
+            .proxy
+            .open(&fixture.redis.address().to_string(), Traffic::Opaque)
+            .await
+            .unwrap_err(),
         fixture.proxy.heal(fault).await.unwrap_err(),
         fixture.proxy.close().await.unwrap_err(),
     ];
@@ -125,10 +133,10 @@ async fn a_toxiproxy_that_dies_gives_errors_and_no_panic() {
 
 #[tokio::test]
 async fn a_wrong_address_is_named() {
-    let silent = reserve_port().unwrap();
-    let redis = Server::redis(&["--port"]).await;
+    let (silent, _) = reserve_port();
+    let redis = Server::redis("redis-server", "", &[]);
     for address in
-        [silent.local_addr().unwrap().to_string(), redis.address.to_string(), "8474".into()]
+        [silent.local_addr().unwrap().to_string(), redis.address().to_string(), "8474".into()]
     {
         let error = Proxy::toxiproxy(&address, "run").await.err().unwrap().to_string();
         assert!(error.contains(&address) && error.contains("Toxiproxy"), "{error}");
@@ -137,11 +145,11 @@ async fn a_wrong_address_is_named() {
 
 #[tokio::test]
 async fn tls_passes_through_it() {
-    let server = start().await;
+    let server = start();
     let proxy = proxy(&server, "run").await;
-    let (redis, trust, _folder) = secure_server().await;
+    let (redis, trust, _folder) = secure_server();
     let localhost = trust.identity("localhost").unwrap();
     let link =
-        proxy.open_tls(&redis.address.to_string(), Traffic::Commands, &localhost).await.unwrap();
+        proxy.open_tls(&redis.address().to_string(), Traffic::Commands, &localhost).await.unwrap();
     assert_eq!(Client::connect(link.address).await.call("PING").await, "+PONG");
 }
