@@ -52,6 +52,15 @@ pub struct Connection {
     hidden: Hidden,
 }
 
+impl Connection {
+    /// The numbers of the server's databases that have keys.
+    pub(super) async fn databases(&mut self) -> RedisResult<Vec<u32>> {
+        let info: String = redis::cmd("INFO").arg("keyspace").query_async(self).await?;
+        let number = |line: &str| line.strip_prefix("db")?.split_once(':')?.0.parse().ok();
+        Ok(info.lines().filter_map(number).collect())
+    }
+}
+
 impl ConnectionLike for Connection {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
         Box::pin(async move { self.inner.req_packed_command(&self.hidden.rename(command)).await })

@@ -13,7 +13,7 @@ use lockstorm_model::time::{nanos, show};
 use lockstorm_proxy::Wire;
 use lockstorm_system::{BadInput, clock, quote};
 
-use super::footprint::{Affixes, KeySearch};
+use super::key_search::{Affixes, KeySearch};
 use super::worker::{Breakdown, Reports, Worker};
 use super::{End, Testbed, compatibility};
 

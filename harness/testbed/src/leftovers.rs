@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::admin::Connection;
 use anyhow::{Context, Result};
 use lockstorm_model::history::{Key, LeftLock, Note};
 use lockstorm_model::scenario::Topology;
 use redis::RedisResult;
 
 use super::Testbed;
-use super::admin::{Admin, if_allowed};
-use super::footprint::{Affixes, databases};
+use super::admin::{Admin, Connection, if_allowed};
+use super::key_search::Affixes;
 
 /// Small enough not to hold up a server that has other work.
 const SCAN_BATCH: usize = 1000;
@@ -125,7 +124,7 @@ pub fn pattern(prefix: &str) -> String {
 async fn survey(node: &Admin, naming: &Naming, is_private: bool) -> RedisResult<Leftovers> {
     let (mut found, mut server) = (Leftovers::default(), node.connect().await?);
     if is_private {
-        for database in databases(&mut server).await? {
+        for database in server.databases().await? {
             redis::cmd("SELECT").arg(database).exec_async(&mut server).await?;
             found.search(&mut server, naming).await?;
         }

@@ -1,28 +1,20 @@
-//! Sees for itself where a lock keeps its state: under which key, and on which nodes.
-//!
-//! A search for leaks in the wrong place finds none, and a fault on the wrong node harms nothing.
+//! Finds the key under which a driver's library keeps a lock. A search for leaks under the wrong name
+//! finds none.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::admin::Connection;
 use anyhow::Result;
-use futures_util::future::join_all;
 use lockstorm_drivers::protocol::Hello;
-use lockstorm_model::history::Note;
-use lockstorm_model::scenario::{FaultKind, Topology};
 use lockstorm_system::clock;
 use redis::RedisResult;
 
-use super::roles::ReplicaSet;
-use super::{Server, Testbed};
+use super::Testbed;
+use super::admin::Connection;
 
-const SEARCH_POLL: Duration = Duration::from_millis(5);
-const STRAGGLER_PATIENCE: Duration = Duration::from_secs(2);
-/// So many keys reach every primary of the largest cluster.
-const KEYS_PLACED: u64 = 2_000;
+const POLL: Duration = Duration::from_millis(5);
 
 /// What a library puts around a lock's name to make its key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +81,7 @@ impl<'a> KeySearch<'a> {
                 self.look(server, &mut seen).await?;
             }
             self.looks.push(Look { began_ns, ended_ns: clock::now(), seen });
-            clock::sleep(SEARCH_POLL).await;
+            clock::sleep(POLL).await;
         }
     }
 
@@ -103,7 +95,7 @@ impl<'a> KeySearch<'a> {
             seen.extend(self.probe(server, self.declared.clone()).await?);
             return Ok(());
         }
-        for database in databases(server).await? {
+        for database in server.databases().await? {
             redis::cmd("SELECT").arg(database).exec_async(server).await?;
             let keys: Vec<Vec<u8>> =
                 redis::cmd("KEYS").arg(format!("*{}*", self.name)).query_async(server).await?;
@@ -131,7 +123,7 @@ impl<'a> KeySearch<'a> {
 
 /// Unless the declared key is there, the lock's keys are those that expire: a counter of tokens does
 /// not, and is no lock. If no look fell within the hold, any that saw a key will do. The driver's word
-/// alone will not, since a search for leaks under the wrong name finds none.
+/// alone will not.
 fn keys_seen(looks: &[Look], declared: &Affixes, hold: RangeInclusive<u64>) -> Vec<Affixes> {
     let is_within = |look: &&Look| hold.contains(&look.began_ns) && hold.contains(&look.ended_ns);
     let look = looks.iter().find(is_within).or(looks.iter().find(|look| !look.seen.is_empty()));
@@ -139,78 +131,6 @@ fn keys_seen(looks: &[Look], declared: &Affixes, hold: RangeInclusive<u64>) -> V
     let rank = |(affixes, expires): &(Affixes, bool)| (affixes == declared, *expires);
     let best = seen().map(rank).max();
     seen().filter(|key| Some(rank(key)) == best).map(|key| key.0.clone()).collect()
-}
-
-/// The numbers of those that have keys.
-pub async fn databases(server: &mut Connection) -> RedisResult<Vec<u32>> {
-    let info: String = redis::cmd("INFO").arg("keyspace").query_async(server).await?;
-    let number = |line: &str| line.strip_prefix("db")?.split_once(':')?.0.parse().ok();
-    Ok(info.lines().filter_map(number).collect())
-}
-
-impl Testbed {
-    /// Names the private nodes that will have none of the run's keys, if there are any. Call it after
-    /// the scratch cycles, which show where the lock writes, and before any fault.
-    pub async fn unused_nodes(&self) -> Result<Option<Note>> {
-        if !self.has_private_servers() {
-            return Ok(None);
-        }
-        let sets = self.replica_sets().await?;
-        let mut used = self.written_to(&sets).await;
-        let is_all = !used.contains(&true);
-        // A scratch key's slot says nothing of the others.
-        if !is_all && matches!(self.variant.redis.topology, Topology::Cluster { .. }) {
-            let slots = self.slots().await?;
-            let may_move = self.variant.faults.iter().any(|fault| fault.kind == FaultKind::Reshard);
-            used = sets
-                .iter()
-                .map(|set| may_move || slots.iter().any(|&slot| set.serves(slot)))
-                .collect();
-        }
-        let unused = sets.into_iter().zip(used).filter(|(_, is_used)| !is_used);
-        let nodes: Vec<usize> =
-            unused.flat_map(|(set, _)| [set.primary].into_iter().chain(set.replicas)).collect();
-        Ok((!nodes.is_empty()).then_some(Note::Unused { nodes, is_all }))
-    }
-
-    /// A quorum's lock returns once most nodes have answered, so the others get a moment more.
-    async fn written_to(&self, sets: &[ReplicaSet]) -> Vec<bool> {
-        let is_quorum = matches!(self.variant.redis.topology, Topology::Quorum { .. });
-        let deadline_ns = clock::now() + clock::nanos(STRAGGLER_PATIENCE);
-        // A server that cannot tell is taken to be in use.
-        let ask = async |set: &ReplicaSet| {
-            self.nodes[set.primary].has_been_written_to().await.unwrap_or(true)
-        };
-        loop {
-            let used = join_all(sets.iter().map(ask)).await;
-            let is_partial = is_quorum && used.contains(&true) && used.contains(&false);
-            if !is_partial || clock::now() >= deadline_ns {
-                return used;
-            }
-            clock::sleep(SEARCH_POLL).await;
-        }
-    }
-
-    async fn slots(&self) -> Result<Vec<u16>> {
-        let mut questions = redis::pipe();
-        for key in 0..self.variant.load.keys.min(KEYS_PLACED) {
-            questions.cmd("CLUSTER").arg("KEYSLOT").arg(self.key_name(key));
-        }
-        Ok(questions.query_async(&mut self.nodes[0].connect().await?).await?)
-    }
-}
-
-impl Server {
-    /// A server counts the commands inside scripts too, and the harness writes nothing.
-    async fn has_been_written_to(&self) -> Result<bool> {
-        let mut questions = redis::pipe();
-        questions.cmd("ACL").arg("CAT").arg("write").cmd("INFO").arg("commandstats");
-        let (writes, calls): (BTreeSet<String>, String) =
-            questions.query_async(&mut self.connect().await?).await?;
-        let mut called =
-            calls.lines().filter_map(|line| line.strip_prefix("cmdstat_")?.split_once(':'));
-        Ok(called.any(|(command, _)| writes.contains(command)))
-    }
 }
 
 #[cfg(test)]
