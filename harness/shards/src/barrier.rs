@@ -18,7 +18,7 @@ use crate::status::{Fingerprint, Position, Progress, Status};
 
 /// From shard 0's word to the start. Every shard hears it in less.
 const LEAD: Duration = Duration::from_millis(300);
-/// Workers' starts, a search for leaks and a sweep, beyond a turn's own length.
+/// Workers' starts, a search for leaks and a clean-up, beyond a turn's own length.
 const TURN_ALLOWANCE: Duration = Duration::from_secs(300);
 /// For the last reading of a turn, which an interrupted run waits for too.
 const READING_PATIENCE: Duration = Duration::from_secs(4);

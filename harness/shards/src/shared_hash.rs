@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use lockstorm_system::BadInput;
-use lockstorm_testbed::external::{External, Form, Url, block_on, cannot_remove, primaries, sweep};
+use lockstorm_testbed::external::{External, Form, Url, block_on, cannot_remove};
 use lockstorm_testbed::{Admin, PREFIX_STEM, if_allowed};
 use redis::{Connection, RedisResult};
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ impl SharedHash {
     /// Every shard finds the same server: a cluster's by the key's slot, a quorum's by its address.
     pub async fn find(external: &External, run_id: &str) -> Result<Self> {
         let key = format!("{PREFIX_STEM}{}:shards", digest(run_id));
-        let mut nodes = primaries(external).await?;
+        let mut nodes = external.primary_nodes().await?;
         nodes.sort_by_key(|node| &node.upstream);
         for node in nodes {
             let probe = redis::pipe().cmd("TIME").cmd("HGETALL").arg(&key).clone();
@@ -144,7 +144,7 @@ pub fn leave(url: &Url, membership: &Membership) -> Result<()> {
             return Ok(hash.erase(std::slice::from_ref(&membership.id))?);
         };
         if hash.deregister(membership)? {
-            sweep(&external, &stem).await?;
+            external.remove_keys(&stem).await?;
             hash.erase(&membership.members)?;
         }
         Ok(())

@@ -13,7 +13,6 @@ mod failover;
 mod fake_clock;
 mod folder;
 mod handshake;
-mod key_cleanup;
 mod key_search;
 mod leftovers;
 mod links;
@@ -42,11 +41,11 @@ pub use app::{Instance, Verification};
 pub use endpoint::End;
 use endpoint::{Endpoint, Endpoints};
 pub use environment::{Environment, ServerFlags, Servers, URL_VARIABLE, admit, random_id};
+use external::KeyCleanup;
 pub use fake_clock::{INSTALL_FAKETIME, faketime_library, find_faketime};
 use folder::Folder;
 use futures_util::future::{join_all, try_join_all};
 pub use handshake::ReadyWorker;
-use key_cleanup::KeyCleanup;
 use key_search::Affixes;
 pub use leftovers::{Leftovers, Naming};
 use links::Links;
@@ -83,10 +82,10 @@ pub struct Testbed {
     app_folder: Option<Folder>,
     /// The latest lock that an app was granted, which stands for key 0.
     pub app_key: RefCell<Option<String>>,
-    // The links go first, so that no request reaches a server after its keys have been swept.
+    // The links go first, so that no request reaches a server after its keys have been removed.
     pub proxy: Proxy,
     _in_toxiproxy: Option<Registration>,
-    sweep: Option<KeyCleanup>,
+    cleanup: Option<KeyCleanup>,
     pub links: Links,
     /// The data nodes that this testbed started. A user's own are not among them, so no fault finds them.
     pub nodes: Vec<Server>,
@@ -118,7 +117,7 @@ impl Testbed {
             share.unwrap_or_else(|| Share { shard: Shard::WHOLE, prefix: new_prefix() });
         let workers = shard.part_of(variant.load.workers);
         let (proxy, in_toxiproxy) = environment.proxy(variant.seed ^ shard.index as u64).await?;
-        let (mut login, mut sweep) = (RedisSetup::default(), None);
+        let (mut login, mut cleanup) = (RedisSetup::default(), None);
         let Deployment { nodes, endpoints, mut links, sentinels, cluster_parts } =
             match &environment.servers {
                 Servers::Private(program) => {
@@ -131,7 +130,7 @@ impl Testbed {
                     login.database = url.database;
                     // Keys that shards share are for the last of them to remove.
                     if !is_shared {
-                        sweep = Some(KeyCleanup::register(url, &prefix, &reaper)?);
+                        cleanup = Some(KeyCleanup::register(url, &prefix, &reaper)?);
                     }
                     Deployment { endpoints: external.endpoints.clone(), ..Deployment::default() }
                 }
@@ -154,7 +153,7 @@ impl Testbed {
             app_key: RefCell::new(None),
             proxy,
             _in_toxiproxy: in_toxiproxy,
-            sweep,
+            cleanup,
             links,
             nodes,
             sentinels,
@@ -227,7 +226,7 @@ impl Testbed {
         // Another testbed may take each port that this one frees, so no server may be left to dial it.
         self.servers().for_each(|server| _ = server.signal(Signal::STOP));
         let closed = self.proxy.close().await;
-        self.sweep.as_mut().map_or(Ok(()), KeyCleanup::finish).and(closed)
+        self.cleanup.as_mut().map_or(Ok(()), KeyCleanup::finish).and(closed)
     }
 
     pub fn has_private_servers(&self) -> bool {

@@ -1,17 +1,18 @@
 //! A user's own Redis, on which a run may do nothing but use keys under its prefix, and remove them.
 
+mod cleanup;
 mod discovery;
 mod primary;
 mod scheme;
-mod sweep;
 mod url;
 
 use anyhow::Result;
+pub(crate) use cleanup::KeyCleanup;
+pub use cleanup::{block_on, cannot_remove, remove_keys, report};
 use discovery::Discovery;
 use lockstorm_model::scenario::{Fault, Target, Topology, Variant};
 use lockstorm_proxy::Proxy;
 pub use primary::Primary;
-pub use sweep::{block_on, cannot_remove, primaries, remove_keys, report, sweep};
 pub use url::{Form, Url};
 
 use super::endpoint::Endpoints;
@@ -33,7 +34,7 @@ impl External {
     /// Checks that the URL fits the servers, and that a run's keys could be found and removed.
     pub async fn check(&self) -> Result<()> {
         self.check_scheme().await?;
-        sweep::rehearse(self).await
+        self.check_cleanup_rights().await
     }
 
     /// Checks only that the URL fits the servers.
@@ -47,7 +48,7 @@ impl External {
         Ok(())
     }
 
-    /// Gives a variant the topology that was found. Returns why it does not compatibility, if it does not.
+    /// Gives a variant the topology that was found. Returns why it cannot run on that, if it cannot.
     pub fn adapt(&self, variant: &mut Variant) -> Option<String> {
         // With `replicated` a driver is given the primary alone, and only learns that it has replicas.
         if (self.topology, variant.redis.topology.name()) != (Topology::Single, "replicated") {

@@ -1,4 +1,4 @@
-//! The primaries of a user's Redis at this moment, for a caller that speaks to them on a socket of its own.
+//! The primaries of a user's Redis at this moment.
 
 use std::time::Duration;
 
@@ -9,9 +9,12 @@ use tokio::time::timeout;
 
 use super::External;
 use crate::admin::Admin;
+use crate::endpoint::Endpoint;
+use crate::roles::ReplicaSet;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// For a caller that speaks to it on a socket of its own.
 pub struct Primary {
     /// Its `host:port`.
     pub address: String,
@@ -26,9 +29,8 @@ impl External {
     /// Never empty.
     pub async fn primaries(&self) -> Result<Vec<Primary>> {
         let nodes = &self.endpoints.nodes;
-        let all = Vec::from_iter(0..nodes.len());
         let mut primaries = Vec::new();
-        for set in self.endpoints.replica_sets(self.topology, &all).await? {
+        for set in self.replica_sets().await? {
             let node = &nodes[set.primary];
             let ConnectionAddr::Tcp(host, port) = node.admin.info.addr().clone() else {
                 bail!("{} is not reached over TCP", node.upstream)
@@ -40,8 +42,24 @@ impl External {
                 admin: node.admin.clone(),
             });
         }
-        ensure!(!primaries.is_empty(), "no primary answers");
         Ok(primaries)
+    }
+
+    /// The same servers, for the harness's own connections.
+    pub async fn primary_nodes(&self) -> Result<Vec<&Endpoint>> {
+        Ok(self
+            .replica_sets()
+            .await?
+            .iter()
+            .map(|set| &self.endpoints.nodes[set.primary])
+            .collect())
+    }
+
+    async fn replica_sets(&self) -> Result<Vec<ReplicaSet>> {
+        let all = Vec::from_iter(0..self.endpoints.nodes.len());
+        let sets = self.endpoints.replica_sets(self.topology, &all).await?;
+        ensure!(!sets.is_empty(), "no primary answers");
+        Ok(sets)
     }
 }
 
