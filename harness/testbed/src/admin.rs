@@ -111,6 +111,15 @@ impl Admin {
         command.query_async(&mut self.connect().await?).await
     }
 
+    pub async fn ping(&self) -> RedisResult<()> {
+        self.query(&redis::cmd("PING")).await
+    }
+
+    /// Nothing, if the server does not say.
+    pub async fn is_primary(&self) -> Option<bool> {
+        Some(self.info("replication").await.ok()??.get::<String>("role")? == "master")
+    }
+
     /// A section of `INFO`, unless the user may not have it.
     pub async fn info(&self, section: &str) -> RedisResult<Option<InfoDict>> {
         if_allowed(self.query(redis::cmd("INFO").arg(section)).await)

@@ -2,9 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::admin::Admin;
 use anyhow::Result;
 use lockstorm_proxy::{Identity, Link, Proxy, Traffic};
+
+use super::admin::Admin;
 
 /// What is at one end of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -70,8 +70,7 @@ impl Testbed {
     }
 
     async fn is_primary(&self, node: usize) -> bool {
-        let info = self.endpoints.nodes[node].admin.info("replication").await;
-        info.ok().flatten().is_some_and(|info| info.get("role") == Some("master".to_owned()))
+        self.endpoints.nodes[node].admin.is_primary().await == Some(true)
     }
 
     /// Gives a node its new role for good, so that a restart keeps it.

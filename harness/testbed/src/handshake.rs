@@ -62,7 +62,7 @@ impl Testbed {
     /// in force would spoil.
     pub async fn start_worker(&self, number: usize, is_first_time: bool) -> Result<ReadyWorker> {
         let command = &self.commands[number % self.commands.len()];
-        let log = self.logs.join(format!("worker-{number}.log"));
+        let log = self.log_of(&format!("worker-{number}"));
         let (worker, reports) = Worker::spawn(command, &log, &self.reaper)?;
         let mut handshake = Handshake { testbed: self, number, worker, reports };
         let outcome = handshake.go_through(is_first_time).await;

@@ -53,6 +53,7 @@ use lockstorm_drivers::protocol::RedisSetup;
 use lockstorm_model::history::{Key, Shard};
 use lockstorm_model::scenario::{Topology, Variant};
 use lockstorm_proxy::Proxy;
+use lockstorm_system::{BadInput, quote};
 pub use reaper::{Reaper, Registration, Resource};
 pub use reaping::reap;
 use rustix::process::Signal;
@@ -182,9 +183,7 @@ impl Testbed {
         match compatibility::stray_option(&self.variant, &hellos)
             .or_else(|| compatibility::different_keys(&hellos))
         {
-            Some(complaint) => {
-                Err(lockstorm_system::BadInput::error(lockstorm_system::quote::lines(&complaint)))
-            }
+            Some(complaint) => Err(BadInput::error(quote::lines(&complaint))),
             None => Ok(ready_workers),
         }
     }
@@ -214,7 +213,7 @@ impl Testbed {
     /// Whether one of the user's own servers gives no answer, not even a refusal.
     pub async fn has_lost_external_server(&self) -> bool {
         let is_lost = async |(_, endpoint): (End, &Endpoint)| {
-            let reply = endpoint.admin.query::<()>(&redis::cmd("PING")).await;
+            let reply = endpoint.admin.ping().await;
             reply.is_err_and(|error| error.is_io_error())
         };
         !self.has_private_servers()
@@ -239,6 +238,10 @@ impl Testbed {
             self.affixes.get().cloned().unwrap_or_default().around(&format!("{}{key}", self.prefix))
         };
         self.app_key.borrow().clone().unwrap_or_else(of_drivers)
+    }
+
+    fn log_of(&self, name: &str) -> PathBuf {
+        log::path_in(&self.logs, name)
     }
 
     /// The private servers, Sentinels included.
@@ -277,5 +280,5 @@ impl Testbed {
 }
 
 fn new_prefix() -> String {
-    format!("{PREFIX_STEM}{}:", environment::random_id())
+    format!("{PREFIX_STEM}{}:", random_id())
 }

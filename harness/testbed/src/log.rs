@@ -58,6 +58,10 @@ impl Log {
     }
 }
 
+pub fn path_in(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.log"))
+}
+
 pub fn append_to(log: &Path) -> Result<File> {
     let file = OpenOptions::new().create(true).append(true).open(log);
     file.with_context(|| format!("cannot write {}", log.display()))

@@ -34,24 +34,21 @@ pub fn reap(leave: Leave) {
 /// A group or a folder may be gone already. What is left on others' servers is worth a last word.
 fn remove(resource: Resource, leave: Leave) {
     let report = |outcome: Result<()>| outcome.unwrap_or_else(|error| external::report(&error));
+    let parse = |url: &str| url.parse::<Url>().map_err(anyhow::Error::msg);
+    if !matches!(resource, Resource::Group(_) | Resource::Proxies { .. }) {
+        std::thread::sleep(EXIT_GRACE);
+    }
     match resource {
         Resource::Group(id) => {
             _ = Pid::from_raw(id).map(|id| kill_process_group(id, Signal::KILL));
         }
         Resource::Proxies { address, run_id } => report(remove_from_toxiproxy(&address, &run_id)),
         Resource::Keys { url, prefix } => {
-            std::thread::sleep(EXIT_GRACE);
-            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
-            report(url.and_then(|url| remove_keys(&url, &prefix)));
+            report(parse(&url).and_then(|url| remove_keys(&url, &prefix)))
         }
         Resource::Membership { url, membership } => {
-            std::thread::sleep(EXIT_GRACE);
-            let url = url.parse::<Url>().map_err(anyhow::Error::msg);
-            report(url.and_then(|url| leave(&url, &membership)));
+            report(parse(&url).and_then(|url| leave(&url, &membership)))
         }
-        Resource::Folder(path) => {
-            std::thread::sleep(EXIT_GRACE);
-            let _ = std::fs::remove_dir_all(path);
-        }
+        Resource::Folder(path) => _ = std::fs::remove_dir_all(path),
     }
 }

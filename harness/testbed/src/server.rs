@@ -8,15 +8,13 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::admin::Connection;
 use anyhow::{Context, Result, anyhow, bail};
 use lockstorm_system::BadInput;
 use lockstorm_system::tool::Tool;
 use redis::{IntoConnectionInfo, RedisConnectionInfo, RedisResult};
 use rustix::process::Signal;
 
-use super::admin::Admin;
-use super::admin::Hidden;
+use super::admin::{Admin, Connection, Hidden};
 use super::fake_clock::FakeClock;
 use super::folder::Folder;
 use super::log::append_to;
@@ -142,7 +140,7 @@ impl Server {
         self.is_paused.set(false);
 
         let answered = tokio::time::timeout(START_PATIENCE, async {
-            while self.admin().query::<()>(&redis::cmd("PING")).await.is_err() {
+            while self.admin().ping().await.is_err() {
                 if let Some(ending) = process.ending() {
                     return Err(ending);
                 }

@@ -46,10 +46,7 @@ impl Testbed {
     pub async fn start_instance(&self, worker: usize) -> Result<Instance> {
         let (app, port, connections) =
             (self.app(), InstancePort::claim()?, self.connections_of(worker));
-        let values = self
-            .values_of(worker)?
-            .with(Placeholder::Port, port.number)
-            .with(Placeholder::LockstormWorker, worker);
+        let values = self.values_of(worker)?.with_instance(worker, port.number);
         let tree = self.spawn(&app.command, &values, &format!("worker-{worker}"))?;
         self.links.admit_instance(worker, tree.supervisor());
         let instance = Instance { tree, worker, port, may_finish: !app.uses_port() };
@@ -105,10 +102,7 @@ impl Testbed {
     /// Gives an instance a job, and waits for as long as its answer takes. An error says why there was none.
     pub async fn deliver(&self, instance: &Instance, job: JobId, key: Key) -> Result<Answer> {
         let (app, port) = (self.app(), instance.port.number);
-        let values = self
-            .values_of_commands()?
-            .with(Placeholder::Port, port)
-            .with(Placeholder::LockstormWorker, instance.worker);
+        let values = self.values_of_commands()?.with_instance(instance.worker, port);
         let values = values.with(Placeholder::Key, key).with(Placeholder::Id, job);
         let Some(Request { method, path }) = &app.request else {
             let tree = self.spawn(app.job.as_deref().unwrap_or_default(), &values, "jobs")?;

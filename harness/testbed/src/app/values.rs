@@ -15,6 +15,10 @@ impl Values {
         self
     }
 
+    pub fn with_instance(self, worker: usize, port: u16) -> Self {
+        self.with(Placeholder::Port, port).with(Placeholder::LockstormWorker, worker)
+    }
+
     pub fn fill(&self, text: &str) -> Result<String> {
         let value =
             |wanted| self.0.iter().find(|(own, _)| *own == wanted).map(|(_, value)| value.as_str());
@@ -71,9 +75,5 @@ impl Testbed {
             .iter()
             .filter_map(|(name, value)| Some((name.clone(), values.fill(value).ok()?)));
         Tree::spawn(&words, &Vec::from_iter(given.chain(own)), &self.log_of(log))
-    }
-
-    pub(super) fn log_of(&self, name: &str) -> std::path::PathBuf {
-        self.logs.join(format!("{name}.log"))
     }
 }

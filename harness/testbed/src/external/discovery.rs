@@ -113,7 +113,7 @@ impl<'a> Discovery<'a> {
     /// A Sentinel gets the URL's login only if it asks for one.
     async fn sentinel_at(&self, address: &str) -> Result<Endpoint> {
         let open = self.endpoint(vec![address.into()], RedisConnectionInfo::default()).await?;
-        let endpoint = match open.admin.query::<()>(&redis::cmd("PING")).await {
+        let endpoint = match open.admin.ping().await {
             Err(error) if error.code() == Some("NOAUTH") => {
                 self.endpoint(open.names, self.login()).await?
             }
@@ -167,7 +167,7 @@ impl<'a> Discovery<'a> {
 /// Checks that it answers, and takes the login.
 async fn greet(endpoint: Endpoint) -> Result<Endpoint> {
     let address = &endpoint.upstream;
-    match endpoint.admin.query::<()>(&redis::cmd("PING")).await {
+    match endpoint.admin.ping().await {
         Err(error) if error.code() == Some("NOAUTH") => {
             bail!(BadInput(format!("{address} wants a password. Put one in the URL")))
         }

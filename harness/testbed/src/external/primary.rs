@@ -77,9 +77,6 @@ impl Primary {
 
     /// A URL can name a replica. A server that withholds `INFO` is taken to be a primary.
     pub async fn is_replica(&self) -> bool {
-        let Ok(Ok(Some(info))) = timeout(PATIENCE, self.admin.info("replication")).await else {
-            return false;
-        };
-        info.get::<String>("role").is_some_and(|role| role != "master")
+        timeout(PATIENCE, self.admin.is_primary()).await == Ok(Some(false))
     }
 }

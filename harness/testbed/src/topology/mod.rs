@@ -26,7 +26,7 @@ use super::folder::Folder;
 use super::links::Links;
 use super::port::Port;
 use super::server::Server;
-use super::{Reaper, find_faketime};
+use super::{Reaper, find_faketime, log};
 
 const READY_PATIENCE: Duration = Duration::from_secs(60);
 const READY_POLL: Duration = Duration::from_millis(20);
@@ -118,7 +118,7 @@ impl Builder<'_> {
         own.extend(self.variant.redis.config.clone());
         let hidden = self.hidden();
         own.extend(hidden.renames().map(|(name, other)| (format!("rename-command {name}"), other)));
-        let log = self.logs.join(format!("node-{number}.log"));
+        let log = log::path_in(self.logs, &format!("node-{number}"));
         let folder = Folder::on_disk(self.reaper)?;
         let mut node = Server::prepare(self.program, port, folder, &own, log, self.reaper)?;
         node.hidden = hidden;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 
-use super::{Builder, End, Folder, Server, config, endpoint, eventually, start};
+use super::{Builder, End, Folder, Server, config, endpoint, eventually, log, start};
 
 const SENTINELS: usize = 3;
 const QUORUM: usize = 2;
@@ -47,7 +47,7 @@ impl Builder<'_> {
             let rename =
                 |(name, other)| (format!("sentinel rename-command {PRIMARY_NAME} {name}"), other);
             config.extend(self.hidden().renames().map(rename));
-            let log = self.logs.join(format!("sentinel-{number}.log"));
+            let log = log::path_in(self.logs, &format!("sentinel-{number}"));
             let folder = Folder::in_memory(self.reaper)?;
             let mut sentinel =
                 Server::prepare(self.program, reserved, folder, &config, log, self.reaper)?;
