@@ -1,4 +1,4 @@
-//! One shard's dealings with the others: they meet, start and end each turn together, and leave.
+//! Keeps a shard in step with the others: they meet, start and end each turn together, and leave.
 
 use std::fs::File;
 use std::path::Path;
@@ -48,14 +48,14 @@ impl Barrier {
         let JoinOptions { shard, run_id, fingerprint, patience, longest_turn } = options;
         let (url, hash) = (external.url.clone(), SharedHash::find(external, &run_id).await?);
         let membership = Membership { run_id, id: random_id(), members: Vec::new() };
-        let watch = |membership: &Membership| {
+        let register = |membership: &Membership| {
             reaper.register(Resource::Membership {
                 url: external.url.text.clone(),
                 membership: serde_json::to_string(membership)?,
             })
         };
         let mut barrier = Self {
-            _registration: watch(&membership)?,
+            _registration: register(&membership)?,
             heartbeat: Heartbeat::start(
                 hash,
                 membership.id.clone(),
@@ -68,7 +68,7 @@ impl Barrier {
         };
         let members = discover(&barrier.heartbeat, shard, &barrier.membership, patience).await?;
         barrier.membership.members = members.clone();
-        barrier._registration = watch(&barrier.membership)?;
+        barrier._registration = register(&barrier.membership)?;
         barrier.heartbeat.change(|State { own, .. }| {
             own.fleet = Some(members[0].clone());
             own.members = if shard.index == 0 { members } else { Vec::new() };

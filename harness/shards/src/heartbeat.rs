@@ -1,6 +1,6 @@
 //! The thread that posts a shard's status, reads the others', and reads the server's clock.
 //!
-//! It has a connection of its own, so neither a busy stage nor a fault can delay it.
+//! It has a connection of its own, so neither a busy run nor a fault can delay it.
 
 use std::collections::BTreeMap;
 use std::fs::File;

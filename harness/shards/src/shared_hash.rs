@@ -1,4 +1,4 @@
-//! The one hash on a user's Redis through which shards talk, and how a shard takes its leave.
+//! The one hash on a user's Redis through which shards talk, and how a shard leaves.
 //!
 //! Each process has a field for its status, under a random id, and adds `ID:left` when it is done.
 //! The server that has the hash is also the one whose clock they all read.
@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::status::digest;
 
-/// A shard whose status has not changed for this long is given up. It must exceed `TOUCH_LIMIT`.
+/// A shard whose status has not changed for this long is given up. It must exceed the
+/// `TOUCH_LIMIT` of `lockstorm_model::shards`.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 pub const POLL: Duration = Duration::from_millis(50);
 const LIFETIME_MS: u64 = 60_000;
@@ -106,15 +107,17 @@ impl SharedHash {
     /// Says that this shard has left. Returns whether no living one is still there.
     fn deregister(&mut self, Membership { id, members, .. }: &Membership) -> RedisResult<bool> {
         let first = self.post(&left(id), "", true)?.unwrap_or_default();
-        let stayers: Vec<&String> =
+        let remaining: Vec<&String> =
             members.iter().filter(|id| !first.contains_key(&left(id))).collect();
         let deadline = Instant::now() + SILENCE_LIMIT;
-        while !stayers.is_empty() && Instant::now() < deadline {
+        while !remaining.is_empty() && Instant::now() < deadline {
             std::thread::sleep(POLL);
             let key = self.key.clone();
             let now: Fields = self.ask(|server| redis::cmd("HGETALL").arg(key).query(server))?;
             // One that gives any sign of life leaves later, and takes over the duty.
-            if stayers.iter().any(|&id| now.get(id) != first.get(id) || now.contains_key(&left(id)))
+            if remaining
+                .iter()
+                .any(|&id| now.get(id) != first.get(id) || now.contains_key(&left(id)))
             {
                 return Ok(false);
             }

@@ -65,7 +65,7 @@ impl Testbed {
         let log = self.log_of(&format!("worker-{number}"));
         let (worker, reports) = Worker::spawn(command, &log, &self.reaper)?;
         let mut handshake = Handshake { testbed: self, number, worker, reports };
-        let outcome = handshake.go_through(is_first_time).await;
+        let outcome = handshake.run(is_first_time).await;
         let Handshake { worker, reports, .. } = handshake;
         match outcome {
             Ok((hello, affixes)) => Ok(ReadyWorker { worker, reports, hello, affixes }),
@@ -84,7 +84,7 @@ impl Testbed {
 }
 
 impl Handshake<'_> {
-    async fn go_through(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Failure> {
+    async fn run(&mut self, is_first_time: bool) -> Result<(Hello, Vec<Affixes>), Failure> {
         let variant = &self.testbed.variant;
         let Report::Hello(mut hello) = self.next("`hello`", PATIENCE).await? else {
             return Err(misbehaved("did not begin with `hello`"));
@@ -118,7 +118,7 @@ impl Handshake<'_> {
         Ok((hello, affixes))
     }
 
-    /// Runs the scratch cycle, and teaches the worker's links how its operations look.
+    /// Runs the scratch cycle, and tells the worker's links how its operations look.
     /// Returns how the lock's key was named, if the servers were searched for it.
     async fn calibrate(&mut self, hello: &Hello) -> Result<Option<Vec<Affixes>>, Failure> {
         let (testbed, variant) = (self.testbed, &self.testbed.variant);

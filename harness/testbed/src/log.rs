@@ -44,8 +44,8 @@ impl Log {
     }
 
     /// Its end, ready to follow a sentence about the child.
-    pub fn last_words(&self) -> String {
-        let tail = tail(&self.path).unwrap_or_default();
+    pub fn tail(&self) -> String {
+        let tail = last_bytes(&self.path).unwrap_or_default();
         let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
         match &lines[lines.len().saturating_sub(TAIL_LINES)..] {
             [] => String::new(),
@@ -81,7 +81,7 @@ fn copy_hiding(mut source: impl BufRead, mut file: File) -> io::Result<()> {
     Ok(())
 }
 
-fn tail(path: &Path) -> io::Result<String> {
+fn last_bytes(path: &Path) -> io::Result<String> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     let mut bytes = Vec::new();

@@ -39,14 +39,14 @@ impl Server {
     /// Whether it has turned a connection away. Redis forgets that when it dies, so this remembers.
     pub(super) async fn was_full(&self, patience: Duration) -> bool {
         // Another fault may pause it while it is being asked.
-        let dozes_off = async {
+        let stops = async {
             while self.is_awake() {
                 sleep(AWAKE_POLL).await;
             }
         };
         tokio::select! {
             biased;
-            _ = timeout(patience, dozes_off) => {}
+            _ = timeout(patience, stops) => {}
             refused = self.has_refused() => self.was_seen_full.update(|was| was || refused.unwrap_or(false)),
         }
         self.was_seen_full.get()

@@ -76,11 +76,11 @@ impl Process {
     }
 
     /// The end of its log, ready to follow a sentence about it.
-    pub fn last_words(&self) -> String {
+    pub fn log_tail(&self) -> String {
         if self.ending().is_some() {
             self.log.settle();
         }
-        self.log.last_words()
+        self.log.tail()
     }
 }
 

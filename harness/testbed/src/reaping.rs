@@ -31,7 +31,7 @@ pub fn reap(leave: Leave) {
     resources.into_iter().for_each(|resource| remove(resource, leave));
 }
 
-/// A group or a folder may be gone already. What is left on others' servers is worth a last word.
+/// A group or a folder may be gone already. What is left on others' servers is reported.
 fn remove(resource: Resource, leave: Leave) {
     let report = |outcome: Result<()>| outcome.unwrap_or_else(|error| external::report(&error));
     let parse = |url: &str| url.parse::<Url>().map_err(anyhow::Error::msg);

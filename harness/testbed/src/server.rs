@@ -151,15 +151,15 @@ impl Server {
         let Err(ending) = answered.await.unwrap_or_else(|_| Err("never answered".into())) else {
             return self.clock.get().map_or(Ok(()), |clock| clock.confirm(process.id()));
         };
-        let words = process.last_words();
-        if words.contains("No such command in rename-command") {
+        let tail = process.log_tail();
+        if tail.contains("No such command in rename-command") {
             bail!(BadInput(format!(
-                "`redis.without` names a command that the server does not have.{words}"
+                "`redis.without` names a command that the server does not have.{tail}"
             )));
-        } else if words.contains("FATAL CONFIG FILE ERROR") {
-            bail!(BadInput(format!("The server refuses `redis.config`.{words}")));
+        } else if tail.contains("FATAL CONFIG FILE ERROR") {
+            bail!(BadInput(format!("The server refuses `redis.config`.{tail}")));
         }
-        bail!("{} {ending}.{words}", self.program.display())
+        bail!("{} {ending}.{tail}", self.program.display())
     }
 
     /// Returns whether there was a process to kill.
@@ -180,7 +180,7 @@ impl Server {
     /// How it died, if it did so without being killed.
     pub fn death(&self) -> Option<String> {
         let process = self.process()?;
-        Some(format!("{}.{}", process.ending()?, process.last_words()))
+        Some(format!("{}.{}", process.ending()?, process.log_tail()))
     }
 
     /// A connection of the harness's own, which no fault touches and no figure counts.

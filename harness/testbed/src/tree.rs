@@ -83,8 +83,8 @@ impl Tree {
     }
 
     /// The end of its log, ready to follow a sentence about it.
-    pub fn last_words(&self) -> String {
-        self.log.last_words()
+    pub fn log_tail(&self) -> String {
+        self.log.tail()
     }
 }
 

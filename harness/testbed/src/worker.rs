@@ -76,7 +76,7 @@ impl Worker {
                 .unwrap_or_else(|| "closed its output".into()),
             Breakdown::Misbehaved(what) => quote::lines(&what),
         };
-        format!("{what}.{}", self.process.last_words())
+        format!("{what}.{}", self.process.log_tail())
     }
 }
 
@@ -91,7 +91,7 @@ impl Reports {
         if !self.line.ends_with(b"\n") {
             return Err(Breakdown::Closed);
         }
-        Report::parse(&self.line).map(fit_to_print).map_err(|error| {
+        Report::parse(&self.line).map(sanitised).map_err(|error| {
             let (line, error) = (secret::hide(&self.line), secret::hide(error.to_string()));
             let quote: String = line.trim_end().chars().take(QUOTE_LIMIT_CHARACTERS).collect();
             Breakdown::Misbehaved(format!(
@@ -103,7 +103,7 @@ impl Reports {
 }
 
 /// A library's errors may quote the settings that it was given.
-fn fit_to_print(mut report: Report) -> Report {
+fn sanitised(mut report: Report) -> Report {
     match &mut report {
         Report::Fatal { message, .. } => *message = secret::hide(&message),
         Report::Steps { steps, .. } => {

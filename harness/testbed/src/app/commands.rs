@@ -32,7 +32,7 @@ impl Testbed {
                 Ok(())
             }
             (status, tree) => {
-                bail!("`app.before` exited with status {status}.{}", tree.last_words())
+                bail!("`app.before` exited with status {status}.{}", tree.log_tail())
             }
         }
     }
@@ -44,7 +44,7 @@ impl Testbed {
         if status > 1 {
             bail!(
                 "`app.verify` exited with status {status}, which is neither 0 (right) nor 1 (wrong).{}",
-                tree.last_words()
+                tree.log_tail()
             );
         }
         let mut output = Vec::new();
@@ -59,7 +59,7 @@ impl Testbed {
             anyhow!(
                 "`app.{name}` did not end within `app.timeout`, {}, and was killed.{}",
                 format_duration(limit),
-                tree.last_words()
+                tree.log_tail()
             )
         })?;
         Ok((status, tree))

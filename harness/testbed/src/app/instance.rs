@@ -31,7 +31,7 @@ impl Instance {
             format!(
                 "Worker {} (the app) exited with status {status}.{}",
                 self.worker,
-                self.tree.last_words()
+                self.tree.log_tail()
             )
         })
     }
@@ -81,14 +81,14 @@ impl Testbed {
                 ensure!(
                     !has_finished,
                     "Worker {worker} (the app) exited before it was ready: {obstacle}.{}",
-                    instance.tree.last_words()
+                    instance.tree.log_tail()
                 );
                 sleep(READY_POLL).await;
             }
         };
         timeout(app.timeout, get_ready).await.map_err(|_| {
-            let (limit, words) = (format_duration(app.timeout), instance.tree.last_words());
-            anyhow!("Worker {worker} (the app) was not ready within `app.timeout`, {limit}: {obstacle}.{words}")
+            let (limit, tail) = (format_duration(app.timeout), instance.tree.log_tail());
+            anyhow!("Worker {worker} (the app) was not ready within `app.timeout`, {limit}: {obstacle}.{tail}")
         })??;
         Ok(instance)
     }
