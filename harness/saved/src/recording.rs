@@ -8,6 +8,7 @@ use lockstorm_model::history::{Event, Header, Writer};
 use lockstorm_model::result::RunResult;
 use lockstorm_model::traffic::{Judge, Observer};
 
+use crate::errors::cannot_write;
 use crate::{HISTORY, RunFolder};
 
 pub struct Recording {
@@ -50,8 +51,4 @@ impl Recording {
         self.folder.save(&result)?;
         Ok((self.folder, result))
     }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }

@@ -9,6 +9,8 @@ use lockstorm_model::limits;
 use lockstorm_model::scenario::{NamedIn, Override, Scenario, Source, Variant};
 use lockstorm_system::BadInput;
 
+use crate::errors::{invalid, unreadable};
+
 pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
     let folder = Path::new(&source.label).parent().map(PathBuf::from).unwrap_or_default();
     let open = Box::new(move |path: &str, named_in| measurements(&folder, path, named_in));
@@ -22,9 +24,9 @@ pub fn parse(source: &Source, overrides: &[Override]) -> Result<Scenario> {
 }
 
 pub fn read(path: &Path) -> Result<Source> {
-    let bytes = load(path, limits::FILE_BYTES).map_err(|error| unreadable(path, error))?;
+    let bytes = load(path, limits::FILE_BYTES).map_err(|error| unreadable(path, error.into()))?;
     let text = String::from_utf8(bytes)
-        .map_err(|_| unreadable(path, "it is not UTF-8 text. Save it as UTF-8"))?;
+        .map_err(|_| invalid(path, "it is not UTF-8 text. Save it as UTF-8"))?;
     Ok(Source { label: path.display().to_string(), default_name: stem(path), text })
 }
 
@@ -57,8 +59,4 @@ fn load(path: &Path, limit_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit_bytes as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-fn unreadable(path: &Path, error: impl std::fmt::Display) -> anyhow::Error {
-    BadInput::error(format!("cannot read {}: {error}", path.display()))
 }

@@ -9,7 +9,9 @@ use lockstorm_model::history::{HistoryError, Reader};
 use lockstorm_model::shards::{self, Recording};
 use lockstorm_system::BadInput;
 
-use super::{CLOCK, HISTORY, PLAN, Pacing, PlannedShard, RunFolder, unreadable};
+use crate::errors::{cannot_write, invalid, unreadable};
+use crate::walk::PLAN;
+use crate::{CLOCK, HISTORY, Pacing, PlannedShard, RunFolder};
 
 #[derive(Default)]
 pub struct Found {
@@ -59,8 +61,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<RunFolder> {
         shard.is_valid().then(|| (shard.count, run_id, folder.plan.repetitions()))
     };
     let Some((count, _, repetitions)) = terms(first) else {
-        let why = HistoryError::Invalid("its shard is out of range".into());
-        return Err(unreadable(&first.path.join(PLAN), why));
+        return Err(invalid(&first.path.join(PLAN), "its shard is out of range"));
     };
     for other in &shards[1..] {
         if terms(other) != terms(first) || other.scenarios()? != scenarios {
@@ -78,7 +79,7 @@ pub fn merge(shards: &[RunFolder], out: &Path) -> Result<RunFolder> {
             let histories = shards.iter().filter_map(|shard| shard.history(variant, repetition));
             let recordings = histories.map(|path| recording(&path)).collect::<Result<_>>()?;
             let path = merged.create_variant(variant, repetition)?.join(HISTORY);
-            let cannot_write = || format!("cannot write {}", path.display());
+            let cannot_write = || cannot_write(&path);
             match shards::merge(count, recordings, File::create(&path).with_context(cannot_write)?)
             {
                 Err(HistoryError::Io(error)) => return Err(error).with_context(cannot_write),

@@ -6,6 +6,8 @@ use anyhow::Result;
 use lockstorm_system::BadInput;
 use walkdir::WalkDir;
 
+use crate::errors::invalid;
+
 /// The file that marks a saved run's folder.
 pub const PLAN: &str = "plan.json";
 /// Where runs are saved by default.
@@ -30,7 +32,7 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
                 refuse_dangling(path)?;
                 let why = error.io_error().map(ToString::to_string);
                 let why = why.unwrap_or("it is a link to a folder that holds it".into());
-                return Err(BadInput::error(format!("cannot read {}: {why}", path.display())));
+                return Err(invalid(path, why));
             }
         }
     }
