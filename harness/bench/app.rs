@@ -8,18 +8,19 @@ use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
+use crate::rivals::set_nx::RELEASE;
 use crate::support::eventually;
 use crate::support::own_redis::reserve_port;
 use crate::support::processes::Started;
 use crate::table::{self, show};
-use crate::{Plan, block_on, cycles, runs};
+use crate::{Plan, block_on, runs, server};
 
 const KEYS: u32 = 1_000_000;
 
 pub async fn serve() -> anyhow::Result<()> {
     let client = redis::Client::open(std::env::var("REDIS_URL")?)?;
     let connection = client.get_multiplexed_async_connection().await?;
-    let release = redis::Script::new(include_str!("../drivers/src/worker/setnx/release.lua"));
+    let release = redis::Script::new(RELEASE);
     let job = move |uri: Uri| async move {
         let (mut connection, owner) = (connection, rand::random::<u64>());
         let key = format!("order:{}", &uri.path()[1..]);
@@ -62,7 +63,7 @@ pub fn app(plan: Plan) {
 
 /// Jobs a second, each on a new connection, as the harness sends them.
 fn bare_loop(clients: usize, duration: Duration) -> f64 {
-    let ((_server, url), (_reserved, port)) = (cycles::redis(), reserve_port());
+    let ((_server, url), (_reserved, port)) = (server::start(), reserve_port());
     let mut command = Command::new(std::env::current_exe().unwrap());
     let _service =
         Started::new(command.arg("--service").env("REDIS_URL", url).env("PORT", port.to_string()));

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use lockstorm_lock::{Error, Locks, Options, locked};
 use tokio::task::JoinSet;
 
-use crate::support::own_redis::OwnRedis;
+use crate::rivals::set_nx::RELEASE;
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{self, judge, show};
-use crate::{Plan, block_on, loads, proxy, runs};
+use crate::{Plan, block_on, loads, proxy, runs, server};
 
 const LEASE: Duration = Duration::from_secs(30);
 /// The least that a lock must do to exclude and to wake Redisson's, with no token, queue or proof.
@@ -19,12 +19,6 @@ const TAKE_A_HASH: &str = "if redis.call('EXISTS', KEYS[1]) == 1 then return 0 e
     redis.call('HSET', KEYS[1], ARGV[1], '1') return redis.call('PEXPIRE', KEYS[1], '30000')";
 const FREE_A_HASH: &str =
     "return redis.call('HDEL', KEYS[1], ARGV[1]) == 1 and redis.call('PUBLISH', 'freed', '0')";
-
-pub fn redis() -> (OwnRedis, String) {
-    let server = OwnRedis::start("redis-server", "", &[]);
-    let url = format!("redis://{}", server.address());
-    (server, url)
-}
 
 pub async fn cycle(locks: &Locks, name: &str) {
     locks.lock(name, Options::lease(LEASE)).await.unwrap().release().await.unwrap();
@@ -58,7 +52,7 @@ async fn cycles_us(address: &str, duration: Duration) -> [f64; 5] {
     let set = redis::cmd("SET").arg(&["string", "owner", "NX", "PX", "30000"]).clone();
     let pairs = [
         [redis::cmd("PING"), redis::cmd("PING")],
-        [set, script(include_str!("../drivers/src/worker/setnx/release.lua"), "string").await],
+        [set, script(RELEASE, "string").await],
         [script(TAKE_A_HASH, "hash").await, script(FREE_A_HASH, "hash").await],
     ];
     let mut times = [0.0; 5];
@@ -75,7 +69,7 @@ async fn cycles_us(address: &str, duration: Duration) -> [f64; 5] {
 }
 
 pub fn one_client(plan: Plan) {
-    let (server, _) = redis();
+    let (server, _) = server::start();
     // Many short rounds, because the machine's speed drifts within a second.
     let plan = Plan { rounds: plan.rounds * 5, ..plan };
     // On a thread of its own, since a link is opened inside a runtime.
@@ -100,7 +94,7 @@ pub fn one_client(plan: Plan) {
 
 /// Cycles a second, on one thread as in a worker.
 async fn bare_loop(clients: usize, keys: u64, warmup: Duration, duration: Duration) -> f64 {
-    let (_server, url) = redis();
+    let (_server, url) = server::start();
     let (locks, cycles) = (Locks::connect(url).await.unwrap(), Arc::new(AtomicU64::new(0)));
     let mut tasks = JoinSet::new();
     for _ in 0..clients {
@@ -122,7 +116,7 @@ async fn bare_loop(clients: usize, keys: u64, warmup: Duration, duration: Durati
 
 /// Cycles a second, with a thread for each client.
 fn blocking_loop(clients: usize, keys: u64, duration: Duration) -> f64 {
-    let (_server, url) = redis();
+    let (_server, url) = server::start();
     let (locks, began) = (Locks::blocking_connect(url).unwrap(), Instant::now());
     let cycles = AtomicU64::new(0);
     let client = || {

@@ -4,11 +4,11 @@
 //! better of rslock and redsync at their defaults.
 
 use crate::Plan;
-use crate::loads::judge_against_all;
-use crate::race::{
-    ADVISORY, BARE_SET_NX, EAGER_RSLOCK, Entrant, NATIVE, REDSYNC, RSLOCK, Race, STEADY_SET_NX,
-    Standing, fastest,
+use crate::comparison::{
+    ADVISORY, BARE_SET_NX, Comparison, Contender, EAGER_RSLOCK, NATIVE, REDSYNC, RSLOCK,
+    STEADY_SET_NX, Summary, fastest,
 };
+use crate::loads::judge_against_all;
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{self, judge, show};
 
@@ -54,7 +54,7 @@ pub fn own_keys(plan: Plan) {
 pub fn cluster(plan: Plan) {
     let load = format!("redis.replicas = 0\n{CLUSTER}");
     let [native, others @ ..] =
-        race(plan, &load).run([NATIVE, RSLOCK, REDSYNC, EAGER_RSLOCK, STEADY_SET_NX]);
+        under_watchdog(plan, &load).run([NATIVE, RSLOCK, REDSYNC, EAGER_RSLOCK, STEADY_SET_NX]);
     table::figures();
     judge(LEAD, native.throughput / fastest(&others[..2]).throughput, AtLeast(1.0));
     judge_against_all(native, &others);
@@ -62,9 +62,9 @@ pub fn cluster(plan: Plan) {
 
 /// Only the lock and Redisson wait for the replicas.
 pub fn cluster_with_replicas(plan: Plan) {
-    let race = race(plan, CLUSTER);
-    let [native, _] = race.run([NATIVE, EAGER_RSLOCK]);
-    let redisson = race.run_redisson("netty_threads = 2");
+    let comparison = under_watchdog(plan, CLUSTER);
+    let [native, _] = comparison.run([NATIVE, EAGER_RSLOCK]);
+    let redisson = comparison.run_redisson("netty_threads = 2");
     table::figures();
     judge("Throughput over Redisson's", native.throughput / redisson.throughput, AtLeast(3.0));
 }
@@ -76,7 +76,7 @@ pub fn uneven_fleets(plan: Plan) {
         let workers = clients.len();
         let load =
             format!("load = {{ workers = {workers}, clients = {clients:?}, hold = '{hold}' }}");
-        let [native, ..] = race(plan, &load).run([NATIVE, STEADY_SET_NX, ADVISORY]);
+        let [native, ..] = under_watchdog(plan, &load).run([NATIVE, STEADY_SET_NX, ADVISORY]);
         table::figures();
         judge("Jain's index over the clients", native.fairness, AtLeast(0.95));
     }
@@ -89,19 +89,19 @@ pub fn other_servers(plan: Plan) {
         let version = String::from_utf8(version).unwrap();
         for (what, load) in [("skewed keys", SKEWED_KEYS), ("16 processes, own keys", OWN_KEYS)] {
             println!("\n{}, {what}:", version.split(" sha=").next().unwrap());
-            Race { server, ..race(plan, load) }.run([NATIVE, STEADY_SET_NX]);
+            Comparison { server, ..under_watchdog(plan, load) }.run([NATIVE, STEADY_SET_NX]);
         }
     }
 }
 
-fn race(plan: Plan, load: &str) -> Race<'_> {
-    Race { expiry: "watchdog", ..Race::new(plan, load) }
+fn under_watchdog(plan: Plan, load: &str) -> Comparison<'_> {
+    Comparison { expiry: "watchdog", ..Comparison::new(plan, load) }
 }
 
-/// Returns the standing of the lock, and that of the peer which its target is set against.
-fn against_all(plan: Plan, load: &str, set_nx: Entrant) -> (Standing, Standing) {
+/// Returns the summary of the lock, and that of the peer which its target is set against.
+fn against_all(plan: Plan, load: &str, set_nx: Contender) -> (Summary, Summary) {
     let [native, others @ ..] =
-        race(plan, load).run([NATIVE, RSLOCK, REDSYNC, EAGER_RSLOCK, set_nx, ADVISORY]);
+        under_watchdog(plan, load).run([NATIVE, RSLOCK, REDSYNC, EAGER_RSLOCK, set_nx, ADVISORY]);
     table::figures();
     judge_against_all(native, &others);
     (native, fastest(&others[..2]))

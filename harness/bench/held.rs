@@ -11,7 +11,7 @@ use lockstorm_model::scenario::DriverName;
 use crate::support::own_redis::OwnRedis;
 use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
-use crate::{Plan, block_on, cycles, usage};
+use crate::{Plan, block_on, server, usage};
 
 const LOCKS: u64 = 100_000;
 /// Shorter than both libraries' default of 30 s, so that a few rounds of renewals take less time.
@@ -22,11 +22,11 @@ const IN_FLIGHT: usize = 500;
 /// renewal, after one ttl has passed.
 pub fn watchdog(plan: Plan) {
     let count = plan.count(LOCKS);
-    let [(own_server, own_url), (their_server, their_url)] = [(); 2].map(|()| cycles::redis());
+    let [(own_server, own_url), (their_server, their_url)] = [(); 2].map(|()| server::start());
     let mut java = redisson(their_url, count);
     let locks = Locks::blocking_connect(own_url).unwrap();
     let guards = block_on(native(&locks, count));
-    let [own, their] = [&own_server, &their_server].map(usage::process_of);
+    let [own, their] = [&own_server, &their_server].map(server::process_of);
     let processes = [std::process::id(), own, java.id(), their];
     std::thread::sleep(TTL / plan.divisor);
     let [client, server, redisson_client, redisson_server] =

@@ -6,16 +6,17 @@
 mod app;
 mod check;
 mod commands;
+mod comparison;
 mod cycles;
 mod everyday;
-mod footprint;
 mod harness;
 mod held;
+mod idle;
 mod loads;
 mod proxy;
-mod race;
 mod rivals;
 mod runs;
+mod server;
 #[path = "../tests/support/mod.rs"]
 mod support;
 mod table;
@@ -46,7 +47,7 @@ const SECTIONS: &[Section] = &[
     ("uneven-fleets", everyday::uneven_fleets),
     ("servers", everyday::other_servers),
     ("topologies", topologies::topologies),
-    ("after-releases", footprint::after_releases),
+    ("after-releases", idle::after_releases),
     ("one-client", cycles::one_client),
     ("blocking", cycles::blocking),
     ("watchdog", held::watchdog),
@@ -63,7 +64,7 @@ const SECTIONS: &[Section] = &[
     ("measured", commands::measured),
     ("commands", commands::others),
     // Last, since its clients go on trying to release, which other sections would count as their own CPU.
-    ("idle-waiters", footprint::idle_waiters),
+    ("idle-waiters", idle::idle_waiters),
 ];
 
 #[derive(Parser)]
@@ -130,7 +131,7 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    lockstorm_system::runtime().unwrap().block_on(work)
 }
 
 fn main() -> anyhow::Result<()> {

@@ -14,7 +14,7 @@ use crate::support::processes::Started;
 use crate::support::{Sandbox, eventually};
 use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
-use crate::{Plan, block_on, cycles, median};
+use crate::{Plan, block_on, median, server};
 
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
 
@@ -51,7 +51,7 @@ pub fn through_a_link<T>(upstream: &str, delay: Duration, measure: impl FnOnce(&
 }
 
 pub fn delayed_round_trip_us(plan: Plan, delay: Duration) -> f64 {
-    let (server, _) = cycles::redis();
+    let (server, _) = server::start();
     through_a_link(&server.address(), delay, |link| round_trip_us(plan, link))
 }
 
@@ -86,7 +86,7 @@ fn own_lateness_us(plan: Plan, delay: Duration) -> f64 {
 
 pub fn added_latency(plan: Plan) {
     let ((server, _), sandbox, (_reserved, port)) =
-        (cycles::redis(), Sandbox::new(), reserve_port());
+        (server::start(), Sandbox::new(), reserve_port());
     let listen = format!("127.0.0.1:{port}");
     let proxies =
         json!([{"name": "redis", "listen": listen, "upstream": server.address(), "enabled": true}]);

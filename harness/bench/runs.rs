@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use lockstorm_model::result::{RunResult, VariantResult, Verdict};
 
 use crate::support::{Finished, LOCKSTORM, Sandbox};
+use crate::usage;
 
 pub struct Measured {
     pub finished: Finished,
@@ -34,8 +35,7 @@ pub fn measure(sandbox: &Sandbox, arguments: &[&str]) -> Measured {
     let (seconds, finished) = (began.elapsed().as_secs_f64(), Finished::from(output));
     assert!(matches!(finished.status, 0 | 1 | 3), "{arguments:?}: {}", finished.stderr);
     let peak = std::fs::read_to_string(sandbox.path("peak")).unwrap();
-    let peak_megabytes = peak.trim().parse::<f64>().unwrap() * 1024.0 / 1e6;
-    Measured { finished, seconds, peak_megabytes }
+    Measured { finished, seconds, peak_megabytes: usage::megabytes(peak.trim()) }
 }
 
 /// `settings` are the rest of the scenario's text.

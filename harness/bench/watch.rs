@@ -1,18 +1,18 @@
 //! How fast `check` reads a capture, and whether `watch` keeps up with a server that is never idle.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use lockstorm_model::result::RunResult;
 
-use crate::Plan;
 use crate::runs::measure;
 use crate::support::Sandbox;
 use crate::support::own_redis::OwnRedis;
 use crate::support::watching::Watching;
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{self, judge, show};
+use crate::{Plan, server, usage};
 
 const RELEASE: &str =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end";
@@ -56,12 +56,12 @@ fn capture(plan: Plan) {
 }
 
 fn live(plan: Plan) {
-    let server = OwnRedis::start("redis-server", "", &[]);
+    let (server, url) = server::start();
     let [alone, watched, missed, gaps, peak] = plan.medians(|| {
         let (_, alone) = saturate(&server, plan);
-        let watching = Watching::start(&format!("redis://{}", server.address()), &["--json"]);
+        let watching = Watching::start(&url, &["--json"]);
         let (holds, watched) = saturate(&server, plan);
-        let peak = peak_megabytes(watching.process.id());
+        let peak = usage::peak_megabytes(watching.process.id());
         let result: RunResult = serde_json::from_value(watching.stop().0.json()).unwrap();
         let seen = &result.scenarios[0].variants[0];
         [alone, watched, holds.abs_diff(seen.figures.acquired) as f64, seen.gaps.len() as f64, peak]
@@ -97,10 +97,4 @@ fn saturate(server: &OwnRedis, plan: Plan) -> (u64, f64) {
         send(0) + other.join().unwrap()
     });
     (holds, holds as f64 / began.elapsed().as_secs_f64())
-}
-
-fn peak_megabytes(process: i32) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    kilobytes.parse::<f64>().unwrap() * 1024.0 / 1e6
 }

@@ -2,7 +2,7 @@
 
 mod pipeline;
 pub mod postgres;
-mod set_nx;
+pub mod set_nx;
 mod worker;
 
 use anyhow::{Result, bail};

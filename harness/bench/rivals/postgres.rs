@@ -1,6 +1,6 @@
 //! Postgres's advisory locks: a private server, and a client with one session and prepared statements.
 //!
-//! A session's lock is re-entrant and its wait blocks it, so clients cannot share one.
+//! A session's lock is re-contender and its wait blocks it, so clients cannot share one.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -20,7 +20,9 @@ use crate::support::own_redis::reserve_port;
 
 /// Postgres refuses to run as root, so then it runs as this user and group.
 const NOBODY: u32 = 65_534;
-const FUNCTIONS: [&str; 3] = ["pg_advisory_lock", "pg_try_advisory_lock", "pg_advisory_unlock"];
+const LOCK: &str = "pg_advisory_lock";
+const TRY_LOCK: &str = "pg_try_advisory_lock";
+const UNLOCK: &str = "pg_advisory_unlock";
 const STARTUP: &[u8] = b"\0\x03\0\0user\0bench\0database\0postgres\0\0";
 
 /// It listens only on loopback, and is stopped on drop.
@@ -100,11 +102,11 @@ impl Lock for Advisory {
     }
 
     async fn acquire(&mut self, key: u64, may_wait: bool) -> Result<bool> {
-        self.call(FUNCTIONS[usize::from(!may_wait)], key).await
+        self.call(if may_wait { LOCK } else { TRY_LOCK }, key).await
     }
 
     async fn release(&mut self, key: u64) -> Result<bool> {
-        self.call(FUNCTIONS[2], key).await
+        self.call(UNLOCK, key).await
     }
 }
 
@@ -116,7 +118,7 @@ impl Advisory {
             Self { stream: BufReader::new(stream), unsent: Vec::new(), body: Vec::new() };
         session.message(b"", &[STARTUP]);
         session.exchange().await?;
-        for function in FUNCTIONS {
+        for function in [LOCK, TRY_LOCK, UNLOCK] {
             let statement = format!("{function}\0SELECT {function}($1::bigint)\0\0\0");
             session.message(b"P", &[statement.as_bytes()]);
         }

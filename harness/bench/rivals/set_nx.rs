@@ -15,7 +15,7 @@ use redis::Value;
 use super::pipeline::Pipeline;
 use super::worker::Lock;
 
-const RELEASE: &str = include_str!("../../drivers/src/worker/setnx/release.lua");
+pub const RELEASE: &str = include_str!("../../drivers/src/worker/setnx/release.lua");
 const SLOTS: u16 = 16_384;
 
 pub struct SetNx {

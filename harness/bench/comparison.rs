@@ -15,43 +15,45 @@ const TRIAL: Times = (100, 400);
 const JVM_RUN: Times = (40_000, 3000);
 
 /// The lock's defaults.
-pub const NATIVE: Entrant = Entrant::new("native", &[""]);
-pub const RSLOCK: Entrant = Entrant::new("rslock", &[""]);
-pub const REDSYNC: Entrant = Entrant::new("redsync", &[""]);
-pub const EAGER_RSLOCK: Entrant =
-    Entrant::new("rslock", &["retry_delay = '1ms', no_delay = true, threads = 1"]);
-pub const BARE_SET_NX: Entrant =
-    Entrant::new(SET_NX, &["retry_delay = '200us'", "retry_delay = '2ms'", "retry_delay = '20ms'"]);
+pub const NATIVE: Contender = Contender::new("native", &[""]);
+pub const RSLOCK: Contender = Contender::new("rslock", &[""]);
+pub const REDSYNC: Contender = Contender::new("redsync", &[""]);
+pub const EAGER_RSLOCK: Contender =
+    Contender::new("rslock", &["retry_delay = '1ms', no_delay = true, threads = 1"]);
+pub const BARE_SET_NX: Contender = Contender::new(
+    SET_NX,
+    &["retry_delay = '200us'", "retry_delay = '2ms'", "retry_delay = '20ms'"],
+);
 /// For a load whose delay is not worth a trial.
-pub const STEADY_SET_NX: Entrant = Entrant::new(SET_NX, &["retry_delay = '2ms'"]);
-pub const ADVISORY: Entrant = Entrant::new(POSTGRES, &[""]);
+pub const STEADY_SET_NX: Contender = Contender::new(SET_NX, &["retry_delay = '2ms'"]);
+pub const ADVISORY: Contender = Contender::new(POSTGRES, &[""]);
 
 #[derive(Clone, Copy)]
-pub struct Entrant {
+pub struct Contender {
     driver: &'static str,
     /// Its `lock.options`. Of several, it gets the one with the most throughput in a trial.
     settings: &'static [&'static str],
 }
 
-impl Entrant {
+impl Contender {
     pub const fn new(driver: &'static str, settings: &'static [&'static str]) -> Self {
         Self { driver, settings }
     }
 }
 
-/// An entrant's medians.
+/// A contender's medians.
 #[derive(Clone, Copy)]
-pub struct Standing {
+pub struct Summary {
     pub throughput: f64,
     pub longest_wait_ms: f64,
     pub fairness: f64,
 }
 
-pub fn fastest(standings: &[Standing]) -> Standing {
-    *standings.iter().max_by(|one, other| one.throughput.total_cmp(&other.throughput)).unwrap()
+pub fn fastest(summaries: &[Summary]) -> Summary {
+    *summaries.iter().max_by(|one, other| one.throughput.total_cmp(&other.throughput)).unwrap()
 }
 
-pub struct Race<'a> {
+pub struct Comparison<'a> {
     pub plan: Plan,
     /// The scenario's text, without its times and its driver.
     pub load: &'a str,
@@ -60,22 +62,22 @@ pub struct Race<'a> {
     pub server: &'a str,
 }
 
-impl<'a> Race<'a> {
+impl<'a> Comparison<'a> {
     pub fn new(plan: Plan, load: &'a str) -> Self {
         Self { plan, load, expiry: "lease", server: "redis-server" }
     }
 
-    pub fn run<const N: usize>(&self, entrants: [Entrant; N]) -> [Standing; N] {
-        let needs_postgres = entrants.iter().any(|entrant| entrant.driver == POSTGRES);
+    pub fn run<const N: usize>(&self, contenders: [Contender; N]) -> [Summary; N] {
+        let needs_postgres = contenders.iter().any(|contender| contender.driver == POSTGRES);
         let postgres = needs_postgres.then(postgres::Server::start);
-        let entrants = entrants.map(|entrant| match &postgres {
-            Some(server) if entrant.driver == POSTGRES => {
+        let contenders = contenders.map(|contender| match &postgres {
+            Some(server) if contender.driver == POSTGRES => {
                 (POSTGRES, format!("port = {}", server.port))
             }
-            _ => (entrant.driver, self.best(entrant).into()),
+            _ => (contender.driver, self.best(contender).into()),
         });
         let round =
-            |_| entrants.each_ref().map(|(driver, options)| self.once(driver, options, RUN));
+            |_| contenders.each_ref().map(|(driver, options)| self.once(driver, options, RUN));
         let rounds = Vec::from_iter((0..self.plan.rounds).map(round));
         table::head(&[
             "Driver",
@@ -88,17 +90,17 @@ impl<'a> Race<'a> {
             "Verdict",
         ]);
         std::array::from_fn(|place| {
-            let (driver, options) = &entrants[place];
-            stand(driver, options, &Vec::from_iter(rounds.iter().map(|round| &round[place])))
+            let (driver, options) = &contenders[place];
+            summarise(driver, options, &Vec::from_iter(rounds.iter().map(|round| &round[place])))
         })
     }
 
     /// Adds a row to the table of [`Self::run`].
-    pub fn run_redisson(&self, options: &str) -> Standing {
-        stand("redisson", options, &[&self.once("redisson", options, JVM_RUN)])
+    pub fn run_redisson(&self, options: &str) -> Summary {
+        summarise("redisson", options, &[&self.once("redisson", options, JVM_RUN)])
     }
 
-    fn best(&self, Entrant { driver, settings }: Entrant) -> &'static str {
+    fn best(&self, Contender { driver, settings }: Contender) -> &'static str {
         if let [only] = settings {
             return only;
         }
@@ -108,10 +110,14 @@ impl<'a> Race<'a> {
         trials.max_by(|one, other| one.0.total_cmp(&other.0)).unwrap().1
     }
 
-    /// Only the proxy counts commands, and it would slow a race that needs none.
+    /// Only the proxy counts commands, and it would slow a comparison that needs none.
     pub fn commands_per_acquire(&self) -> f64 {
         let load = format!("redis.proxy = true\n{}", self.load);
-        Race { load: &load, ..*self }.once("native", "", RUN).figures.commands_per_acquire.unwrap()
+        Comparison { load: &load, ..*self }
+            .once("native", "", RUN)
+            .figures
+            .commands_per_acquire
+            .unwrap()
     }
 
     fn once(&self, driver: &str, options: &str, (warmup_ms, duration_ms): Times) -> VariantResult {
@@ -126,9 +132,9 @@ impl<'a> Race<'a> {
 }
 
 /// Sums up a driver's runs, and prints its row.
-fn stand(driver: &str, options: &str, runs: &[&VariantResult]) -> Standing {
+fn summarise(driver: &str, options: &str, runs: &[&VariantResult]) -> Summary {
     let all = |figure: fn(&Figures) -> f64| runs.iter().map(move |run| figure(&run.figures));
-    let standing = Standing {
+    let summary = Summary {
         throughput: median(all(|run| run.throughput)),
         longest_wait_ms: median(all(|run| run.wait_ms.map_or(f64::NAN, |wait| wait.max))),
         fairness: median(all(|run| run.fairness.unwrap_or(f64::NAN))),
@@ -146,10 +152,10 @@ fn stand(driver: &str, options: &str, runs: &[&VariantResult]) -> Standing {
     };
     println!(
         "| `{driver}` | {options} | {:.0} | {range} | {} | {:.2} | {cpu_us} | {} |",
-        standing.throughput,
-        number(standing.longest_wait_ms),
-        standing.fairness,
+        summary.throughput,
+        number(summary.longest_wait_ms),
+        summary.fairness,
         Verdict::worst(runs.iter().map(|run| run.verdict)),
     );
-    standing
+    summary
 }

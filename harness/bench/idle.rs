@@ -11,7 +11,7 @@ use crate::support::eventually;
 use crate::support::own_redis::{OwnRedis, reserve_port};
 use crate::table::Target::AtMost;
 use crate::table::{self, judge, show};
-use crate::{Plan, block_on, cycles, usage};
+use crate::{Plan, block_on, cycles, server, usage};
 
 const WAITERS: u64 = 10_000;
 const RELEASES: u64 = 200_000;
@@ -24,7 +24,7 @@ pub fn idle_waiters(plan: Plan) {
     let [holders, apart, together] = block_on(async {
         let mut cases = Vec::new();
         for (names, waiters) in [(count, 0), (count, count), (1, count)] {
-            let (server, url) = cycles::redis();
+            let (server, url) = server::start();
             let holder = Locks::connect(url.as_str()).await.unwrap();
             let waiter = Locks::connect(url).await.unwrap();
             let name = |number: u64| format!("order:{}", number % names);
@@ -37,7 +37,7 @@ pub fn idle_waiters(plan: Plan) {
             cases.push((guards, holder, server));
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
-        let processes = [0, 1, 2].map(|case| usage::process_of(&cases[case].2));
+        let processes = [0, 1, 2].map(|case| server::process_of(&cases[case].2));
         let measure = move || usage::cpu_percent(processes, plan.time(20_000));
         let percent = tokio::task::spawn_blocking(measure).await.unwrap();
         let waiting = tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64;
