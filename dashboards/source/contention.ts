@@ -2,18 +2,14 @@
 
 import { RowBuilder } from "@grafana/grafana-foundation-sdk/dashboard";
 import { dashboard } from "./frame.js";
-import { type About, graph, heatmap, steps, type Unit } from "./panels.js";
+import { type About, about, graph, heatmap, steps, type Unit } from "./panels.js";
 import { peak, perSecond, quantile } from "./promql.js";
 
 const SOURCE = "job, scenario, variant";
 const NAME = "{{job}} {{scenario}} {{variant}}";
 
-const third = (title: string, unit: Unit, description: string): About => ({
-  title,
-  unit,
-  description,
-  width: 8,
-});
+const third = (title: string, unit: Unit, description: string): About =>
+  about(title, unit, 8, description);
 
 const rate = (name: string): string => perSecond("rate", name, SOURCE);
 

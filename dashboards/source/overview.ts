@@ -3,7 +3,14 @@
 import { dashboard } from "./frame.js";
 import { bars, fixed, graph, named, tiles } from "./panels.js";
 import { final, LATEST, OWN, ofLatest, quantile, result, total } from "./promql.js";
-import { acquisitions, course, NAME, VARIANT, violationsSoFar, violationTiles } from "./story.js";
+import {
+  acquisitions,
+  NAME,
+  VARIANT,
+  variantsAndFaults,
+  violationsSoFar,
+  violationTiles,
+} from "./shared.js";
 import { COLORED, HIDDEN, table } from "./table.js";
 
 const is = (verdict: string): string => total("verdict", OWN, `verdict="${verdict}"`);
@@ -112,7 +119,7 @@ export const overview = dashboard("overview", "overview", "Compares the variants
       .noValue("Not judged yet"),
   )
   .withPanel(scoreboard)
-  .withPanel(course())
+  .withPanel(variantsAndFaults())
   .withPanel(acquisitions(8))
   .withPanel(
     graph(

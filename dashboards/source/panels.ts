@@ -29,6 +29,10 @@ export interface About {
   width: number;
 }
 
+export function about(title: string, unit: Unit, width: number, description: string): About {
+  return { title, unit, width, description };
+}
+
 /** Queries by their legends. */
 type Queries = Record<string, string>;
 
@@ -61,11 +65,11 @@ export function fixed(color: string): FieldColorBuilder {
   return new FieldColorBuilder().mode(FieldColorModeId.Fixed).fixedColor(color);
 }
 
-/** Green at zero and red from one on. */
-export function redFromOne(): ThresholdsConfigBuilder {
+/** Green below `value`, and red from it on. */
+export function redFrom(value: number): ThresholdsConfigBuilder {
   return new ThresholdsConfigBuilder().mode(ThresholdsMode.Absolute).steps([
     { value: null, color: "green" },
-    { value: 1, color: "red" },
+    { value, color: "red" },
   ]);
 }
 
@@ -110,7 +114,7 @@ export function tiles(about: About, queries: Queries): stat.PanelBuilder {
     .textMode(common.BigValueTextMode.ValueAndName)
     .colorMode(common.BigValueColorMode.Background)
     .graphMode(common.BigValueGraphMode.None)
-    .thresholds(redFromOne());
+    .thresholds(redFrom(1));
 }
 
 export function bars(about: About, queries: Queries): bargauge.PanelBuilder {

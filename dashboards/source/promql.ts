@@ -42,11 +42,18 @@ export function result(name: string, labels = OWN, ...matchers: string[]): strin
 export type Rate = "rate" | "irate";
 
 export function perSecond(rate: Rate, name: string, labels: string, ...matchers: string[]): string {
-  return `sum by (${labels}) (${rate}(${selected(name, ...matchers)}[$__rate_interval]))`;
+  return rateOf(selected(name, ...matchers), labels, rate);
+}
+
+export function rateOf(series: string, labels: string, rate: Rate = "rate"): string {
+  return `sum by (${labels}) (${rate}(${series}[$__rate_interval]))`;
 }
 
 export function quantile(rate: Rate, fraction: number, name: string, labels: string): string {
-  const buckets = perSecond(rate, `${name}_seconds_bucket`, `le, ${labels}`);
+  return quantileOf(fraction, perSecond(rate, `${name}_seconds_bucket`, `le, ${labels}`));
+}
+
+export function quantileOf(fraction: number, buckets: string): string {
   return `histogram_quantile(${fraction}, ${buckets}) >= 0`;
 }
 

@@ -3,7 +3,14 @@
 import { dashboard } from "./frame.js";
 import { bars, fixed, steps, tiles } from "./panels.js";
 import { climbing, OWN, ofLatest, result, total } from "./promql.js";
-import { acquisitions, course, NAME, VARIANT, violationsSoFar, violationTiles } from "./story.js";
+import {
+  acquisitions,
+  NAME,
+  VARIANT,
+  variantsAndFaults,
+  violationsSoFar,
+  violationTiles,
+} from "./shared.js";
 import { COLORED, type Column, table } from "./table.js";
 
 const CAUSE = `${OWN}, invariant, cause`;
@@ -73,7 +80,7 @@ export const safety = dashboard(
       .colorScheme(fixed("red"))
       .noValue("No overlap"),
   )
-  .withPanel(course())
+  .withPanel(variantsAndFaults())
   .withPanel(violationsSoFar(8))
   .withPanel(
     steps(

@@ -4,7 +4,7 @@ import { TableSortByFieldStateBuilder } from "@grafana/grafana-foundation-sdk/co
 import type { DynamicConfigValue } from "@grafana/grafana-foundation-sdk/dashboard";
 import { PromQueryFormat } from "@grafana/grafana-foundation-sdk/prometheus";
 import { PanelBuilder } from "@grafana/grafana-foundation-sdk/table";
-import { type About, described, redFromOne, target, type Unit } from "./panels.js";
+import { type About, described, redFrom, target, type Unit } from "./panels.js";
 
 export interface Column {
   name: string;
@@ -15,7 +15,7 @@ export interface Column {
 
 export const COLORED: DynamicConfigValue[] = [
   { id: "custom.cellOptions", value: { type: "color-background" } },
-  { id: "thresholds", value: redFromOne().build() },
+  { id: "thresholds", value: redFrom(1).build() },
 ];
 
 /** Grafana 12.2 renamed this option. */
@@ -24,6 +24,10 @@ export const HIDDEN: DynamicConfigValue[] = [
   { id: "custom.hideFrom.viz", value: true },
   { id: "decimals", value: 0 },
 ];
+
+export function highestFirst(column: string): TableSortByFieldStateBuilder[] {
+  return [new TableSortByFieldStateBuilder().displayName(column).desc(true)];
+}
 
 /** Every query must give exactly these labels, or its values get rows of their own. */
 export function table(about: About, labels: string, columns: Column[]): PanelBuilder {
@@ -42,5 +46,5 @@ export function table(about: About, labels: string, columns: Column[]): PanelBui
       id: "organize",
       options: { excludeByName: { Time: true }, indexByName, renameByName },
     })
-    .sortBy([new TableSortByFieldStateBuilder().displayName("run").desc(true)]);
+    .sortBy(highestFirst("run"));
 }

@@ -4,13 +4,11 @@ import {
   GraphDrawStyle,
   GraphThresholdsStyleConfigBuilder,
   GraphThresholdsStyleMode,
-  TableSortByFieldStateBuilder,
 } from "@grafana/grafana-foundation-sdk/common";
-import { ThresholdsConfigBuilder, ThresholdsMode } from "@grafana/grafana-foundation-sdk/dashboard";
 import { annotation, frame, variable } from "./frame.js";
-import { type About, fixed, graph, heatmap, named, steps, tiles, type Unit } from "./panels.js";
-import { gained, narrowed } from "./promql.js";
-import { COLORED, type Column, table } from "./table.js";
+import { about, fixed, graph, heatmap, named, redFrom, steps, tiles } from "./panels.js";
+import { gained, narrowed, quantileOf, rateOf } from "./promql.js";
+import { COLORED, type Column, highestFirst, table } from "./table.js";
 
 const FAMILY = "server, family";
 const NAME = "{{family}} ({{server}})";
@@ -26,31 +24,17 @@ const inRange = (name: string, labels: string, ...matchers: string[]): string =>
   gained(ofFamily(name, ...matchers), labels, "$__range");
 
 const perSecond = (name: string, labels: string, ...matchers: string[]): string =>
-  `sum by (${labels}) (rate(${ofFamily(name, ...matchers)}[$__rate_interval]))`;
+  rateOf(ofFamily(name, ...matchers), labels);
 
 /** A bare gauge would keep the last value of a killed watch for 5 minutes under remote write. */
 const current = (series: string, labels: string): string =>
   `max by (${labels}) (last_over_time(${series}[$__rate_interval]))`;
-
-const quantile = (fraction: number, buckets: string): string =>
-  `histogram_quantile(${fraction}, ${buckets}) >= 0`;
-
-const about = (title: string, unit: Unit, width: number, description: string): About => ({
-  title,
-  unit,
-  width,
-  description,
-});
 
 const count = (name: string, metric: string, ...matchers: string[]): Column => ({
   name,
   unit: "short",
   query: inRange(metric, FAMILY, ...matchers),
 });
-
-const highestFirst = (column: string): TableSortByFieldStateBuilder[] => [
-  new TableSortByFieldStateBuilder().displayName(column).desc(true),
-];
 
 const holders = current(ofFamily("holders"), FAMILY);
 const unread = `1 - max by (server) (min_over_time(${ofServer("reading")}[$__interval]))`;
@@ -70,8 +54,8 @@ const families = table(
     count("Grants", "attempts_total", 'outcome="acquired"'),
     count("Refusals", "attempts_total", 'outcome="refused"'),
     { name: "Held now", unit: "short", query: holders },
-    { name: "Hold p50", unit: "s", query: quantile(0.5, holdsInRange) },
-    { name: "Hold p99", unit: "s", query: quantile(0.99, holdsInRange) },
+    { name: "Hold p50", unit: "s", query: quantileOf(0.5, holdsInRange) },
+    { name: "Hold p99", unit: "s", query: quantileOf(0.99, holdsInRange) },
     {
       name: "Longest ttl",
       unit: "s",
@@ -156,7 +140,7 @@ const panels = [
       "The 99th percentile of released holds, right within a factor of two, and the latest ttl, dashed. A hold that is renewed may rightly exceed it.",
     ),
     {
-      [`p99 ${NAME}`]: quantile(0.99, perSecond("hold_seconds_bucket", `le, ${FAMILY}`)),
+      [`p99 ${NAME}`]: quantileOf(0.99, perSecond("hold_seconds_bucket", `le, ${FAMILY}`)),
       [`ttl ${NAME}`]: `${current(ofFamily("ttl_seconds"), FAMILY)} > 0`,
     },
   )
@@ -169,15 +153,10 @@ const panels = [
       8,
       "The 99th percentile of how much of a lease had passed at its renewal or release. Above the line, a hold is close to its ttl, with or without a watchdog.",
     ),
-    { [NAME]: quantile(0.99, perSecond("lease_used_ratio_bucket", `le, ${FAMILY}`)) },
+    { [NAME]: quantileOf(0.99, perSecond("lease_used_ratio_bucket", `le, ${FAMILY}`)) },
   )
     .max(1)
-    .thresholds(
-      new ThresholdsConfigBuilder().mode(ThresholdsMode.Absolute).steps([
-        { value: null, color: "green" },
-        { value: NEAR_TTL, color: "red" },
-      ]),
-    )
+    .thresholds(redFrom(NEAR_TTL))
     .thresholdsStyle(new GraphThresholdsStyleConfigBuilder().mode(GraphThresholdsStyleMode.Dashed)),
   heatmap(
     about("Holds", "s", 8, "Released holds of the chosen families, by length."),

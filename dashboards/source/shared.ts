@@ -1,4 +1,4 @@
-// The panels that tell a run in order of time, which two dashboards show.
+// The panels that both the overview and the safety dashboard show.
 
 import type { Builder } from "@grafana/grafana-foundation-sdk/cog";
 import type { Panel } from "@grafana/grafana-foundation-sdk/dashboard";
@@ -20,7 +20,7 @@ export const violationTiles = (width: number): Builder<Panel> =>
     { [NAME]: total("violations_total", VARIANT) },
   );
 
-export const course = (): Builder<Panel> =>
+export const variantsAndFaults = (): Builder<Panel> =>
   lanes(
     {
       title: "Variants and faults",
