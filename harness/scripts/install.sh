@@ -46,6 +46,10 @@ system_package() {
     if [ "$(id -u)" = 0 ]; then sh -c "$line"; else sudo sh -c "$line"; fi
 }
 
+redis_package() {
+    system_package redis-server valkey valkey redis redis
+}
+
 # The server that lockstorm would pick. Ubuntu 22.04 has Redis 6.0, which the lock refuses.
 has_recent_redis() {
     server=$(command -v redis-server || command -v valkey-server) && ! "$server" --version | grep -q ' v=[1-6]\.'
@@ -70,13 +74,21 @@ own_redis() {
 
 server() {
     if ! has redis-server && ! has valkey-server && can_be_root; then
-        system_package redis-server valkey valkey redis redis
+        redis_package
     fi
     has_recent_redis || { echo "There is no Redis 7.0 or later on PATH." >&2 && own_redis; }
 }
 
 c_compiler() {
     has cc || system_package "gcc libc6-dev" gcc gcc build-base gcc
+}
+
+go_compiler() {
+    has go || system_package golang-go golang go go go
+}
+
+node_js() {
+    has npm || system_package npm
 }
 
 # Takes a Python.
@@ -115,14 +127,14 @@ other_servers() {
 # Takes `server` or `cli`.
 toxiproxy() {
     has "toxiproxy-$1" || [ -x "$tools/bin/toxiproxy-$1" ] && return
-    has go || system_package golang-go golang go go go
+    go_compiler
     GOBIN="$tools/bin" go install "github.com/Shopify/toxiproxy/v2/cmd/$1@v2.11.0"
     mv "$tools/bin/$1" "$tools/bin/toxiproxy-$1"
 }
 
 browser() {
     has chromium || system_package chromium
-    has npm || system_package npm
+    node_js
     [ -d "$tools/browser/node_modules/playwright-core" ] ||
         npm install --silent --no-save --prefix "$tools/browser" playwright-core@1.64.1
 }
@@ -149,7 +161,7 @@ compose_stack() {
 }
 
 dashboards() {
-    has npm || system_package npm
+    node_js
 }
 
 # Only its programs are needed: the benchmark starts a server of its own. Debian keeps them off the PATH.
@@ -170,8 +182,8 @@ toolchains() {
     has javac || system_package default-jdk-headless java-devel jdk-openjdk openjdk17-jdk java-devel
     has mvn || system_package maven
     venv_for python3
-    has go || system_package golang-go golang go go go
-    has npm || system_package npm
+    go_compiler
+    node_js
 }
 
 # The feature `toxiproxy` links it, and the lock's TLS test makes its certificates with it.
@@ -213,7 +225,7 @@ dist() {
 
 # The test's user has only the system's programs.
 dist_test() {
-    [ -x /usr/bin/redis-server ] || system_package redis-server valkey valkey redis redis
+    [ -x /usr/bin/redis-server ] || redis_package
     venv_for /usr/bin/python3
     has curl || system_package curl
     conda_program qemu-execve-aarch64 qemu-execve-aarch64 qemu-aarch64
