@@ -45,7 +45,7 @@ fn junit_has_a_case_for_each_variant_and_inconclusive_is_an_error() {
 #[test]
 fn a_run_that_cannot_start_leaves_no_pass_in_junit() {
     let sandbox = Sandbox::new();
-    sandbox.write("junit.xml", "an earlier pass");
+    sandbox.write("junit.xml", "<testsuites failures=\"0\"/>");
     sandbox.run("lock.tll = '1s'", &["--junit", "junit.xml"]).exits(2);
     assert_eq!(read_to_string(sandbox.path("junit.xml")).unwrap(), "");
     sandbox.run("lock.driver = { command = ['false'] }", &["--junit", "junit.xml"]).exits(4);

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -29,11 +29,11 @@ impl Junit {
     /// One inside `out` is left alone, since that folder must start empty.
     pub fn reserve(&self, out: Option<&Path>) -> Result<()> {
         let Some(file) = &self.junit else { return Ok(()) };
-        // `--junit locks/*.toml` would otherwise empty the first scenario.
-        if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        // `--junit logs/*` would otherwise empty the first input.
+        if has_other_than_xml(file) {
             bail!(BadInput(format!(
-                "--junit would overwrite the scenario {}. Give it a file of its own, as in \
-                 --junit junit.xml",
+                "--junit would overwrite {}, which is not an XML report. Give it a file of its own, \
+                 as in --junit junit.xml",
                 file.display()
             )));
         }
@@ -58,6 +58,13 @@ impl Junit {
         write(file, &junit::render(scenarios, compared)?)
             .with_context(|| format!("cannot write {}", file.display()))
     }
+}
+
+fn has_other_than_xml(file: &Path) -> bool {
+    let mut start = [0];
+    let has_start = file.is_file()
+        && fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    has_start && start != *b"<"
 }
 
 /// Nobody asked for the summary, so a failure to write it does not change the verdict.
