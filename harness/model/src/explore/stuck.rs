@@ -8,8 +8,7 @@ use std::time::Duration;
 use crate::attempt::{Change, Outcome};
 use crate::history::Note;
 use crate::scenario::{
-    CommandAction, CommandFault, Comparison, Fault, FaultKind, Figure, Operation, Risk, Target,
-    Threshold, Variant, format_duration,
+    Comparison, Fault, FaultKind, Figure, Risk, Target, Threshold, Variant, format_duration,
 };
 use crate::time::{Nanos, nanos};
 
@@ -90,13 +89,12 @@ impl IdleTail {
     }
 
     fn strike(&mut self, at: Nanos, kind: FaultKind) {
-        let Some(CommandFault { action, operation, .. }) = kind.command() else { return };
-        match action {
+        let Some(command) = kind.command() else { return };
+        if command.silences() {
             // That silence never heals, and a client with no timeout is right to wait on.
-            CommandAction::DropReply { close: false } if operation != Operation::Notify => {
-                self.is_settled = true
-            }
-            _ => self.restart(at + action.delay().map_or(0, nanos)),
+            self.is_settled = true;
+        } else {
+            self.restart(at + command.action.delay().map_or(0, nanos));
         }
     }
 

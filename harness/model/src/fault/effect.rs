@@ -79,6 +79,15 @@ pub struct CommandFault {
     pub count: u32,
 }
 
+impl CommandFault {
+    /// Whether a connection that it strikes stays silent until the fault heals. A notification is no reply
+    /// that anyone waits for, so its loss leaves the connection as it was.
+    pub fn silences(self) -> bool {
+        self.action == CommandAction::DropReply { close: false }
+            && self.operation != Operation::Notify
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommandAction {
     /// The command runs and its reply is lost. Then the connection closes, or stays silent.

@@ -5,7 +5,7 @@ use super::periods::Periods;
 use crate::attempt::Outcome;
 use crate::history::Note;
 use crate::result::{FaultResult, Occurrence, Period, Phase, PhaseFigures};
-use crate::scenario::{CommandAction, CommandFault, Fault, FaultKind};
+use crate::scenario::{Fault, FaultKind};
 use crate::time::{Nanos, Window, millis, nanos, seconds};
 
 const BEFORE: usize = 0;
@@ -165,12 +165,10 @@ impl FaultPhases {
     }
 
     fn strike(&mut self, at: Nanos) {
-        let Some(CommandFault { action, count, .. }) = self.fault.kind.command() else { return };
+        let Some(command) = self.fault.kind.command() else { return };
         self.strikes = self.strikes.saturating_add(1);
-        // A connection that was silenced stays so until the fault heals.
-        let is_silent = action == CommandAction::DropReply { close: false };
-        let through = at.saturating_add(nanos(action.delay().unwrap_or_default()));
-        self.spent = (self.strikes >= count && !is_silent).then_some(through);
+        let through = at.saturating_add(nanos(command.action.delay().unwrap_or_default()));
+        self.spent = (self.strikes >= command.count && !command.silences()).then_some(through);
     }
 
     fn begin(&mut self, phase: usize, at: Nanos, window: Window) {

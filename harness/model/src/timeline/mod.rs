@@ -9,7 +9,7 @@ mod unmonitored;
 pub use servers::{ServerEvent, ServerEventKind, Servers};
 
 use crate::attempt::NOT_YET;
-use crate::fault::{CommandAction, Fault, Obstacle, Operation, Risk, Scope, Target};
+use crate::fault::{Fault, Obstacle, Operation, Risk, Scope, Target};
 use crate::history::{Note, ServerChange};
 use crate::settings::Topology;
 use crate::setup::Setup;
@@ -279,14 +279,10 @@ impl Timeline {
             return;
         };
         let subject = Subject::Fault { fault, workers, is_on_node, is_armed: false };
-        match command.action {
-            // A connection that was silenced stays so until the fault heals.
-            CommandAction::DropReply { close: false } if command.operation != Operation::Notify => {
-                if self.open.iter().all(|span| span.subject != subject) {
-                    self.begin(subject, at);
-                }
-            }
-            action => self.file(subject, at, at.saturating_add(action.delay().map_or(0, nanos))),
+        if !command.silences() {
+            self.file(subject, at, at.saturating_add(command.action.delay().map_or(0, nanos)));
+        } else if self.open.iter().all(|span| span.subject != subject) {
+            self.begin(subject, at);
         }
     }
 

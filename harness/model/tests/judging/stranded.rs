@@ -87,11 +87,16 @@ fn that_time_counts_from_the_last_heal() {
 #[test]
 fn a_fault_on_commands_is_over_with_its_last_unless_it_leaves_a_silence() {
     let struck = |keys: &str| {
-        let fault = format!("fault = [{{ kind = 'drop_reply', op = 'acquire', {keys} }}]");
+        let fault = format!("fault = [{{ kind = 'drop_reply', {keys} }}]");
         let history = waiting(&[&fault]).fault(0, &[1], 500, 20_001);
         history.note(1001, Note::FaultStruck { fault: 0 }).cancelled(20_000)
     };
-    assert_eq!(["count = 1", "count = 2", "close = false"].map(struck), [Inconclusive, Pass, Pass]);
+    let of_acquire = |keys| struck(&format!("op = 'acquire', {keys}"));
+    assert_eq!(
+        ["count = 1", "count = 2", "close = false"].map(of_acquire),
+        [Inconclusive, Pass, Pass]
+    );
+    assert_eq!(struck("op = 'notify', close = false"), Inconclusive);
 }
 
 #[test]
