@@ -49,6 +49,7 @@ pub mod time;
 mod timeline;
 pub mod traffic;
 pub mod tune;
+mod unit;
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

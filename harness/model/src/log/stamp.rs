@@ -8,6 +8,7 @@ use jiff::tz::Offset;
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::format::Word;
+use crate::unit;
 
 /// Nanoseconds from any origin. That of a date is 1970.
 pub type Stamp = i64;
@@ -28,23 +29,18 @@ impl FromStr for Unit {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.to_lowercase().as_str() {
-            "ns" | "nano" | "nanos" | "nanoseconds" => Ok(Self::Nanoseconds),
-            "us" | "µs" | "micros" | "microseconds" => Ok(Self::Microseconds),
-            "ms" | "millis" | "milliseconds" => Ok(Self::Milliseconds),
-            "s" | "sec" | "secs" | "seconds" => Ok(Self::Seconds),
-            _ => Err("write s, ms, us or ns"),
-        }
+        unit::named(text).and_then(Self::of).ok_or("write s, ms, us or ns")
     }
 }
 
 impl Unit {
     /// The unit that is the last word of a name such as `start_ms` or `timeUnixNano`.
     pub(super) fn in_name(name: &str) -> Option<Self> {
-        let word = name.rsplit(|each: char| !each.is_alphabetic()).find(|word| !word.is_empty())?;
-        let capital =
-            word.rfind(char::is_uppercase).filter(|&at| word[..at].ends_with(char::is_lowercase));
-        word[capital.unwrap_or(0)..].parse().ok()
+        unit::in_name(name).and_then(Self::of)
+    }
+
+    fn of((_, word): unit::Named) -> Option<Self> {
+        Self::VARIANTS.iter().copied().find(|&unit| <&str>::from(unit) == word)
     }
 
     /// How many decimals of it make a nanosecond.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::number::{DecimalMark, Hint, Number};
 use super::summary::{self, Label};
-use super::{Measured, heading, psql};
+use super::{Measured, psql};
 use crate::delimited::{Header, TITLE_LIMIT_LINES, excerpt};
 use crate::format::words;
 
@@ -149,7 +149,7 @@ impl Column {
 
     fn check_unit(&self, given: Option<Duration>) -> Result<(), Unreadable> {
         let name = &self.header.names[self.index];
-        match heading::unit(name).zip(given) {
+        match crate::unit::in_name(name).zip(given) {
             Some(((named, word), given)) if named != given => Err(Unreadable(format!(
                 "the column `{}` is in {word}, which contradicts `unit`. Set unit = \"{word}\", or \
                  rename the column if its name is wrong",

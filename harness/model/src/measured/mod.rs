@@ -3,7 +3,6 @@
 //! A saved run has them written out in each variant, so many are summed up in few groups.
 
 mod column;
-mod heading;
 mod number;
 mod psql;
 mod summary;
