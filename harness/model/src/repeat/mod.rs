@@ -96,8 +96,9 @@ fn invariant(name: Invariant, repetitions: &[VariantResult]) -> Option<Invariant
 fn excuse(repetition: &mut VariantResult, name: Invariant) {
     let unmet = [unmet_expectation(name), untested_expectation(name)];
     repetition.reasons.retain(|reason| !unmet.contains(reason));
-    if repetition.reasons.is_empty() {
-        repetition.verdict = Verdict::Pass;
+    let missed = repetition.thresholds.iter().filter(|one| one.met == Some(false)).count();
+    if repetition.reasons.len() == missed {
+        repetition.verdict = if missed == 0 { Verdict::Pass } else { Verdict::Fail };
     }
 }
 

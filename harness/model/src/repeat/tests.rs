@@ -55,6 +55,17 @@ fn meeting_an_expectation_excuses_nothing_else() {
 }
 
 #[test]
+fn a_missed_threshold_fails_once_another_repetition_has_shown_what_was_expected() {
+    let mut slow = repetition(Stance::ExpectViolated, 0);
+    slow.verdict = Verdict::Inconclusive;
+    slow.reasons = vec![untested_expectation(NAME), "A threshold was missed.".into()];
+    let missed =
+        ThresholdResult { threshold: "errors < 1".into(), value: Some(1.0), met: Some(false) };
+    slow.thresholds.push(missed);
+    assert_eq!(combine(vec![repetition(Stance::ExpectViolated, 1), slow]).verdict, Verdict::Fail);
+}
+
+#[test]
 fn a_repetition_that_did_not_run_is_no_pass_and_lowers_no_figure() {
     let mut ran = repetition(Stance::Required, 0);
     ran.figures.throughput = 50.0;
