@@ -92,16 +92,23 @@ impl Stats {
     /// Returns the hand-off that this change completes, if it does.
     pub fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) -> Option<Nanos> {
         let handoff = self.keys.change(at, change, attempt, self.window);
-        handoff.inspect(|&length| self.handoffs.record(length));
+        self.count(at, change, attempt);
+        handoff.inspect(|&length| self.handoffs.record(length))
+    }
+
+    fn count(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
         match change {
             Change::Answered(outcome) => {
-                let (outcome, wait) = attempt.measure(outcome, self.window)?;
+                let Some((outcome, wait)) = attempt.measure(outcome, self.window) else { return };
                 self.answered(at, outcome, wait, Some(attempt.worker));
                 self.acquired_by_client[attempt.client as usize] +=
                     u64::from(outcome == Outcome::Acquired);
                 self.was_denied[attempt.client as usize] |= outcome != Outcome::Acquired;
             }
-            Change::Exited(_) => self.holds.record(attempt.hold(self.window)?),
+            Change::Exited(_) => {
+                let Some(hold) = attempt.hold(self.window) else { return };
+                self.holds.record(hold);
+            }
             _ if !attempt.is_measured(self.window) => {}
             Change::Renewed { .. } => self.counted.renewals += 1,
             Change::Lost => self.counted.losses += 1,
@@ -112,7 +119,6 @@ impl Stats {
             }
             Change::Asked | Change::Released(_) => {}
         }
-        handoff
     }
 
     /// `attempts` are the latest of each client, for a note about their worker.

@@ -1,6 +1,8 @@
 //! What each figure counts, on histories small enough to work out by hand.
 
 use lockstorm_model::history::{Note, Step};
+use lockstorm_model::judge::Observer;
+use lockstorm_model::time::Nanos;
 
 use crate::histories::{History, MILLISECOND};
 
@@ -17,6 +19,20 @@ fn a_handoff_needs_a_client_that_was_waiting() {
     };
     assert_eq!(after(5).handoff_ms.unwrap().max, 7.0);
     assert_eq!(after(11).handoff_ms, None);
+}
+
+#[test]
+fn the_live_outputs_hear_of_each_handoff_that_the_figures_count() {
+    struct Handoffs(u64);
+    impl Observer for Handoffs {
+        fn handoff(&mut self, _at: Nanos, _length: Nanos) {
+            self.0 += 1;
+        }
+    }
+    let past_the_end = plain().hold(0, 1, 100_010, 1).ask(1, 100_005).step(1, 100_017, ENTER);
+    let (history, mut heard) = (past_the_end.exit(1, 100_020), Handoffs(0));
+    let counted = history.observed(history.header(), &mut heard).figures.handoff_ms.unwrap().count;
+    assert_eq!((counted, heard.0), (1, 1));
 }
 
 #[test]

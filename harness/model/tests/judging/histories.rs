@@ -4,7 +4,7 @@ use lockstorm_model::history::{
     DriverInfo, Event, FORMAT, Header, Merge, Note, ServerChange, Step,
 };
 use lockstorm_model::invariant::Invariant;
-use lockstorm_model::judge::Judge;
+use lockstorm_model::judge::{Judge, Observer};
 use lockstorm_model::result::VariantResult;
 
 pub const WORKERS: usize = 5;
@@ -147,8 +147,12 @@ impl History {
     }
 
     pub fn judge_with(&self, header: Header) -> VariantResult {
+        self.observed(header, &mut ())
+    }
+
+    pub fn observed(&self, header: Header, observer: &mut impl Observer) -> VariantResult {
         let mut judge = Judge::new(header).unwrap();
-        self.events().iter().for_each(|event| judge.observe(event, &mut ()).unwrap());
+        self.events().iter().for_each(|event| judge.observe(event, observer).unwrap());
         judge.result()
     }
 
