@@ -19,19 +19,19 @@ pub async fn apply(injection: &Injection<'_>) -> Result<u64> {
     let Run { naming, app, .. } = injection.run;
     server::on_each(injection, async |server| {
         let held = app.as_ref().map(|app| app.holders.borrow().starts().count());
-        let names = squeeze(server, naming).await?;
+        let Some(names) = squeeze(server, naming).await? else { return Ok(0) };
         Ok(held.unwrap_or_else(|| names.iter().filter_map(|name| naming.lock_of(name)).count())
             as u64)
     })
     .await
 }
 
-/// Returns the run's keys as they were just before.
-async fn squeeze(server: &Server, naming: &Naming) -> Result<Vec<Vec<u8>>> {
+/// Returns the run's keys as they were just before, or nothing if the server did not answer.
+async fn squeeze(server: &Server, naming: &Naming) -> Result<Option<Vec<Vec<u8>>>> {
     let mut read = redis::pipe();
     read.cmd("CONFIG").arg("GET").arg(&PRESSURE.map(|(name, _)| name));
     let Some((settings,)) = server::ask::<(BTreeMap<String, String>,)>(server, &read).await? else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     // In one write, which the server runs with no client in between, so that the limit is restored
     // whatever becomes of this connection. It makes room before each command.
@@ -39,5 +39,5 @@ async fn squeeze(server: &Server, naming: &Naming) -> Result<Vec<Vec<u8>>> {
     squeeze.cmd("KEYS").arg(naming.pattern());
     squeeze.cmd("CONFIG").arg("SET").arg(&PRESSURE).ignore();
     squeeze.cmd("CONFIG").arg("SET").arg(settings).ignore();
-    Ok(server::ask(server, &squeeze).await?.map(|(keys,)| keys).unwrap_or_default())
+    Ok(server::ask(server, &squeeze).await?.map(|(keys,)| keys))
 }
