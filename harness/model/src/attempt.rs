@@ -151,10 +151,6 @@ impl Attempts {
         &self.latest
     }
 
-    pub fn of_worker(&self, worker: usize) -> &[Attempt] {
-        self.latest.get(self.clients_of(worker)).unwrap_or_default()
-    }
-
     /// Applies an event and reports each change. Fails if its client could not have done that.
     pub fn apply(
         &mut self,

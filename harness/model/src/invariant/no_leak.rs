@@ -43,7 +43,7 @@ struct NoLeak {
     saw_leftovers: bool,
     /// Why a lock that was left could not have been found.
     blind: Option<&'static str>,
-    /// A gate that expects a leak asks whether one can be found, so violation none is an answer.
+    /// A gate that expects a leak asks whether one can be found, so finding none is an answer.
     is_expected: bool,
 }
 

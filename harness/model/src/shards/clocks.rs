@@ -23,7 +23,7 @@ const MARGIN_LIMIT_NS: Nanos = 10_000_000_000;
 pub type SharedOrder = Rc<RefCell<ShardOrder>>;
 
 impl Clocks for SharedOrder {
-    /// ShardOrder have a skew for each pair, so every holder is tried. There is at most one for each client.
+    /// Each pair of shards has its own skew, so every holder is tried. There is at most one for each client.
     fn rival(&mut self, holders: &ByKey<Attempt>, entrant: &Attempt) -> Option<Attempt> {
         let latest = holders.highest(entrant.key)?;
         let mut shards = self.borrow_mut();

@@ -1,4 +1,4 @@
-//! The processes on the run, and what can be done to them: pause, resume, kill, bring back.
+//! The processes of the run, and what can be done to them: pause, resume, kill, bring back.
 
 use std::rc::Rc;
 

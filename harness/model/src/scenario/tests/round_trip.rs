@@ -144,11 +144,12 @@ fn gate() -> impl Strategy<Value = Gate> {
         limit: 0.5,
         text: format!("{figure} <= 0.5{}", if figure.is_duration() { "ms" } else { "" }),
     });
-    (any::<[Option<bool>; 6]>(), vec(threshold, 0..4), duration(), any::<bool>()).prop_map(
+    let expected = vec(any::<Option<bool>>(), Invariant::all().count());
+    (expected, vec(threshold, 0..4), duration(), any::<bool>()).prop_map(
         |(expected, thresholds, wait_tolerance, speed_only)| {
             let those = |wanted| {
-                let all = Invariant::all().zip(expected);
-                all.filter(|(_, choice)| *choice == Some(wanted)).map(|(each, _)| each).collect()
+                let all = Invariant::all().zip(&expected);
+                all.filter(|(_, choice)| **choice == Some(wanted)).map(|(each, _)| each).collect()
             };
             Gate {
                 expect_violated: those(true),
