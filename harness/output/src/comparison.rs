@@ -12,7 +12,7 @@ pub const COLUMNS: [&str; 4] = ["baseline", "candidate", "change", "trend"];
 pub fn row(shift: &Shift) -> Row {
     let figure = Figure::all().find(|figure| figure.name() == shift.figure);
     let value = |value: f64| match figure {
-        Some(Figure::Throughput) => format!("{}/s", rows::rate(value)),
+        Some(Figure::Throughput) => rows::per_second(value),
         Some(figure) if figure.is_duration() => show_millis(value),
         _ => rows::rate(value),
     };
@@ -23,7 +23,7 @@ pub fn row(shift: &Shift) -> Row {
         Trend::Regressed => ("regressed", Tone::Bad),
     };
     let plain = [value(shift.baseline), value(shift.candidate), shift.change()];
-    let plain = plain.into_iter().map(|text| Cell { text, tone: Tone::Plain });
+    let plain = plain.into_iter().map(Cell::plain);
     Row {
         label: shift.figure.clone(),
         cells: plain.chain([Cell { text: trend.into(), tone }]).collect(),

@@ -74,7 +74,7 @@ fn tone(count: u64, if_any: Tone) -> Tone {
 }
 
 fn number(number: u64) -> Cell {
-    cell(Some(count(number)), Tone::Plain)
+    Cell::plain(count(number))
 }
 
 fn cell(text: Option<String>, tone: Tone) -> Cell {

@@ -3,7 +3,7 @@
 use lockstorm_model::result::{Period, Phase, Quantiles, VariantResult};
 use lockstorm_model::time::show_millis;
 
-use crate::rows::{self, Cell, Row, Tone};
+use crate::rows::{self, Cell, Row, per_second};
 
 pub const COLUMNS: [&str; 8] =
     ["throughput", "lasted", "acquired", "refused", "errors", "wait p50", "wait p99", "wait max"];
@@ -21,8 +21,7 @@ pub fn row(variant: &VariantResult, period: &Period) -> Row {
         wait(|wait| wait.p99),
         wait(|wait| wait.max),
     ];
-    let cells = texts.map(|text| Cell { text, tone: Tone::Plain });
-    Row { label: label(variant, period), cells: cells.into() }
+    Row { label: label(variant, period), cells: texts.map(Cell::plain).into() }
 }
 
 /// The throughput of each period that has one, if there are several to compare.
@@ -52,8 +51,4 @@ fn label(variant: &VariantResult, period: &Period) -> String {
         (_, true) => format!("during {fault}"),
         (_, false) => format!("during {others} and {fault}"),
     }
-}
-
-fn per_second(rate: f64) -> String {
-    format!("{}/s", rows::rate(rate))
 }

@@ -9,6 +9,7 @@ use lockstorm_model::result::{
 };
 use lockstorm_model::time::{show, show_millis};
 
+#[derive(Clone)]
 pub struct Row {
     pub label: String,
     /// One for each variant.
@@ -19,6 +20,12 @@ pub struct Row {
 pub struct Cell {
     pub text: String,
     pub tone: Tone,
+}
+
+impl Cell {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), tone: Tone::Plain }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +44,7 @@ const FIGURES: &[(&str, Show)] = &[
     ("succeeded", |figures| figures.jobs.as_ref().map(|jobs| count(jobs.succeeded))),
     ("redelivered", |figures| nonzero(figures.jobs.as_ref().map(|jobs| jobs.redelivered))),
     ("acquired", |figures| Some(count(figures.acquired))),
-    ("throughput", |figures| Some(format!("{}/s", rate(figures.throughput)))),
+    ("throughput", |figures| Some(per_second(figures.throughput))),
     ("refused", |figures| share(figures.refused, figures.refused_ratio)),
     ("errors", |figures| share(figures.errors, figures.error_ratio)),
     ("dropped", |figures| nonzero(Some(figures.dropped))),
@@ -61,11 +68,10 @@ const FIGURES: &[(&str, Show)] = &[
 pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
     let row = |label: &str, cell: &dyn Fn(&VariantResult) -> Option<Cell>| {
         let cells: Vec<Option<Cell>> = variants.iter().map(cell).collect();
-        let absent = || Cell { text: "-".into(), tone: Tone::Plain };
         let is_shown = cells.iter().any(Option::is_some);
         is_shown.then(|| Row {
             label: label.into(),
-            cells: cells.into_iter().map(|cell| cell.unwrap_or_else(absent)).collect(),
+            cells: cells.into_iter().map(|cell| cell.unwrap_or_else(|| Cell::plain("-"))).collect(),
         })
     };
     let invariants = Invariant::all().map(|name| {
@@ -77,46 +83,29 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
     let figures = FIGURES.iter().map(|(label, show)| {
         let was_judged = |variant: &VariantResult| !variant.invariants.is_empty();
         row(label, &|variant| {
-            show(&variant.figures).filter(|_| was_judged(variant)).map(|text| Cell {
-                text: text + &margin(variant, label).unwrap_or_default(),
-                tone: Tone::Plain,
-            })
+            show(&variant.figures)
+                .filter(|_| was_judged(variant))
+                .map(|text| Cell::plain(text + &half_interval(variant, label).unwrap_or_default()))
         })
     });
     let gate = row("gate", &|variant| Some(gate(variant.verdict, variant.violation_count())));
+    let lease = row("least lease left", &|variant| variant.margin.as_ref().map(lease_left));
     gate.into_iter()
         .chain(invariants.into_iter().flatten())
         .chain(figures.flatten())
-        .chain(lease_row(variants))
+        .chain(lease)
         .collect()
 }
 
-/// Nothing, if no variant held a lock that expires.
-fn lease_row(variants: &[VariantResult]) -> Option<Row> {
-    let cell = |variant: &VariantResult| match &variant.margin {
-        None => Cell { text: "-".into(), tone: Tone::Plain },
-        Some(margin) => {
-            let is_short = margin.least_lease_left_ms <= 0.0 || margin.luck.is_some();
-            Cell {
-                text: lease_left(margin),
-                tone: if is_short { Tone::Notable } else { Tone::Plain },
-            }
-        }
-    };
-    let is_shown = variants.iter().any(|variant| variant.margin.is_some());
-    is_shown.then(|| Row {
-        label: "least lease left".into(),
-        cells: variants.iter().map(cell).collect(),
-    })
-}
-
 /// Such as `1.20 s`, or `none (300 ms over)`.
-fn lease_left(margin: &Margin) -> String {
+fn lease_left(margin: &Margin) -> Cell {
     let about = if margin.estimated { "about " } else { "" };
-    match margin.least_lease_left_ms {
+    let text = match margin.least_lease_left_ms {
         left if left >= 0.0 => format!("{about}{}", show_millis(left)),
         left => format!("none ({about}{} over)", show_millis(-left)),
-    }
+    };
+    let is_short = margin.least_lease_left_ms <= 0.0 || margin.luck.is_some();
+    Cell { text, tone: if is_short { Tone::Notable } else { Tone::Plain } }
 }
 
 /// What a reader must know about how a scenario's figures were taken.
@@ -158,7 +147,7 @@ fn sharded(scenario: &ScenarioResult) -> Option<String> {
 }
 
 /// Half the confidence interval of a row that shows a mean over repetitions.
-fn margin(variant: &VariantResult, label: &str) -> Option<String> {
+fn half_interval(variant: &VariantResult, label: &str) -> Option<String> {
     let is_mean = matches!(label, "throughput" | "fairness") || label.contains(" p");
     let interval = variant.repeated.as_ref()?.intervals.get(&label.replace(' ', "_"))?;
     (is_mean && interval.mean > 0.0)
@@ -204,6 +193,10 @@ pub fn rate(rate: f64) -> String {
         ..99.95 => format!("{rate:.1}"),
         _ => count(rate.round() as u64),
     }
+}
+
+pub fn per_second(throughput: f64) -> String {
+    format!("{}/s", rate(throughput))
 }
 
 fn nonzero(number: Option<u64>) -> Option<String> {

@@ -6,7 +6,7 @@ use lockstorm_model::time::{Nanos, seconds, show};
 use lockstorm_model::traffic::{Holder, Judge};
 
 use crate::locks;
-use crate::rows::{Cell, Row, Tone, count, rate};
+use crate::rows::{Cell, Row, Tone, count, per_second};
 use crate::terminal::{plain, titled_table};
 
 /// The lines that are not rows of a table or findings: the head, the titles and the spaces.
@@ -47,11 +47,11 @@ impl View {
         let recent =
             (figures.acquired - before) as f64 / seconds(now.saturating_sub(then)).max(0.001);
         let mut text = format!(
-            "{} for {:.0} s: {} acquired ({}/s), {} refused, {} held now\n",
+            "{} for {:.0} s: {} acquired ({}), {} refused, {} held now\n",
             style(plain(&judge.header().scenario)).bold(),
             seconds(now),
             count(figures.acquired),
-            rate(recent),
+            per_second(recent),
             count(figures.refused),
             count(judge.holders().count() as u64),
         );
@@ -90,9 +90,7 @@ impl View {
 fn family_table(mut rows: Vec<Row>, width: usize) -> String {
     let (mut columns, mut spare) = (locks::FAMILY_COLUMNS.to_vec(), SPARE_COLUMNS.iter());
     loop {
-        let copies =
-            rows.iter().map(|row| Row { label: row.label.clone(), cells: row.cells.clone() });
-        let table = titled_table("family", columns.iter().copied(), copies);
+        let table = titled_table("family", columns.iter().copied(), rows.clone());
         let is_too_wide = table.lines().any(|line| measure_text_width(line) > width);
         let dropped = spare.next().and_then(|name| columns.iter().position(|one| one == name));
         let Some(place) = dropped.filter(|_| is_too_wide) else { return table };

@@ -48,7 +48,7 @@ impl Measure {
 
     pub fn show(self, figures: &Figures) -> String {
         match self {
-            Self::Throughput => format!("{}/s", rows::rate(figures.throughput)),
+            Self::Throughput => rows::per_second(figures.throughput),
             Self::Wait(..) => show_millis(self.cost(figures)),
             Self::Unserved => format!("{:.1}%", self.cost(figures) * 100.0),
         }

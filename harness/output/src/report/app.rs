@@ -18,9 +18,7 @@ pub fn story(variant: &VariantResult, app: &AppResult, panel: Option<usize>) -> 
                 @for sentence in &app.story { span { (words::reason(sentence)) " " } }
                 @if !output.is_empty() { pre.output tabindex="0" { (clip(output, SENTENCE_CHARACTERS)) } }
                 @if let Some((panel, violation)) = panel.zip(shown) {
-                    button.link type="button" data-panel=(panel) data-invariant=(violation.invariant) {
-                        "Show on the timeline"
-                    }
+                    (words::timeline_link(panel, violation.invariant))
                 }
             }
         }

@@ -90,9 +90,7 @@ pub fn render(
                     li.broke {
                         (violation.lines.join(" ")) " Why: " (violation.cause.explanation()) ". "
                         @if let Some(panel) = panel {
-                            button.link type="button" data-panel=(panel) data-invariant=(violation.invariant) {
-                                "Show on the timeline"
-                            }
+                            (words::timeline_link(panel, violation.invariant))
                         }
                     }
                 }
@@ -138,7 +136,7 @@ fn safety(variant: &VariantResult, standing: Standing) -> Markup {
             }
             @if standing == Standing::Safe && variant.app.is_some() {
                 li { span.good { "The app " (variant.chief_invariant().kept()) } }
-            } @else if words::violations(variant) == 0 {
+            } @else if variant.violation_count() == 0 {
                 li {
                     @if variant.verdict == Verdict::Inconclusive {
                         span.notable { "Too little evidence" }

@@ -156,5 +156,5 @@ fn choose_details(
 
 /// Sorts first what a reader most needs to see: failures, doubts, then expected violations.
 fn urgency(variant: &VariantResult) -> Reverse<(Verdict, bool)> {
-    Reverse((variant.verdict, words::violations(variant) > 0))
+    Reverse((variant.verdict, variant.violation_count() > 0))
 }

@@ -1,6 +1,6 @@
 //! The page around the scenarios: the run's verdict, an index, the style and the script.
 
-use lockstorm_model::result::{RunResult, Verdict};
+use lockstorm_model::result::{RunResult, VariantResult, Verdict};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::baseline;
@@ -43,7 +43,7 @@ pub fn entry(number: usize, result: &RunResult) -> Markup {
     let scenario = &result.scenarios[number];
     html! {
         li {
-            (words::badge(scenario.verdict, scenario.variants.iter().map(words::violations).sum()))
+            (words::badge(scenario.verdict, scenario.variants.iter().map(VariantResult::violation_count).sum()))
             a href={ "#scenario-" (number) } { (words::name(&scenario.name)) }
             span { (words::sentence(&ranking::rank(&scenario.variants).headline)) }
         }
@@ -56,7 +56,7 @@ pub fn render(result: &RunResult, compared: &Markup, parts: &[Part]) -> Markup {
     let with = |verdict| variants().filter(|variant| variant.verdict == verdict).count() as u64;
     let all = counted(variants().count() as u64, "variant");
     let gate = Verdict::worst(result.scenarios.iter().map(|scenario| scenario.verdict));
-    let violations = variants().map(words::violations).sum();
+    let violations = variants().map(VariantResult::violation_count).sum();
     let account = match gate {
         Verdict::Pass => match violations {
             0 => format!("{all} met the gate"),

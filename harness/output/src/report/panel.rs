@@ -17,7 +17,7 @@ const SETTINGS_CHARACTERS: usize = 6_000;
 const PERIODS: usize = 41;
 
 pub fn render(result: &VariantResult, header: &Header) -> Markup {
-    let (shown, all) = (shown_violations(result).count() as u64, words::violations(result));
+    let (shown, all) = (shown_violations(result).count() as u64, result.violation_count());
     let occurrences: usize = result.faults.iter().map(|fault| fault.occurrences.len()).sum();
     let drivers = result.setting.iter().flat_map(|setting| &setting.drivers);
     let drivers: Vec<_> =

@@ -6,7 +6,7 @@ use maud::{Markup, PreEscaped, html};
 use super::detail::Detail;
 use super::words::{self, SENTENCE_CHARACTERS, clip, counted};
 use super::{card, table, urgency};
-use crate::rows::{self, Cell, Row, Tone};
+use crate::rows::{self, Cell, Row};
 use crate::{differences, ranking, terms};
 
 const CARDS: usize = 6;
@@ -99,9 +99,8 @@ pub fn render(number: usize, scenario: &ScenarioResult, details: &[Option<Detail
 fn figures(variants: &[VariantResult]) -> Markup {
     let differing = differences::keys(variants);
     let setting = |key: &&str| {
-        let cell = |variant| Cell {
-            text: clip(differences::value(variant, key).unwrap_or("-"), SETTING_CHARACTERS),
-            tone: Tone::Plain,
+        let cell = |variant| {
+            Cell::plain(clip(differences::value(variant, key).unwrap_or("-"), SETTING_CHARACTERS))
         };
         Row { label: (*key).into(), cells: variants.iter().map(cell).collect() }
     };

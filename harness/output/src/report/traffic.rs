@@ -36,7 +36,7 @@ pub fn render(
                 (table("Hottest names", &locks::KEY_COLUMNS, &locks::hottest(families)))
             }
             @if !variant.evidence.is_empty() {
-                .heading { h3 { (counted(words::violations(variant), "violation")) } }
+                .heading { h3 { (counted(variant.violation_count(), "violation")) } }
                 (first_few(&variant.evidence, |found| sentence(&found.lines.join(" "))))
             }
             @for (title, lines) in [("Risks", &risks), ("Gaps", &gaps)] {

@@ -1,5 +1,6 @@
 //! The plain words that several parts of the report share.
 
+use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{Occurrence, VariantResult, Verdict};
 use lockstorm_model::time::seconds;
 use maud::{Markup, html};
@@ -13,10 +14,6 @@ const FIRST_FEW: usize = 20;
 
 pub fn times(count: u64) -> String {
     if count == 1 { "once".into() } else { counted(count, "time") }
-}
-
-pub fn violations(variant: &VariantResult) -> u64 {
-    variant.violation_count()
 }
 
 pub fn clip(text: &str, characters: usize) -> String {
@@ -93,6 +90,13 @@ pub fn strike(variant: &VariantResult, occurrence: &Occurrence) -> Markup {
             Some(until) => { "from " (from) " to " (until) }
             None => { "at " (from) }
         }
+    }
+}
+
+/// The script has it open that panel at the first violation of `invariant`.
+pub fn timeline_link(panel: usize, invariant: Invariant) -> Markup {
+    html! {
+        button.link type="button" data-panel=(panel) data-invariant=(invariant) { "Show on the timeline" }
     }
 }
 

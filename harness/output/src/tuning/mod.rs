@@ -7,7 +7,7 @@ use lockstorm_model::tune::{Plot, Point, Tuning};
 pub use page::page;
 
 use crate::advice;
-use crate::rows::{self, Cell, Row, Tone};
+use crate::rows::{self, Cell, Row};
 use crate::terminal::{paragraph, plain, titled_table};
 
 const BAR_CHARACTERS: usize = 30;
@@ -38,9 +38,8 @@ pub fn render(tuning: &Tuning) -> String {
 
 /// Its verdict, how many trials it had, and its figure.
 fn cells(point: &Point, plot: &Plot) -> [Cell; 3] {
-    let plain = |text| Cell { text, tone: Tone::Plain };
     let figure = point.figure.map_or("-".into(), |figure| plot.show(figure));
-    [rows::verdict(point.verdict), plain(point.trials.len().to_string()), plain(figure)]
+    [rows::verdict(point.verdict), Cell::plain(point.trials.len().to_string()), Cell::plain(figure)]
 }
 
 fn top(tuning: &Tuning) -> f64 {
