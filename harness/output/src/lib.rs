@@ -1,6 +1,6 @@
 //! The ways that a run is shown: while it runs, and once it is judged.
 
-pub mod advice;
+mod advice;
 mod comparison;
 mod differences;
 mod histogram_log;
@@ -8,12 +8,12 @@ pub mod junit;
 mod locks;
 pub mod markdown;
 pub mod metrics;
-pub mod periods;
+mod periods;
 pub mod progress;
-pub mod ranking;
+mod ranking;
 pub mod report;
 pub mod rows;
-pub mod sentence;
+mod sentence;
 mod story;
 pub mod terminal;
 mod terms;

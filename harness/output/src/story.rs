@@ -11,8 +11,8 @@ pub fn lines(variant: &VariantResult) -> Vec<String> {
     app.lines().map(|line| one_line(&line)).chain(answers(variant)).collect()
 }
 
-/// How the jobs ended, unless all succeeded.
-pub fn answers(variant: &VariantResult) -> Option<String> {
+/// How the jobs ended, if some succeeded and some did not. With no success, the gate's reason says it.
+fn answers(variant: &VariantResult) -> Option<String> {
     let jobs =
         variant.figures.jobs.as_ref().filter(|jobs| (1..jobs.ended).contains(&jobs.succeeded))?;
     let answers =

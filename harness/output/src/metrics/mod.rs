@@ -35,7 +35,7 @@ use series::Series;
 pub use traffic::TrafficMeter;
 use traffic::TrafficSeries;
 
-use super::report;
+use super::ranking;
 
 /// How long an interrupted run still waits for its last values to be delivered.
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(2);
@@ -147,7 +147,7 @@ impl Metrics {
     fn publish(&self, result: &RunResult) {
         let mut outcomes = Vec::new();
         for scenario in &result.scenarios {
-            let winner = report::winner(&scenario.variants).map(|winner| &winner.name);
+            let winner = ranking::winner(&scenario.variants).map(|winner| &winner.name);
             for variant in &scenario.variants {
                 let compared = result.comparison.iter().flat_map(|comparison| &comparison.variants);
                 let verdict = compared

@@ -11,7 +11,7 @@ mod tests;
 
 use contest::{Contest, Field, name, names};
 use lockstorm_model::result::VariantResult;
-pub(crate) use standing::{Standing, only_counts, reservation, scope};
+pub use standing::{Standing, only_counts, reservation, scope};
 
 use crate::differences;
 use crate::sentence::{Sentence, sentence};
@@ -68,8 +68,13 @@ pub fn rank(variants: &[VariantResult]) -> Ranking<'_> {
     ranking
 }
 
+/// The winner, if the evidence shows exactly one.
+pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
+    <[_; 1]>::try_from(rank(variants).winners).ok().map(|[only]| only)
+}
+
 /// A variant's standing among those of `variants` that met the same load and faults.
-pub(crate) fn standing(variant: &VariantResult, variants: &[VariantResult]) -> Standing {
+pub fn standing(variant: &VariantResult, variants: &[VariantResult]) -> Standing {
     let is_rival = |other: &&VariantResult| {
         !differences::keys([variant, other]).into_iter().any(differences::is_condition)
     };

@@ -112,11 +112,6 @@ fn write_page(
     Ok(path)
 }
 
-/// The variant that the report names as the winner, if the evidence shows exactly one.
-pub fn winner(variants: &[VariantResult]) -> Option<&VariantResult> {
-    <[_; 1]>::try_from(ranking::rank(variants).winners).ok().map(|[only]| only)
-}
-
 /// How many attempts each timeline may keep.
 fn allowance(folder: &RunFolder) -> usize {
     let scenarios = folder.plan().scenarios.iter();
