@@ -64,7 +64,7 @@ impl Arguments {
 
         let watch = |scenario: &Scenario, variant: &Variant| {
             let mut outputs = LiveOutputs(vec![Box::new(Progress::new(scenario, variant))]);
-            outputs.0.extend(metrics.watch(scenario, variant));
+            outputs.0.extend(metrics.meter(scenario, variant));
             outputs
         };
         metrics.begin(&interrupt).await;

@@ -14,7 +14,7 @@ use lockstorm_model::time::{Nanos, Window, seconds};
 use lockstorm_model::traffic::Measure;
 use prometheus::IntGauge;
 
-use super::outcome::Standing;
+use super::outcome::Judgement;
 use super::registrar::unix_seconds;
 use super::remote::Outbox;
 use super::series::{FaultSeries, Series};
@@ -185,7 +185,7 @@ impl LiveOutput for Meter {
         if !self.is_repeated {
             self.series
                 .outcome
-                .publish(result, Standing { verdict: result.verdict, is_winner: false });
+                .publish(result, Judgement { verdict: result.verdict, is_winner: false });
         }
     }
 }

@@ -29,7 +29,7 @@ use lockstorm_model::scenario::{Scenario, Variant};
 use lockstorm_saved::Pacing;
 use lockstorm_system::Interrupt;
 use meter::Meter;
-use outcome::Standing;
+use outcome::Judgement;
 use remote::{Pace, Receiver, Remote};
 use series::Series;
 pub use traffic::TrafficMeter;
@@ -116,7 +116,7 @@ impl Metrics {
     }
 
     /// The output of a variant that is about to start.
-    pub fn watch(&self, scenario: &Scenario, variant: &Variant) -> Option<Box<dyn LiveOutput>> {
+    pub fn meter(&self, scenario: &Scenario, variant: &Variant) -> Option<Box<dyn LiveOutput>> {
         let series = self.series.get(&(scenario.name.clone(), variant.name.clone()))?;
         let outbox = self.remote.as_ref().map(Remote::outbox);
         Some(Box::new(Meter::new(series.clone(), variant, outbox, self.is_repeated)))
@@ -153,15 +153,15 @@ impl Metrics {
                 let verdict = compared
                     .filter(|one| one.scenario == scenario.name && one.name == variant.name)
                     .fold(variant.verdict, |worst, one| worst.max(one.verdict));
-                let standing = Standing { verdict, is_winner: winner == Some(&variant.name) };
-                outcomes.push(((scenario.name.clone(), variant.name.clone()), variant, standing));
+                let judgement = Judgement { verdict, is_winner: winner == Some(&variant.name) };
+                outcomes.push(((scenario.name.clone(), variant.name.clone()), variant, judgement));
             }
         }
         // Where two scenarios share a name, the worse verdict is the one that stays.
-        outcomes.sort_by_key(|(.., standing)| standing.verdict);
-        for (names, variant, standing) in outcomes {
+        outcomes.sort_by_key(|(.., judgement)| judgement.verdict);
+        for (names, variant, judgement) in outcomes {
             if let Some(series) = self.series.get(&names) {
-                series.outcome.publish(variant, standing);
+                series.outcome.publish(variant, judgement);
             }
         }
     }

@@ -51,7 +51,7 @@ const PHASE_LABELS: [&str; 3] = [FAULT_LABELS[0], FAULT_LABELS[1], "phase"];
 
 /// What is known of a variant only beside the others and the baseline.
 #[derive(Clone, Copy)]
-pub struct Standing {
+pub struct Judgement {
     /// The worse of its gate's and its comparison's.
     pub verdict: Verdict,
     pub is_winner: bool,
@@ -117,7 +117,7 @@ impl OutcomeSeries {
         }
     }
 
-    pub fn publish(&self, result: &VariantResult, standing: Standing) {
+    pub fn publish(&self, result: &VariantResult, judgement: Judgement) {
         // A variant that did not run has no throughput, rather than one of zero.
         let figures = Some(&result.figures).filter(|_| result.setting.is_some());
         self.figures.iter().for_each(|(gauge, read)| set(gauge, figures.and_then(read)));
@@ -128,10 +128,10 @@ impl OutcomeSeries {
         }
         result.faults.iter().for_each(|fault| self.publish_fault(fault));
         for (gauge, verdict) in &self.verdicts {
-            gauge.set((*verdict == standing.verdict).into());
+            gauge.set((*verdict == judgement.verdict).into());
         }
         self.untested.iter().for_each(|(gauge, name)| gauge.set(is_untested(result, name).into()));
-        self.winner.set(standing.is_winner.into());
+        self.winner.set(judgement.is_winner.into());
         self.judged.set(unix_seconds());
     }
 

@@ -100,7 +100,7 @@ impl<'a> Replay<'a> {
     }
 
     fn add(&mut self, repetition: usize) -> Result<Option<Judge>> {
-        let Some(judge) = self.look_on(repetition)? else { return Ok(None) };
+        let Some(judge) = self.observe(repetition)? else { return Ok(None) };
         let stats = judge.stats();
         for (pool, more) in
             self.pooled.iter_mut().zip([&stats.tally().waits, stats.holds(), stats.handoffs()])
@@ -113,18 +113,18 @@ impl<'a> Replay<'a> {
         Ok(Some(judge))
     }
 
-    fn look_on(&mut self, repetition: usize) -> Result<Option<Judge>> {
+    fn observe(&mut self, repetition: usize) -> Result<Option<Judge>> {
         let Some(history) = self.folder.history(self.planned, repetition) else { return Ok(None) };
         let path = history.with_file_name(histogram_log::FILE);
         let cannot_write = || format!("cannot write {}", path.display());
         let file = BufWriter::new(File::create(&path).with_context(cannot_write)?);
         let replayed =
-            self.folder.replay_repetition(self.planned, repetition, |variant| Onlookers {
+            self.folder.replay_repetition(self.planned, repetition, |variant| Observers {
                 log: HistogramLog::new(file, variant),
                 timeline: (repetition == self.drawn)
                     .then(|| Timeline::new(variant, self.allowance)),
             })?;
-        let Some((judge, Onlookers { log, timeline })) = replayed else { return Ok(None) };
+        let Some((judge, Observers { log, timeline })) = replayed else { return Ok(None) };
         log.finish().with_context(cannot_write)?;
         if let Some(timeline) = timeline {
             self.timeline = Some((timeline, judge.header().clone()));
@@ -136,7 +136,7 @@ impl<'a> Replay<'a> {
         // Which one is shown is known only once all are judged, and a timeline of each would be too much.
         if self.drawn != shown(result) {
             (self.drawn, self.timeline) = (shown(result), None);
-            self.look_on(self.drawn)?;
+            self.observe(self.drawn)?;
         }
         let Some((timeline, header)) = self.timeline else { return Ok(None) };
         let ([waits, holds, handoffs], figures) = (&self.pooled, &result.figures);
@@ -195,12 +195,12 @@ fn shares(mut acquired: Vec<u64>) -> Value {
     })
 }
 
-struct Onlookers {
+struct Observers {
     log: HistogramLog<BufWriter<File>>,
     timeline: Option<Timeline>,
 }
 
-impl Observer for Onlookers {
+impl Observer for Observers {
     fn change(&mut self, at: Nanos, change: Change, attempt: &Attempt) {
         self.log.change(at, change, attempt);
         self.timeline.iter_mut().for_each(|timeline| timeline.change(at, change, attempt));

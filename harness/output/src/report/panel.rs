@@ -50,7 +50,7 @@ pub fn render(result: &VariantResult, header: &Header) -> Markup {
         @if !result.faults.is_empty() {
             h4 { "Before, during and after each fault" }
             (first_few(&result.faults, |fault| strikes(result, fault)))
-            @if !result.periods.is_empty() { (course(result)) }
+            @if !result.periods.is_empty() { (period_table(result)) }
         }
         @if result.app.is_some() { (app::details(result)) }
         @if !result.server_changes.is_empty() {
@@ -123,7 +123,7 @@ fn strikes(result: &VariantResult, fault: &FaultResult) -> Markup {
     }
 }
 
-fn course(result: &VariantResult) -> Markup {
+fn period_table(result: &VariantResult) -> Markup {
     let rows: Vec<_> =
         result.periods.iter().take(PERIODS).map(|one| periods::row(result, one)).collect();
     let meaning = |name: &str| match name {

@@ -64,7 +64,7 @@ fn leases(families: &[LockFamily]) -> Markup {
     html! {
         @if !shares.is_empty() {
             .heading { h3 { "Hold p99 against the ttl, where leases are not renewed" } }
-            table.phases { tbody { @for (family, share) in shares { tr {
+            table.leases { tbody { @for (family, share) in shares { tr {
                 th scope="row" { (words::name(&family.pattern)) }
                 td {
                     (rows::rate(share)) "%"

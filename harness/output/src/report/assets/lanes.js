@@ -78,7 +78,7 @@ export function drawAttempts(frame, rows, key) {
   const gapsInView = gaps.filter(([start, end]) => start < until && end > from);
   const isDistant = (until - from) / step > 32;
   const isAllShaded = isDistant && (isCrowded || gapsInView.length > 0);
-  const shares = drawShares(frame, rows, isAllShaded ? [[from, until]] : gapsInView);
+  const shading = drawShading(frame, rows, isAllShaded ? [[from, until]] : gapsInView);
   // Shading shows only holds, so what went wrong in an app is drawn over it.
   const isDrawn = (/** @type {Bar} */ each) =>
     !isAllShaded || ["failed", "past-lease"].includes(BAR_KINDS[each[3]]);
@@ -88,7 +88,7 @@ export function drawAttempts(frame, rows, key) {
     svg(
       "g",
       { class: key === undefined ? "" : "faded" },
-      ...shares,
+      ...shading,
       ...drawBars(frame, rows, others),
     ),
     ...(followed.length > 0
@@ -121,7 +121,7 @@ function drawBars({ timeline, from, until, x }, rows, bars) {
 }
 
 /** @param {Frame} frame @param {Rows} rows @param {number[][]} stretches */
-function drawShares({ timeline, x }, rows, stretches) {
+function drawShading({ timeline, x }, rows, stretches) {
   const { held, clients, step } = timeline.lanes;
   const levels = Array.from({ length: 10 }, () => "");
   for (const [from, until] of stretches) {
