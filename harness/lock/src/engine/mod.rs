@@ -211,7 +211,7 @@ impl Engine {
             entry.is_touched = false;
             let due = entry.state.poll(&mut self.context).map(nanoseconds);
             self.effects.apply(place, entry, &mut self.context);
-            // A timer is moved only forward, like the alarm. An idle state's goes with it.
+            // A timer is only brought forward, like the alarm. An idle state's goes with it.
             let is_sooner = due.is_some_and(|due| entry.due_ns.is_none_or(|set| due < set));
             if is_sooner || entry.state.is_idle() {
                 if let Some(old) = std::mem::replace(&mut entry.due_ns, due) {

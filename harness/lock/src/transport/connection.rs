@@ -169,7 +169,7 @@ impl Connection {
                         let batch = batches.pop_front().expect("each reply has its batch");
                         if !self.deliver(batch, values) {
                             // A host name may by now lead to the new primary.
-                            break session.is_a_replica();
+                            break session.replica_error();
                         }
                     }
                 },
@@ -311,8 +311,8 @@ impl Connection {
         self.report(answers.collect());
     }
 
-    /// A blocking `lock` returns no error in an outage, so the log is where an operator learns why
-    /// it waits.
+    /// A `lock` with no limit returns no error in an outage, so the log is where an operator learns
+    /// why it waits.
     fn report(&mut self, answers: Vec<(Envelope, Answer)>) {
         for (envelope, answer) in &answers {
             match (answer, &envelope.request.operation) {

@@ -153,7 +153,7 @@ impl Envelope {
     }
 }
 
-/// What links and their helpers report. [`Transport::absorb`] turns it into [`Notice`].
+/// What links and their helpers report. [`Transport::absorb`] turns it into a [`Notice`].
 #[derive(Debug)]
 pub(crate) enum Event {
     Answers { node: usize, answers: Vec<(Envelope, Answer)> },

@@ -35,7 +35,7 @@ pub(super) async fn check(node: &Node, session: &Session) -> Result<(), Error> {
                 }
                 _ => continue,
             },
-            (_, "MOVED" | "CROSSSLOT") if is_fixed => wire::is_a_cluster(),
+            (_, "MOVED" | "CROSSSLOT") if is_fixed => wire::cluster_error(),
             (_, "READONLY") if is_fixed => Error::Rejected(format!(
                 "{server} is a replica: give the address of its primary, or use `Servers::Sentinel`"
             )),

@@ -87,7 +87,7 @@ impl<'a> Replication<'a> {
         shared: Option<String>,
     ) -> Result<(), Error> {
         if info.is_replica() {
-            return Err(session.is_a_replica());
+            return Err(session.replica_error());
         }
         if self.run_id.as_deref() != Some(info.run_id()) {
             if let ReplicaReport { online, syncing: syncing @ 1.., .. } = info.report() {
@@ -174,7 +174,7 @@ impl<'a> Replication<'a> {
         // A server that is busy or loading gives no report, and what is known stands.
         let info = values.get(usize::from(is_short)).and_then(|value| Info::parse(value).ok());
         if info.as_ref().is_some_and(Info::is_replica) {
-            return Err(session.is_a_replica());
+            return Err(session.replica_error());
         }
         self.node.observe(sent, acknowledged, info.as_ref());
         self.seek_endorsement(session).await

@@ -81,7 +81,7 @@ impl Session {
         })
     }
 
-    pub fn is_a_replica(&self) -> Error {
+    pub fn replica_error(&self) -> Error {
         Error::Unavailable(format!("{} is a replica", self.server.addr()))
     }
 }

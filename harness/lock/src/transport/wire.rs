@@ -26,7 +26,7 @@ impl Answer {
     pub(super) fn into_reply(self) -> Reply {
         match self {
             Self::Reply(reply) => reply,
-            Self::Redirect { .. } => Reply::failed(is_a_cluster(), Execution::Never),
+            Self::Redirect { .. } => Reply::failed(cluster_error(), Execution::Never),
         }
     }
 }
@@ -94,7 +94,7 @@ pub(super) fn decode_refusal(value: &Value) -> Answer {
     Answer::failed(unexpected(value), execution)
 }
 
-pub(super) fn is_a_cluster() -> Error {
+pub(super) fn cluster_error() -> Error {
     Error::Rejected(
         "the server's keys are in shards: connect with `Servers::Cluster`, or with \
          `Servers::Sharded` if one endpoint serves them all"
@@ -130,7 +130,7 @@ pub(super) fn classify(message: &str) -> Error {
         "acl failure in script",
     ];
     if code == "CROSSSLOT" {
-        is_a_cluster()
+        cluster_error()
     } else if ["NOPERM", "NOAUTH", "WRONGPASS", "WRONGTYPE"].contains(&code)
         || is_never_allowed.iter().any(|words| lower_case.contains(words))
     {

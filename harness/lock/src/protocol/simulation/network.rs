@@ -21,7 +21,7 @@ const WAIT_TIMEOUT: Duration = ms(500);
 pub(super) struct Answer {
     pub replies: Vec<Reply>,
     pub acknowledgements: u32,
-    /// The text of INFO and the offset in it, if the batch asked.
+    /// The text of INFO, if the batch asked.
     pub info: Option<String>,
 }
 

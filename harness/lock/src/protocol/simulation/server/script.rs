@@ -1,4 +1,4 @@
-//! The scripts' operations, under the names that `lock.lua` gives them.
+//! The scripts' operations. [`super::queue`] has those on a lock's queue.
 
 use std::time::Duration;
 
