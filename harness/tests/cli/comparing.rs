@@ -73,9 +73,9 @@ fn an_input_that_is_taken_for_the_junit_file_is_left_as_it_is() {
     sandbox.write("first.toml", STEADY);
     sandbox.run(STEADY, &["--junit", "first.toml"]).exits(2).says("--junit junit.xml");
     assert_eq!(std::fs::read_to_string(sandbox.path("first.toml")).unwrap(), STEADY);
-    let log = r#"{"key":"a","owner":"one","start_ms":0,"end_ms":9}"#;
+    let log = r#"{"key":"a","owner":"one","enter_ms":0,"exit_ms":9}"#;
     sandbox.write("one.jsonl", log);
-    sandbox.write("two.jsonl", &log.replace("one", "two"));
+    sandbox.write("two.jsonl", log.replace("one", "two"));
     sandbox.lockstorm(&["check", "--junit", "one.jsonl", "two.jsonl"]).exits(2).says("one.jsonl");
     sandbox.lockstorm(&["check", "one.jsonl", "two.jsonl"]).exits(1);
 }

@@ -9,10 +9,14 @@ use crate::support::{Finished, Sandbox};
 /// A search starts several trials at once, so one at a time is enough for a machine.
 static MACHINE: Mutex<()> = Mutex::new(());
 
+fn search(sandbox: &Sandbox, driver: &str, more: &[&str]) -> Finished {
+    let _turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    explore(sandbox, driver, more)
+}
+
 fn explore(sandbox: &Sandbox, driver: &str, more: &[&str]) -> Finished {
     let expiry = if driver == "native" { "watchdog" } else { "lease" };
     sandbox.write("lock.toml", format!("lock = {{ driver = '{driver}', expiry = '{expiry}' }}"));
-    let _turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
     sandbox.lockstorm(&[&["explore", "lock.toml", "--out", "out"], more].concat())
 }
 
@@ -20,7 +24,7 @@ fn explore(sandbox: &Sandbox, driver: &str, more: &[&str]) -> Finished {
 #[track_caller]
 fn finds(driver: &str, flaw: &str) {
     let sandbox = Sandbox::new();
-    let whole = explore(&sandbox, driver, &["--budget", "1m", "--first", "--json"]).exits(1).json();
+    let whole = search(&sandbox, driver, &["--budget", "1m", "--first", "--json"]).exits(1).json();
     let [finding] = whole["variants"][0]["findings"].as_array().unwrap().as_slice() else {
         panic!("{whole:#}");
     };
@@ -61,8 +65,7 @@ fn it_finds_a_missing_ttl() {
 #[test]
 fn sound_locks_are_not_blamed_for_what_breaks_the_broken_ones() {
     for driver in ["setnx", "native"] {
-        let whole =
-            explore(&Sandbox::new(), driver, &["--budget", "20s", "--json"]).exits(0).json();
+        let whole = search(&Sandbox::new(), driver, &["--budget", "20s", "--json"]).exits(0).json();
         for kind in ["failing_work", "slow_work", "delay_reply", "delay_request", "pause", "crash"]
         {
             assert!(whole["variants"][0]["covered"][kind].as_u64() > Some(0), "{kind}: {whole:#}");
@@ -74,14 +77,14 @@ fn sound_locks_are_not_blamed_for_what_breaks_the_broken_ones() {
 fn a_paused_holder_is_a_finding_only_when_strict() {
     let sandbox = Sandbox::new();
     let pauses = ["--faults", "pause", "--spare-servers", "--first", "--budget", "3s"];
-    explore(&sandbox, "setnx", &pauses).exits(0).says("The lease ran out").says("pause ");
+    search(&sandbox, "setnx", &pauses).exits(0).says("The lease ran out").says("pause ");
     assert_eq!(
         std::fs::read_dir(sandbox.path("out")).unwrap().count(),
         1,
         "only the account is kept"
     );
     let strict = [&pauses[..], &["--strict"]].concat();
-    explore(&Sandbox::new(), "setnx", &strict).exits(1).says("out/lease-ran-out.toml");
+    search(&Sandbox::new(), "setnx", &strict).exits(1).says("out/lease-ran-out.toml");
 }
 
 #[test]
