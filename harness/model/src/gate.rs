@@ -13,6 +13,8 @@ use crate::scenario::{Figure, Gate, Quantile, Threshold, Timing};
 use crate::time::show_millis;
 
 pub(crate) const NOTHING_ACQUIRED: &str = "Nothing was acquired, so nothing was shown.";
+const VIOLATED: &str = " was violated ";
+const ONLY_IN_STALLS: &str = ", but only while the whole machine stalled.";
 
 /// Judges what was found. The caller adds the evidence and the setting.
 pub(crate) fn decide(
@@ -42,12 +44,11 @@ pub(crate) fn decide(
                 if causes.keys().eq([&Cause::MachineStalled]) =>
             {
                 inconclusive_reasons.push(format!(
-                    "{name} was violated {times}, but only while the whole machine stalled. \
-                     Run it again on a quieter machine."
+                    "{name}{VIOLATED}{times}{ONLY_IN_STALLS} Run it again on a quieter machine."
                 ));
             }
             (Stance::Required, Status::Violated) => {
-                unexpected.push(format!("{name} was violated {times}."))
+                unexpected.push(format!("{name}{VIOLATED}{times}."))
             }
             (Stance::ExpectViolated, Status::Held) => unmet.push(unmet_expectation(*name)),
             (Stance::ExpectViolated, Status::NotApplicable) => {
@@ -94,6 +95,11 @@ pub(crate) fn decide(
     // A log gives no causes, and has no settings with which to learn more.
     let known = result.causes().into_iter().filter(|&cause| cause != Cause::Unknown);
     VariantResult { remedies: known.map(Remedy::in_words).collect(), ..result }
+}
+
+/// Whether a reason says no more than how often an invariant was violated.
+pub fn only_counts(reason: &str) -> bool {
+    reason.contains(VIOLATED) && !reason.contains(ONLY_IN_STALLS)
 }
 
 /// The reason given when an invariant in `expect_violated` held.

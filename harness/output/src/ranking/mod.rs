@@ -11,7 +11,7 @@ mod tests;
 
 use contest::{Contest, Field, name, names};
 use lockstorm_model::result::VariantResult;
-pub use standing::{Standing, only_counts, reservation, scope};
+pub use standing::{Standing, reservation, scope};
 
 use crate::differences;
 use crate::sentence::{Sentence, sentence};

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use lockstorm_model::gate::only_counts;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{Untested, VariantResult, Verdict};
 use lockstorm_model::scenario::parse_duration;
@@ -92,11 +93,6 @@ fn was_saved_by_fence(variant: &VariantResult) -> bool {
         && variant.violations.iter().all(|(&name, &count)| count == 0 || is_overlap(name))
         && variant.reasons.iter().all(|reason| only_counts(reason))
         && variant.figures.starved == 0
-}
-
-/// Whether one of the gate's reasons says no more than how often an invariant was violated.
-pub fn only_counts(reason: &str) -> bool {
-    reason.contains(" was violated ") && !reason.contains("stalled")
 }
 
 /// A watchdog's ttl is no bet on the length of the work, so only a fault can bring it to its end.

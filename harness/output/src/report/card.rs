@@ -1,5 +1,6 @@
 //! A variant at a glance: whether it stayed safe, what it cost, what struck and who held twice.
 
+use lockstorm_model::gate::only_counts;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::result::{Stance, VariantResult, Verdict};
 use lockstorm_model::time::show_millis;
@@ -109,7 +110,7 @@ pub fn render(
 /// The sentences that end a card. What they have in backticks is shown as code.
 fn remarks(variant: &VariantResult) -> Vec<String> {
     // The lines on safety already say how often each invariant was violated.
-    let reasons = variant.reasons.iter().filter(|reason| !ranking::only_counts(reason));
+    let reasons = variant.reasons.iter().filter(|reason| !only_counts(reason));
     let mut remarks: Vec<String> = reasons.take(LISTED).cloned().collect();
     remarks.extend(terminal::caveats(variant));
     remarks
