@@ -23,7 +23,7 @@ function create(setup) {
   const server = setup.redis;
   const addresses = server.addresses.map(split);
   const natMap = Object.fromEntries(
-    Object.entries(server.address_map).map(([named, dialled]) => [named, split(dialled)]),
+    Object.entries(server.address_map).map(([named, dialed]) => [named, split(dialed)]),
   );
   const settings = {
     username: server.username ?? undefined,

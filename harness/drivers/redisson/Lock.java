@@ -100,8 +100,8 @@ public final class Lock implements Protocol.Locks {
     String[] nodes = server.addresses().stream().map(scheme::concat).toArray(String[]::new);
     Function<RedisURI, RedisURI> remap =
         named -> {
-          String dialled = server.addressMap().get(named.getHost() + ":" + named.getPort());
-          return dialled == null ? named : new RedisURI(scheme + dialled);
+          String dialed = server.addressMap().get(named.getHost() + ":" + named.getPort());
+          return dialed == null ? named : new RedisURI(scheme + dialed);
         };
     BaseConfig<?> servers =
         switch (server.topology()) {

@@ -105,8 +105,8 @@ public final class Lock implements Protocol.Locks {
     MappingSocketAddressResolver remap =
         MappingSocketAddressResolver.create(
             (HostAndPort named) -> {
-              String dialled = server.addressMap().get(named.toString());
-              return dialled == null ? named : HostAndPort.parse(dialled);
+              String dialed = server.addressMap().get(named.toString());
+              return dialed == null ? named : HostAndPort.parse(dialed);
             });
     LettuceClientConfiguration.LettuceClientConfigurationBuilder client =
         LettuceClientConfiguration.builder()

@@ -69,7 +69,7 @@ impl LiveOutput for Progress {
             self.drawn = now;
             self.bar.set_position(now.saturating_sub(self.started));
             self.bar.set_message(format!(
-                "{} acquired, {} violations{}",
+                "acquired: {}, violations: {}{}",
                 self.acquired, self.violations, self.phase
             ));
         }

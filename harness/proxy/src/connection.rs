@@ -27,9 +27,9 @@ pub async fn serve(link: Arc<Shared>, client: Socket) {
     while is_cut_off(&link.conditions()) {
         let _ = changes.changed().await;
     }
-    let dialled = link.upstream.dial().await;
-    link.conditions().failure = dialled.as_ref().err().map(|error| format!("{error:#}"));
-    let Ok(server) = dialled else { return link.conditions().witness_loss() };
+    let dialed = link.upstream.dial().await;
+    link.conditions().failure = dialed.as_ref().err().map(|error| format!("{error:#}"));
+    let Ok(server) = dialed else { return link.conditions().witness_loss() };
 
     let relay = Relay::new(link.traffic);
     let mut connection =

@@ -53,12 +53,12 @@ impl Upstream {
             let handshake = trust.0.connect(name.clone(), stream).await;
             handshake.map(Socket::new).map_err(|error| tls::explain(&error))
         };
-        let dialled = tokio::select! {
+        let dialed = tokio::select! {
             biased;
-            dialled = connect => Some(dialled),
+            dialed = connect => Some(dialed),
             () = clock::sleep(DIAL_LIMIT) => None,
         };
-        dialled
+        dialed
             .unwrap_or(Err(silence))
             .with_context(|| format!("cannot connect to {}", self.address))
     }

@@ -46,7 +46,7 @@ impl Monitor {
 
     async fn handshake(primary: &Primary, url: &Url) -> Result<Self> {
         let address = &primary.address;
-        let stream = TcpStream::connect(&primary.dialled).await;
+        let stream = TcpStream::connect(&primary.dialed).await;
         let stream = stream.with_context(|| format!("cannot connect to {address}"))?;
         stream.set_nodelay(true)?;
         let mut stream = BufReader::new(stream);

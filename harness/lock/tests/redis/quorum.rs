@@ -99,7 +99,7 @@ async fn an_acquire_that_reaches_one_node_after_the_release_is_turned_down() {
         .unwrap();
     proxy.arm("acquire", Fault::Detain);
     let guard = hold(&locks, "job").await;
-    until("the client has dialled again", || proxy.count("SUBSCRIBE") > 1).await;
+    until("the client has dialed again", || proxy.count("SUBSCRIBE") > 1).await;
     assert_eq!(guard.release().await, Ok(()));
     until("the claim is withdrawn", || nodes[0].has("lockstorm:claims:{job}")).await;
     proxy.heal();

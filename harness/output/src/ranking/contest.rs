@@ -118,7 +118,7 @@ impl<'a> Field<'a> {
         }
         sentences.extend(about(
             Standing::LongerTtl,
-            " had no violation, but its longer ttl was not tested to its end. \
+            " had no violation, but the longer ttl was not tested to its end. \
              A holder that outlives it can still harm the data.",
         ));
         let mut harms = BTreeMap::<_, Vec<_>>::new();

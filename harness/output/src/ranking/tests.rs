@@ -196,7 +196,7 @@ fn a_fence_that_lost_no_data_beats_a_longer_lease_that_was_not_tested_to_its_end
     let long = with("lock.ttl=30s lock.expiry=lease", safe("long", 9_000, 1.0));
     let both = [long.clone(), fenced()];
     assert_ranked(&both, Some("fenced"), "fenced wins: it lost no update");
-    assert_says(&both, "long had no violation, but its longer ttl was not tested");
+    assert_says(&both, "long had no violation, but the longer ttl was not tested");
     assert_says(&both, "fenced has `lock.ttl=1s` and `resource.fenced=true`.");
 
     let mut outlived = long.clone();

@@ -136,7 +136,7 @@ impl<'a> Discovery<'a> {
         greeted
     }
 
-    /// It is dialled by the first of its names.
+    /// It is dialed by the first of its names.
     async fn endpoint(&self, names: Vec<String>, login: RedisConnectionInfo) -> Result<Endpoint> {
         let (host, port) = names[0].rsplit_once(':').context("a server has no port")?;
         let host = host.trim_matches(['[', ']']);
@@ -145,13 +145,13 @@ impl<'a> Discovery<'a> {
         let name = self.url.options.tls_name.as_deref().unwrap_or(host);
         let tls = self.trust.as_ref().map(|trust| trust.identity(name)).transpose();
         let tls = tls.map_err(BadInput::error)?;
-        let dialled = if let Some(identity) = &tls {
+        let dialed = if let Some(identity) = &tls {
             let tunnel = self.tunnels.open_tls(&upstream, Traffic::Opaque, identity).await?;
             (tunnel.address.ip().to_string(), tunnel.address.port())
         } else {
             (host.to_owned(), port.parse()?)
         };
-        let admin = Admin::new(dialled.into_connection_info()?.set_redis_settings(login));
+        let admin = Admin::new(dialed.into_connection_info()?.set_redis_settings(login));
         Ok(Endpoint { upstream, tls, names, admin })
     }
 

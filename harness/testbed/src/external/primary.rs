@@ -19,7 +19,7 @@ pub struct Primary {
     /// Its `host:port`.
     pub address: String,
     /// Where it speaks without TLS, for as long as its [`External`] lives.
-    pub dialled: (String, u16),
+    pub dialed: (String, u16),
     /// Each `host:port` of its replicas.
     pub replicas: Vec<String>,
     admin: Admin,
@@ -37,7 +37,7 @@ impl External {
             };
             primaries.push(Primary {
                 address: node.upstream.clone(),
-                dialled: (host, port),
+                dialed: (host, port),
                 replicas: set.replicas.iter().flat_map(|&one| nodes[one].names.clone()).collect(),
                 admin: node.admin.clone(),
             });

@@ -30,7 +30,7 @@ pub struct Url {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Options {
-    /// The name that every server's certificate must be for, in place of the host that is dialled.
+    /// The name that every server's certificate must be for, in place of the host that is dialed.
     pub tls_name: Option<String>,
     /// A file with the only certificates that are accepted.
     pub tls_certificate: Option<PathBuf>,

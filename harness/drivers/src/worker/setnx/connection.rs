@@ -47,10 +47,10 @@ impl Connection {
         {
             return Ok(connection.clone());
         }
-        let dialled = self.dial().await;
+        let dialed = self.dial().await;
         let retry_ns = clock::now() + clock::nanos(RECONNECT_DELAY);
-        self.next_dial_ns.set(if dialled.is_ok() { 0 } else { retry_ns });
-        Ok(open.insert(dialled?).0.clone())
+        self.next_dial_ns.set(if dialed.is_ok() { 0 } else { retry_ns });
+        Ok(open.insert(dialed?).0.clone())
     }
 
     async fn dial(&self) -> RedisResult<(MultiplexedConnection, JoinHandle<()>)> {
