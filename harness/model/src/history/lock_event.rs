@@ -52,6 +52,10 @@ pub enum LockEvent {
     DeletedLate {
         lock: LockName,
     },
+    /// A read of the owner that seems to come from one whose lease had run out.
+    CheckedLate {
+        lock: LockName,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

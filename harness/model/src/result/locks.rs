@@ -19,7 +19,7 @@ pub struct LockFamily {
     pub refused: u64,
     pub renewals: u64,
     pub expired: u64,
-    /// Of the holds that were released, from the grant to the release.
+    /// From a grant to its release, or to the return of a late holder.
     pub hold_ms: Option<Quantiles>,
     /// That of the latest grant which had one.
     pub ttl_ms: Option<f64>,
@@ -68,6 +68,10 @@ pub enum LockRisk {
         message = "an unchecked release seems to have come after its lease had run out. Raise the ttl, or renew the lease"
     )]
     LateRelease,
+    #[strum(
+        message = "a holder seems to have asked who owns the lock after its lease had run out. Raise the ttl, or renew the lease"
+    )]
+    LateCheck,
     #[strum(
         message = "a hold used over 80% of its lease before it was renewed or released. Raise the ttl, or renew sooner"
     )]

@@ -111,11 +111,25 @@ impl Family {
         result
     }
 
-    /// Whether a lease ran out under a holder whose return would not have been known for its own.
-    pub fn may_hide_late_holder(&self) -> bool {
-        let has = |risk| self.counted.risks.contains_key(&risk);
-        has(LockRisk::LateRelease)
-            || (self.counted.expired > 0 && !self.names_owners && has(LockRisk::UncheckedRelease))
+    /// Says so if a lease ran out under a holder whose return would not have been known for its own.
+    pub fn inconclusive_reason(&self) -> Option<String> {
+        let LockFamily { pattern, expired, risks, violations, .. } = &self.counted;
+        let has = |risk| risks.contains_key(&risk);
+        if has(LockRisk::LateRelease)
+            || (*expired > 0 && !self.names_owners && has(LockRisk::UncheckedRelease))
+        {
+            return Some(format!(
+                "A lease of {pattern} ran out, and that lock is deleted with no check of its owner, so a \
+                 late holder cannot be told from another client. Raise its ttl, and release it with a \
+                 script that compares the owner."
+            ));
+        }
+        (has(LockRisk::LateCheck) && violations.is_empty()).then(|| {
+            format!(
+                "A lease of {pattern} ran out, and its holder seems to have asked later who owns the \
+                 lock, so it may have worked on without it. Raise the ttl, or renew the lease."
+            )
+        })
     }
 
     fn keys(&self) -> u64 {

@@ -62,6 +62,8 @@ pub struct Former {
     pub ended: Nanos,
     pub how: HoldEnd,
     pub successor: Option<(Arc<str>, Nanos)>,
+    /// Whether it seems to have asked since who owns the lock.
+    pub has_checked: bool,
 }
 
 impl Key {

@@ -133,13 +133,7 @@ impl Locks {
 
     /// Why the absence of late holders does not show that every lease was kept.
     pub fn inconclusive_reason(&self) -> Option<String> {
-        let family = self.families.iter().find(|family| family.may_hide_late_holder())?;
-        Some(format!(
-            "A lease of {} ran out, and that lock is deleted with no check of its owner, so a late \
-             holder cannot be told from another client. Raise its ttl, and release it with a script \
-             that compares the owner.",
-            family.counted.pattern
-        ))
+        self.families.iter().find_map(Family::inconclusive_reason)
     }
 
     /// Gives a result the families, and what was missed.
@@ -210,6 +204,9 @@ impl Locks {
             LockEvent::Refused { ref lock } => self.measure_lock(lock, Measure::Refused, observer),
             LockEvent::DeletedLate { ref lock } => {
                 self.measure_lock(lock, Measure::Risk(LockRisk::LateRelease), observer)
+            }
+            LockEvent::CheckedLate { ref lock } => {
+                self.measure_lock(lock, Measure::Risk(LockRisk::LateCheck), observer)
             }
             // These are the longest holds, so without them the times would look safe beside the ttl.
             LockEvent::Returned(ref returned) => {

@@ -80,7 +80,9 @@ impl Quorum {
                 Some(LockEvent::Returned(Box::new(ended.remove(place).1)))
             }
             // Each server sees the same request.
-            LockEvent::Refused { .. } | LockEvent::DeletedLate { .. } => {
+            LockEvent::Refused { .. }
+            | LockEvent::DeletedLate { .. }
+            | LockEvent::CheckedLate { .. } => {
                 self.refusals = (self.refusals + 1) % self.servers;
                 (self.refusals == 0).then_some(event)
             }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use toml::{Table, Value};
 
+use crate::invariant::Invariant;
 use crate::limits;
 use crate::result::{LockFamily, VariantResult};
 use crate::scenario::format_duration;
@@ -31,9 +32,23 @@ driver = "native"    # or the library that you run: redisson, redis-py, redsync,
 /// Nothing, if no hold was seen from its grant to its release.
 pub fn scenario_of(result: &VariantResult) -> Option<String> {
     let families = result.locks.iter().flatten();
-    let variants = families.filter_map(|family| variant(family, result.figures.duration_s));
-    let variants: Vec<Table> = variants.take(VARIANTS_LIMIT).collect();
-    (!variants.is_empty()).then(|| format!("{HEAD}{}", table([("variant", variants.into())])))
+    let variants = families
+        .filter_map(|family| Some((variant(family, result.figures.duration_s)?, omission(family))));
+    let (variants, omissions): (Vec<Table>, String) = variants.take(VARIANTS_LIMIT).unzip();
+    (!variants.is_empty())
+        .then(|| format!("{HEAD}{omissions}{}", table([("variant", variants.into())])))
+}
+
+/// A comment on the holds of unknown length, if there are any. They may be the longest.
+fn omission(family: &LockFamily) -> String {
+    let LockFamily { pattern, acquired, expired, violations, .. } = family;
+    match expired.saturating_sub(violations.get(&Invariant::LeaseKept).copied().unwrap_or(0)) {
+        0 => String::new(),
+        unknown => format!(
+            "# The hold times of {pattern:?} leave out {unknown} of {acquired} holds, whose leases ran out with no release.\n\
+             # Unless those holders died, raise `hold` above the ttl, or this load is safer than the real one.\n\n"
+        ),
+    }
 }
 
 fn variant(family: &LockFamily, watched_s: f64) -> Option<Table> {

@@ -155,12 +155,19 @@ impl Ledger {
             }
             // The delete may as well have been that of a holder from before the watch.
             HoldEnd::Deleted | HoldEnd::Flushed if !is_sure => {}
-            _ => key.add_former(Former { id: hold, claim, ended: at, how, successor: None }),
+            _ => key.add_former(Former {
+                id: hold,
+                claim,
+                ended: at,
+                how,
+                successor: None,
+                has_checked: false,
+            }),
         }
     }
 
     pub fn returned(&mut self, key: &Key, former: Former, at: Nanos) {
-        let Former { id: hold, claim, ended, how, successor } = former;
+        let Former { id: hold, claim, ended, how, successor, .. } = former;
         if claim.owner.is_identity {
             let (lock, client, granted) = (key.lock.clone(), claim.client, claim.at);
             let returned = Return { hold, lock, client, granted, ended, how, successor };

@@ -55,12 +55,13 @@ impl Tracker {
         for effect in &request.effects {
             let id = (server, effect.key);
             if request.script.is_none() && effect.compared {
-                let key = self.keys.table.get(&id);
+                let key = self.keys.table.get_mut(&id);
+                if key.as_ref().is_none_or(|key| key.hold.is_none()) {
+                    self.ledger.note_miss(effect.key);
+                }
                 if let Some(key) = key {
                     self.ledger.patterns.families[key.family].is_read = true;
-                }
-                if key.is_none_or(|key| key.hold.is_none()) {
-                    self.ledger.note_miss(effect.key);
+                    Turn { id, key, request, effect, ledger: &mut self.ledger }.check_owner();
                 }
                 continue;
             }

@@ -286,7 +286,7 @@ impl Turn<'_> {
                 self.refuse();
             }
         } else if habits.looks && !habits.writes {
-            // It only asks whether its sender holds the lock.
+            self.check_owner();
         } else if let Some(former) = self.key.take_former(is_named) {
             // A waiter that missed its turn asks again, and that looks for any holder, not for itself.
             if !former.claim.is_handed_over || effect.asked.is_some() {
@@ -300,6 +300,34 @@ impl Turn<'_> {
             } else {
                 self.end(HoldEnd::Withdrawn);
             }
+        }
+    }
+
+    /// The request only asks who holds the lock. A late holder that finds it lost may never release.
+    pub fn check_owner(&mut self) {
+        let (request, effect) = (self.request, self.effect);
+        let is_holders = self.key.hold.as_ref().is_some_and(|hold| {
+            hold.claim.client.as_bytes() == request.client
+                || request.compares(effect, hold.claim.owner)
+        });
+        if !effect.compared || self.family().has_data {
+            return;
+        }
+        // A plain `GET` names no owner, and a pool may send it on any connection of the holder's host.
+        let is_plain = request.script.is_none() && effect.asked.is_none();
+        let is_sender = |claim: &Claim| {
+            request.compares(effect, claim.owner)
+                || (is_plain
+                    && !is_holders
+                    && host(claim.client.as_bytes()) == host(&request.client))
+        };
+        let late = self.key.formers.iter_mut().rfind(|former| {
+            former.how == HoldEnd::Expired && !former.has_checked && is_sender(&former.claim)
+        });
+        if let Some(former) = late {
+            former.has_checked = true;
+            let owner = former.claim.owner;
+            self.tell(owner, LockEvent::CheckedLate { lock: self.key.lock.clone() });
         }
     }
 
@@ -380,4 +408,9 @@ impl Turn<'_> {
     fn tell(&mut self, owner: Owner, event: LockEvent) {
         self.ledger.tell(self.key, owner, self.request.stamp, event);
     }
+}
+
+/// A client's address without its port.
+fn host(client: &[u8]) -> &[u8] {
+    &client[..client.iter().rposition(|&byte| byte == b':').unwrap_or(client.len())]
 }
