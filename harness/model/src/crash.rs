@@ -4,7 +4,7 @@
 //! A finding that is taken for a crash makes the run inconclusive, and never makes it pass.
 
 /// What the system and databases say, in any language's wrapping. In lower case.
-const ERRORS: [&str; 11] = [
+const ERRORS: [&str; 13] = [
     "connection refused",
     "connection reset",
     "econnrefused",
@@ -13,14 +13,26 @@ const ERRORS: [&str; 11] = [
     "no such column",
     "permission denied",
     "command not found",
+    "unbound variable",
+    "parameter not set",
     "database is locked",
     "\" does not exist",
     "' doesn't exist",
 ];
 
 /// How runtimes, compilers and database clients start an error. A plain `ERROR: ` is left to findings.
-const OPENINGS: [&str; 7] =
-    ["Error: ", "ERROR:  ", "FATAL:  ", "Parse error", "panic: ", "curl: (", "# command-line-"];
+const OPENINGS: [&str; 10] = [
+    "Error: ",
+    "Exception: ",
+    "usage: ",
+    "Usage: ",
+    "ERROR:  ",
+    "FATAL:  ",
+    "Parse error",
+    "panic: ",
+    "curl: (",
+    "# command-line-",
+];
 
 /// The line that shows that the command did not get to judge the data. A failed assertion is a finding.
 pub fn sign_of_crash(output: &str) -> Option<&str> {
@@ -28,6 +40,12 @@ pub fn sign_of_crash(output: &str) -> Option<&str> {
     let mut lines = output.lines().rev();
     let error = lines.clone().find(|line| names_error(line));
     error.or_else(|| lines.find(|line| !has_assertion && is_of_stack_trace(line))).map(str::trim)
+}
+
+/// The line of a stack trace in the output of a command that exited with 0, as one in a pipe does.
+pub fn sign_of_hidden_crash(output: &str) -> Option<&str> {
+    let trace = output.lines().find(|line| is_of_stack_trace(line))?;
+    sign_of_crash(output).or(Some(trace.trim()))
 }
 
 fn names_error(line: &str) -> bool {
@@ -77,11 +95,24 @@ mod tests {
             "ERROR:  relation \"shipments\" does not exist",
             "ERROR 1045 (28000): Access denied for user 'app'",
             "cat: shipments: No such file or directory",
+            "verify.sh: line 3: DATABASE: unbound variable",
+            "usage: verify.py FILE",
         ];
         for output in crashes {
             assert!(sign_of_crash(output).is_some(), "{output}");
         }
         assert_eq!(sign_of_crash(crashes[0]), Some("KeyError: 'order'"));
+        let bare = format!("{TRACEBACK}\nException: order 2");
+        assert_eq!(sign_of_crash(&bare), Some("Exception: order 2"));
+    }
+
+    #[test]
+    fn only_a_stack_trace_casts_doubt_on_an_exit_of_0() {
+        let [crash, assertion] =
+            ["KeyError: 'order'", "AssertionError"].map(|last| format!("{TRACEBACK}\n{last}"));
+        assert_eq!(sign_of_hidden_crash(&crash), Some("KeyError: 'order'"));
+        assert!(sign_of_hidden_crash(&assertion).is_some());
+        assert_eq!(sign_of_hidden_crash("40 shipped once, 2 ended with LockError"), None);
     }
 
     #[test]

@@ -119,7 +119,7 @@ fn without_verify_a_lost_lease_fails_and_a_kept_one_passes() {
         run("app.env.LEASE=1").exits(1).variants()[0]["violations"],
         serde_json::json!({"lease_kept": 1})
     );
-    run("app.env.LEASE=30").exits(0).says("No lease was lost");
+    run("app.env.LEASE=30").exits(0).says("No lease was lost").says("longer than its lease of 30");
 }
 
 #[test]
@@ -209,6 +209,8 @@ fn a_command_that_fails_or_hangs_is_named_with_the_end_of_its_log() {
     briefly(&[&shell("verify", "exit 2")]).exits(3).says("neither 0 (right) nor 1 (wrong)");
     let crashing = format!("app.verify=[{:?}, '-c', '1 / 0']", python());
     briefly(&[&crashing]).exits(3).says("seems to have crashed").says("ZeroDivisionError");
+    let piped = shell("verify", &format!("{} -c 1/0 2>&1 | cat", python().display()));
+    briefly(&[&piped]).exits(3).says("exited with 0, but printed a stack trace");
     briefly(&[&shell("verify", "sleep 60"), "app.timeout=5s"])
         .exits(3)
         .says("`app.verify` did not end within");

@@ -7,7 +7,7 @@ use crate::history::{HoldEnd, HoldId, JobId, Key, LockEvent, Note, worker_named}
 use crate::invariant::Names;
 use crate::result::{AppResult, Occurrence, VariantResult};
 use crate::scenario::{Fault, FaultKind, Variant};
-use crate::time::{Nanos, show};
+use crate::time::{Nanos, show, show_millis};
 use crate::traffic::Locks;
 
 /// How many lost leases and redeliveries are kept to choose from.
@@ -123,13 +123,22 @@ impl Story {
                 "Check that work which a crash cuts short is done again, and that doing it again is harmless."
                     .into(),
             ),
-            0 if is_wrong => story.push(
-                "No lease was lost. Check that the app looks whether the \
-                 work is done after it takes the lock, and that its write is committed before it releases."
-                    .into(),
-            ),
+            0 if is_wrong => {
+                story.push(
+                    "No lease was lost. Check that the app looks whether the \
+                     work is done after it takes the lock, and that its write is committed before it releases."
+                        .into(),
+                );
+                story.extend((!turns.is_empty()).then(|| {
+                    "To see whether the data is wrong without a fault too, run with `--set 'fault=[]'`.".into()
+                }));
+            }
             0 if !turns.is_empty() => {
-                story.push("No lease was lost, so this run does not show what the app does when one is.".into())
+                story.push("No lease was lost, so this run does not show what the app does when one is.".into());
+                let ttl_ms = result.locks.iter().flatten().find_map(|family| family.ttl_ms);
+                story.extend(ttl_ms.map(|ttl_ms| {
+                    format!("To lose one, pause a holder for longer than its lease of {}.", show_millis(ttl_ms))
+                }));
             }
             count @ 2.. => story.push(format!("In all, {count} holds ended without a release.")),
             _ => {}
@@ -178,7 +187,7 @@ impl Story {
                     (lapse.returned, lapse.successor) = (Some(when), late.successor.clone());
                 }
             }
-            LockEvent::DeletedLate { lock } => {
+            LockEvent::DeletedLate { lock } | LockEvent::CheckedLate { lock } => {
                 self.saw_late_holder = true;
                 if let Some(lapse) = self.latest_of(&lock.key) {
                     lapse.returned.get_or_insert(when);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use lockstorm_model::crash::sign_of_crash;
+use lockstorm_model::crash::{sign_of_crash, sign_of_hidden_crash};
 use lockstorm_model::history::Note;
 use lockstorm_model::time::{Nanos, nanos, show};
 use lockstorm_testbed::Verification;
@@ -46,7 +46,11 @@ impl Run<'_> {
         let mut reasons = Vec::from_iter(self.unconnected());
         match self.testbed.run_verify().await {
             Ok(Some(Verification { is_right, output })) => {
-                match self.doubt(app, &output, was_busy).filter(|_| !is_right) {
+                let doubt = match is_right {
+                    true => doubt_of_pass(&output),
+                    false => self.doubt(app, &output, was_busy),
+                };
+                match doubt {
                     Some(doubt) => reasons.push(doubt),
                     None => self.note(Note::Verified { is_right, output, was_busy }),
                 }
@@ -138,4 +142,13 @@ impl Run<'_> {
     async fn within(&self, deadline: Nanos, is_so: impl Fn() -> bool) -> bool {
         self.until(|| is_so().then_some(true).or((self.now() >= deadline).then_some(false))).await
     }
+}
+
+/// Why a `verify` that exits with 0 and this output does not show that the app is right.
+fn doubt_of_pass(output: &str) -> Option<String> {
+    let line = sign_of_hidden_crash(output)?;
+    Some(format!(
+        "`app.verify` exited with 0, but printed a stack trace, so it may not have judged the data. It said \
+         {line:?}. The rest is in verify.log. Look for a pipe or a handler that hides its exit status."
+    ))
 }
