@@ -6,6 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::subscriptions::Change;
 use super::tap::Seen;
 
+/// A lock may look at its key before it writes. A fault on the look would leave the write untested.
+const READS: [&str; 13] = [
+    "GET", "MGET", "EXISTS", "TTL", "PTTL", "TYPE", "WATCH", "HGET", "HGETALL", "HEXISTS",
+    "ZSCORE", "ZCARD", "EVAL_RO",
+];
+
 /// The `wire` field of a driver's `hello`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,7 +37,7 @@ struct Pattern {
 }
 
 impl Wire {
-    /// Learns from one uncontended cycle on `key_name`. The first command that names the key before
+    /// Learns from one uncontended cycle on `key_name`. The first write that names the key before
     /// `enter_ns` is the acquire, the first during the hold the renewal, and the first after `exit_ns` the
     /// release. Operations that look alike stay unknown, because a fault could strike the wrong one.
     pub fn learn(seen: &[Seen], key_name: &str, enter_ns: u64, exit_ns: u64) -> Self {
@@ -39,6 +45,7 @@ impl Wire {
             seen.iter()
                 .filter(move |command| (from_ns..to_ns).contains(&command.at_ns))
                 .filter(|command| names_key(&command.arguments, key_name))
+                .filter(|command| !READS.contains(&family(&command.arguments[0]).as_str()))
                 .map(|command| Pattern::of(&command.arguments))
         };
         let acquire = within(0, enter_ns).next().unwrap_or_default();

@@ -42,17 +42,19 @@ fn a_declared_argument_is_one_whole_argument_and_a_batch_can_be_two_operations()
 }
 
 #[test]
-fn the_first_command_that_names_the_key_is_the_operation() {
+fn the_first_write_that_names_the_key_is_the_operation() {
     let wire = learn(&[
         (1, "CLIENT SETINFO"),
         (2, "SUBSCRIBE channel:{key}"),
-        (3, "SET prefix:key owner NX"),
+        (3, "GET prefix:key"),
+        (4, "SET prefix:key owner NX"),
+        (15, "pttl prefix:key"),
         (21, "GET prefix:key"),
         (22, "DEL prefix:key"),
     ]);
     assert_eq!(operations(&wire, "set other owner NX"), [Acquire]);
-    assert_eq!(operations(&wire, "GET other"), [Release]);
-    assert_eq!(operations(&wire, "DEL other"), []);
+    assert_eq!(operations(&wire, "GET other"), []);
+    assert_eq!(operations(&wire, "DEL other"), [Release]);
     assert!(!wire.knows(Renew));
 }
 
