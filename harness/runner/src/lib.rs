@@ -69,8 +69,10 @@ pub async fn run(
             Ok(Some(result)) => results.borrow_mut()[repetition] = result,
             Ok(None) => {}
             Err(cause) => {
-                if let Some(variant::Judged(result)) = cause.downcast_ref() {
-                    results.borrow_mut()[repetition] = result.clone();
+                let result = &mut results.borrow_mut()[repetition];
+                match cause.downcast_ref() {
+                    Some(variant::Judged(judged)) => *result = judged.clone(),
+                    None => result.reasons.push(format!("{cause:#}")),
                 }
                 error.borrow_mut().get_or_insert(cause);
             }

@@ -97,7 +97,9 @@ fn a_variant_that_met_a_milder_fault_is_not_the_winner() {
 #[test]
 fn a_run_that_could_not_start_has_a_report_too() {
     let sandbox = Sandbox::new();
-    sandbox.run("lock.driver = { command = ['false'] }", &[]).exits(4);
+    sandbox.run("lock.driver = { command = ['false'] }", &["--junit", "junit.xml"]).exits(4);
+    let junit = std::fs::read_to_string(sandbox.path("junit.xml")).unwrap();
+    assert!(junit.contains("It did not run.") && junit.contains("exited with status 1"), "{junit}");
     let page = page(&sandbox);
     assert!(page.contains("too little evidence to tell") && page.contains("It did not run."));
 }
