@@ -4,8 +4,7 @@ use lockstorm_model::estimate::CONFIDENCE;
 use lockstorm_model::invariant::Invariant;
 use lockstorm_model::repeat::repetitions;
 use lockstorm_model::result::{
-    Figures, InvariantResult, Margin, Quantiles, ScenarioResult, Stance, Status, VariantResult,
-    Verdict,
+    Figures, InvariantResult, Quantiles, ScenarioResult, Stance, Status, VariantResult, Verdict,
 };
 use lockstorm_model::time::{show, show_millis};
 
@@ -89,7 +88,7 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
         })
     });
     let gate = row("gate", &|variant| Some(gate(variant.verdict, variant.violation_count())));
-    let lease = row("least lease left", &|variant| variant.margin.as_ref().map(lease_left));
+    let lease = row("least lease left", &lease_left);
     gate.into_iter()
         .chain(invariants.into_iter().flatten())
         .chain(figures.flatten())
@@ -98,14 +97,18 @@ pub fn rows(variants: &[VariantResult]) -> Vec<Row> {
 }
 
 /// Such as `1.20 s`, or `none (300 ms over)`.
-fn lease_left(margin: &Margin) -> Cell {
+fn lease_left(variant: &VariantResult) -> Option<Cell> {
+    let margin = variant.margin.as_ref()?;
+    let has_overlaps = variant.violations.get(&Invariant::MutualExclusion) > Some(&0);
     let about = if margin.estimated { "about " } else { "" };
     let text = match margin.least_lease_left_ms {
+        // The estimate supposes that the watchdog went on renewing.
+        left if left >= 0.0 && margin.estimated && has_overlaps => "unknown".into(),
         left if left >= 0.0 => format!("{about}{}", show_millis(left)),
         left => format!("none ({about}{} over)", show_millis(-left)),
     };
     let is_short = margin.least_lease_left_ms <= 0.0 || margin.luck.is_some();
-    Cell { text, tone: if is_short { Tone::Notable } else { Tone::Plain } }
+    Some(Cell { text, tone: if is_short { Tone::Notable } else { Tone::Plain } })
 }
 
 /// What a reader must know about how a scenario's figures were taken.

@@ -197,8 +197,9 @@ impl Handshake<'_> {
                     // A lease can be too short even for this cycle, and that is for the run to show.
                     (StepName::Released | StepName::NotOwner, _) => return Ok((enter_ns, exit_ns)),
                     (_, Detail::Text(error)) => {
+                        let ttl = show(nanos(self.testbed.variant.lock.expiry.ttl()));
                         return Err(misbehaved(format!(
-                            "could not take and release a scratch key: {error}"
+                            "could not take and release a scratch key with a ttl of {ttl}: {error}"
                         )));
                     }
                     (name, _) => {

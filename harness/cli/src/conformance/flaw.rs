@@ -27,6 +27,7 @@ pub enum Flaw {
     SharesOneOwner,
     SometimesUnsafe { overlaps: u64, tries: u64 },
     NeverReleases,
+    LeaksOnError { errors: u64 },
     AlwaysBusy,
     StopsWorking { grants: u64 },
     NeverRenews,
@@ -124,7 +125,11 @@ impl Miss<'_> {
     /// What a cancelled acquire or a re-entry leaves is another flaw, which its check names.
     fn never_releases(&self) -> Option<Flaw> {
         let is_plain = self.check.faults.is_empty() && self.check.load.depth == 1;
-        (is_plain && self.broke(Invariant::NoLeak) > 0).then_some(Flaw::NeverReleases)
+        let flaw = match self.result.figures.errors {
+            0 => Flaw::NeverReleases,
+            errors => Flaw::LeaksOnError { errors },
+        };
+        (is_plain && self.broke(Invariant::NoLeak) > 0).then_some(flaw)
     }
 
     fn stops_granting(&self) -> Option<Flaw> {
@@ -188,6 +193,10 @@ impl fmt::Display for Flaw {
                                     holder had finished. Delete the key that the acquire set, in \
                                     the same database."
                 .into(),
+            Self::LeaksOnError { errors } => format!(
+                "It leaves locks behind when its calls fail, as {errors} did in a check with no \
+                 fault. Start with the errors that its clients met, which are listed above."
+            ),
             Self::AlwaysBusy => "It is always busy: it refuses a lock that nobody holds. Check \
                                  how it reads the server's reply."
                 .into(),

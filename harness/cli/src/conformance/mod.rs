@@ -5,7 +5,8 @@ mod flaw;
 use anyhow::Result;
 pub use flaw::Flaw;
 use lockstorm_model::result::{Figures, VariantResult, Verdict};
-use lockstorm_model::scenario::{Driver, Override, Scenario, Source, Variant};
+use lockstorm_model::scenario::{Acquire, Driver, Override, Scenario, Source, Variant};
+use lockstorm_model::time::{nanos, show};
 use lockstorm_runner::batch::VariantOutcome;
 use lockstorm_saved::scenario_file;
 
@@ -36,13 +37,26 @@ pub fn judge(variant: &Variant, outcome: &VariantOutcome) -> (Option<Verdict>, V
         VariantOutcome::Failed(reason) => (Some(Verdict::Inconclusive), vec![reason.clone()]),
         VariantOutcome::Judged(result, _) if result.verdict != Verdict::Pass => {
             let errors = result.messages.iter().map(|message| format!("A client met: {message}"));
-            (Some(result.verdict), result.reasons.iter().cloned().chain(errors).collect())
+            let reasons = result.reasons.iter().cloned().chain(errors).chain(fraction(variant));
+            (Some(result.verdict), reasons.collect())
         }
         VariantOutcome::Judged(result, _) => match omission(variant, result) {
             Some((verdict, omission)) => (Some(verdict), vec![omission.into()]),
             None => (Some(Verdict::Pass), Vec::new()),
         },
     }
+}
+
+/// Names a check's ttl or wait that a library which counts in whole seconds cannot take as it is.
+fn fraction(variant: &Variant) -> Option<String> {
+    let (name, length) = match variant.lock.acquire {
+        Acquire::TryLock { wait } if !wait.is_zero() => ("wait", wait),
+        _ => ("ttl", variant.lock.expiry.ttl()),
+    };
+    (length.subsec_nanos() > 0).then(|| {
+        let length = show(nanos(length));
+        format!("Its {name} is {length}. If the library counts in whole seconds, round that up.")
+    })
 }
 
 /// What a check needs to have seen, and no threshold can ask for.

@@ -143,6 +143,11 @@ impl Report {
             flaws => format!("{}: {flaws} flaws", self.name),
         }];
         lines.extend(self.reason.map(|reason| format!("  {reason}")));
+        if self.acquired == 0 && self.trials > 0 {
+            lines.push(
+                "  If the library needs a longer ttl, or whole seconds, try `--ttl 2s`.".into(),
+            );
+        }
         lines.extend(self.findings.iter().flat_map(|finding| finding.lines("")));
         lines.extend(self.unconfirmed.iter().flat_map(|finding| finding.lines("Not confirmed: ")));
 

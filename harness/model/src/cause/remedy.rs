@@ -61,7 +61,8 @@ impl Cause {
                 |now| now.watchdog().unwrap_or_else(|| now.longer_ttl(None)),
             ),
             Self::RenewalsBlocked => (
-                "Stop the work at the loss signal, or make two thirds of the ttl outlast the outage.",
+                "Stop the work at the loss signal, or make two thirds of the ttl outlast the outage. \
+                 If the outage was brief, check that the watchdog goes on after an error.",
                 |now| now.abort().unwrap_or_else(|| now.longer_ttl(now.longest_holdup())),
             ),
             Self::NotRenewed => (

@@ -1,9 +1,10 @@
-"""Two sound locks, and others that each have one flaw: locks.py NAME.
+"""Sound locks, and others that each have one flaw: locks.py NAME.
 
 They speak to Redis through a socket, since importing a client library would cost more than the
 checks do.
 """
 
+import contextlib
 import hashlib
 import itertools
 import math
@@ -141,6 +142,40 @@ class InMemory(Sound):
 class RarelyUnsafe(Sound):
     def acquire(self, attempt: Attempt) -> Held | None:
         return Held(lambda: True) if next(self.calls) % 100 == 0 else super().acquire(attempt)
+
+
+class FailsToRelease(Sound):
+    def release(self, key: str, owner: str) -> bool:
+        if next(self.calls) > 3:
+            raise ConnectionError("the pool is exhausted")
+        return super().release(key, owner)
+
+
+class RoundsTtlDown(Sound):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.ttl_ms = math.floor(setup.ttl) * 1000
+
+
+class RoundsWaitDown(Sound):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        if setup.wait is not None:
+            self.wait = math.floor(setup.wait)
+
+
+class RoundsUp(Sound):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.ttl_ms = math.ceil(setup.ttl) * 1000
+        if setup.wait is not None:
+            self.wait = math.ceil(setup.wait)
+
+
+class WatchdogDies(Sound):
+    def renew(self, key: str, owner: str, done: threading.Event) -> None:
+        with contextlib.suppress(ConnectionError):
+            super().renew(key, owner, done)
 
 
 class NeverReleases(Sound):

@@ -161,10 +161,33 @@ fn a_lock_that_never_releases_in_another_database_is_caught() {
 }
 
 #[test]
+fn a_lock_whose_release_fails_is_sent_to_its_errors() {
+    Lock::named("FailsToRelease").is_told("It leaves locks behind when its calls fail");
+}
+
+#[test]
+fn a_lock_that_counts_in_whole_seconds_is_told_to_round_up() {
+    Lock::named("RoundsTtlDown").test().exits(4).says("with a ttl of 700 ms");
+    Lock::named("RoundsWaitDown").test().exits(1).says("Its wait is 500 ms. If the library counts");
+    Lock::named("RoundsUp").test().exits(0);
+}
+
+#[test]
 fn a_lock_that_never_renews_is_caught() {
     Lock::named("NeverRenews")
         .overlaps_for("not_renewed", HELD_PAST_THE_TTL)
         .is_told("It does not renew");
+}
+
+#[test]
+fn no_lease_is_said_to_be_left_where_an_unreported_watchdog_died() {
+    let lock = Lock::named("WatchdogDies");
+    let driver = format!("lock.driver={{ command = {:?} }}", lock.command);
+    let fault = "fault = [{ kind = 'error_reply', op = 'renew', at = '0s', for = '1s' }]";
+    lock.sandbox.write("scenario.toml", &format!("{HELD_PAST_THE_TTL}{fault}"));
+    let finished = lock.sandbox.lockstorm(&["run", "scenario.toml", "--set", &driver]).exits(1);
+    let row = finished.stdout.lines().find(|line| line.contains("least lease left"));
+    assert!(row.is_some_and(|row| row.contains("unknown")), "{}", finished.stdout);
 }
 
 #[test]
