@@ -36,7 +36,7 @@ native=$(program "$(uname -m)")
 mkdir -p "$share/doc/lockstorm"
 cp "$files"/LICENSE-* "$share/doc/lockstorm"
 # The manual, and the files that it links to.
-git ls-files -z ':(glob)*.md' docs scenarios dashboards/{grafana,prometheus} \
+git ls-files -z ':(glob)*.md' docs scenarios dashboards/{grafana,prometheus,stack.toml} \
   harness/{examples,lock/examples,kubernetes,Dockerfile} | xargs -0 cp --parents -t "$share/doc/lockstorm"
 
 for processor in x86_64 aarch64; do
