@@ -184,7 +184,7 @@ fn no_lease_is_said_to_be_left_where_an_unreported_watchdog_died() {
     let lock = Lock::named("WatchdogDies");
     let driver = format!("lock.driver={{ command = {:?} }}", lock.command);
     let fault = "fault = [{ kind = 'error_reply', op = 'renew', at = '0s', for = '1s' }]";
-    lock.sandbox.write("scenario.toml", &format!("{HELD_PAST_THE_TTL}{fault}"));
+    lock.sandbox.write("scenario.toml", format!("{HELD_PAST_THE_TTL}{fault}"));
     let finished = lock.sandbox.lockstorm(&["run", "scenario.toml", "--set", &driver]).exits(1);
     let row = finished.stdout.lines().find(|line| line.contains("least lease left"));
     assert!(row.is_some_and(|row| row.contains("unknown")), "{}", finished.stdout);
