@@ -180,7 +180,7 @@ fn promtool_accepts_a_watchs_metrics_and_their_number_is_bounded() {
             released.map(|line| line.rsplit_once(' ').unwrap().1.parse::<usize>().unwrap());
         (counts.sum::<usize>() == keys.len()).then_some(page)
     });
-    assert_eq!(page.lines().filter(|line| !line.starts_with('#')).count(), 2 + 101 * 57);
+    assert_eq!(page.lines().filter(|line| !line.starts_with('#')).count(), 2 + 101 * 58);
     let sandbox = Sandbox::new();
     sandbox.write("page", page);
     let page = File::open(sandbox.path("page")).unwrap();
