@@ -8,7 +8,7 @@ demo: redis
 	cargo run --locked --release -- run lease-vs-watchdog
 
 # The tests mostly wait for timed faults, so more run at once than there are cores. Lower this on a busy machine.
-THREADS := 9
+THREADS := 12
 
 test: redis
 	cargo test --locked --workspace -- --test-threads=$(THREADS)
